@@ -1,0 +1,1 @@
+//! Differential properties and fuzz targets.

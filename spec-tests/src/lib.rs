@@ -1,0 +1,1 @@
+//! Conformance scripts, run on every tier.

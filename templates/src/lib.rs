@@ -1,0 +1,1 @@
+//! Mimeo's opcode definitions.

@@ -1,0 +1,1 @@
+//! Mimeo, a WebAssembly VM.
