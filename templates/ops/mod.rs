@@ -1,0 +1,3 @@
+//! The opcodes, one family a file. `docs/templates.md` explains the form of a block.
+
+families! { integer, division, bits, compare, memory, atomic, float, convert, simd }

@@ -1,0 +1,3 @@
+//! The vector opcodes.
+
+families! { lanes }
