@@ -1,0 +1,71 @@
+//! The one calling convention: Cranelift's `tail`, with arguments and results in registers only.
+//!
+//! | | x86_64 | AArch64 |
+//! |---|---|---|
+//! | Integer arguments | `rdi rsi rdx rcx r8 r9` | `x2` to `x7` |
+//! | Integer results | `rax rcx` | `x2 x3` |
+//! | Float and vector arguments, results | `xmm0` to `xmm7`, `xmm0 xmm1` | `v0` to `v7`, `v0 v1` |
+//! | Preserved | `rbx r12 r13 r14` | `x19 x20`, `x22` to `x28`, `d8` to `d15` |
+//! | Pinned | `r15` | `x21` |
+//! | The exception, on landing in a handler | `rax` | `x0` |
+//!
+//! - The upper bits of an `i32` or a reference are undefined on receipt.
+//! - Values beyond the registers travel in the store's overflow area, which the receiver empties before any call.
+//! - Every function keeps a frame record at its frame pointer: the caller's frame pointer, then the return address.
+//!   The caller's stack pointer is just above it, and is a multiple of 16.
+//! - A frame of more than [`PROBE_INTERVAL`] bytes touches the stack at that interval before it is used.
+
+use crate::module::ValType;
+
+pub const INT_PARAMS: u8 = 6;
+pub const FLOAT_PARAMS: u8 = 8;
+pub const INT_RESULTS: u8 = 2;
+pub const FLOAT_RESULTS: u8 = 2;
+
+/// A frame that touches the stack this often cannot step over the guard.
+pub const PROBE_INTERVAL: u32 = 32 << 10;
+
+/// The hardware number of the register that takes the first integer argument.
+pub(super) const FIRST_INT_PARAM: usize = if cfg!(target_arch = "x86_64") { 7 } else { 2 };
+
+/// Where one argument or result travels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    /// The nth integer register of the list.
+    Int(u8),
+    /// The nth float register of the list.
+    Float(u8),
+    /// The nth cell of the overflow area.
+    Overflow(u32),
+}
+
+/// The place of each argument.
+#[inline]
+pub fn params(types: &[ValType]) -> impl ExactSizeIterator<Item = Place> + Clone {
+    assign(types, INT_PARAMS, FLOAT_PARAMS)
+}
+
+/// The place of each result.
+#[inline]
+pub fn results(types: &[ValType]) -> impl ExactSizeIterator<Item = Place> + Clone {
+    assign(types, INT_RESULTS, FLOAT_RESULTS)
+}
+
+#[inline]
+fn assign(types: &[ValType], int_limit: u8, float_limit: u8) -> impl ExactSizeIterator<Item = Place> + Clone {
+    let (mut ints, mut floats, mut cells) = (0, 0, 0);
+    types.iter().map(move |ty| match ty.is_float() {
+        false if ints < int_limit => {
+            ints += 1;
+            Place::Int(ints - 1)
+        }
+        true if floats < float_limit => {
+            floats += 1;
+            Place::Float(floats - 1)
+        }
+        _ => {
+            cells += 1;
+            Place::Overflow(cells - 1)
+        }
+    })
+}

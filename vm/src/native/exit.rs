@@ -1,0 +1,108 @@
+//! The way from generated code into Rust, and back.
+//!
+//! A stub records its frame and moves to the host's part of the stack. Rust then runs to its end: a failure or a panic
+//! is turned into a landing place, and the stub jumps there once every destructor has run.
+#![allow(unsafe_code)]
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::compiler_fence;
+
+use super::entry::{Activation, Ending};
+use super::{ModuleCode, walk};
+use crate::module::Module;
+use crate::runtime::context::{ContextPtr, StoreContext};
+use crate::runtime::{Cause, Failure, InstanceId, RawVal, Store, Trap};
+
+/// What Rust tells a stub, in two registers.
+#[repr(C)]
+pub(super) struct Outcome {
+    /// The result, the code to go on to, or the exception to land with.
+    pub value: u64,
+    /// Whether to go to [`StoreContext::landing`] instead of returning.
+    pub unwinds: u64,
+}
+
+/// What a call from generated code may use.
+pub(super) struct Exit<'a> {
+    pub store: &'a mut Store,
+    pub shared: &'a StoreContext,
+    pub instance: InstanceId,
+    pub module: &'a Module,
+    pub code: &'a ModuleCode,
+}
+
+impl Exit<'_> {
+    /// A cell of the overflow area that generated code has written.
+    pub fn overflow(&self, cell: u32) -> RawVal {
+        // SAFETY: Only this thread uses the area.
+        unsafe { overflow_cell(self.shared, cell).read() }
+    }
+}
+
+/// The address of a cell of the overflow area.
+#[inline]
+pub(super) fn overflow_cell(shared: &StoreContext, cell: u32) -> *mut RawVal {
+    assert!((cell as usize) < crate::runtime::context::MAX_VALUES);
+    shared.overflow.get().cast::<RawVal>().wrapping_add(cell as usize)
+}
+
+/// Runs `work` for a stub whose pinned register is `context`.
+#[inline(always)]
+pub(super) fn leave_guest(context: ContextPtr, work: impl FnOnce(Exit<'_>) -> Result<u64, Cause>) -> Outcome {
+    // SAFETY: Stubs pass the pinned register, which belongs to a live instance of a store that runs native code.
+    let (shared, instance, code) = unsafe {
+        let header = context.header();
+        (&*(*header).store, (*header).instance, &*(*header).code.cast::<ModuleCode>())
+    };
+    let result = catch_unwind(AssertUnwindSafe(|| {
+        shared.check_interrupt()?;
+        // SAFETY: The entry has lent the store to the guest, which is suspended in this call.
+        let store = unsafe { &mut *shared.store.load(Relaxed) };
+        let value = work(Exit { store, shared, instance, module: &code.module, code })?;
+        resume_guest(shared)?;
+        Ok(value)
+    }));
+    match result {
+        Ok(Ok(value)) => Outcome { value, unwinds: 0 },
+        Ok(Err(cause)) => unwind(shared, cause),
+        Err(panic) => end_activation(shared, Ending::Panic(panic)),
+    }
+}
+
+/// Announces that generated code is about to run, unless the store has been interrupted.
+#[inline(always)]
+pub(super) fn resume_guest(shared: &StoreContext) -> Result<(), Trap> {
+    let exit_frame = shared.exit_frame.load(Relaxed);
+    shared.exit_frame.store(0, Relaxed);
+    // The interrupter's barrier orders the two accesses for the processor.
+    compiler_fence(SeqCst);
+    if shared.interrupted.load(Relaxed) {
+        shared.exit_frame.store(exit_frame, SeqCst);
+        return Err(shared.await_signals());
+    }
+    Ok(())
+}
+
+#[cold]
+fn unwind(shared: &StoreContext, mut cause: Cause) -> Outcome {
+    // SAFETY: The guest is suspended in a stub, and the work that borrowed the store has ended.
+    let store = unsafe { &*shared.store.load(Relaxed) };
+    if let Cause::Exception(exception) = cause
+        && let Some(landing) = walk::find_handler(store, store.heap.exception_tag(exception))
+    {
+        shared.landing.iter().zip(landing).for_each(|(field, value)| field.store(value, Relaxed));
+        match resume_guest(shared) {
+            Ok(()) => return Outcome { value: exception.0.into(), unwinds: 1 },
+            Err(trap) => cause = trap.into(),
+        }
+    }
+    end_activation(shared, Ending::Failure(Box::new(Failure { cause, frames: walk::backtrace(store) })))
+}
+
+#[cold]
+fn end_activation(shared: &StoreContext, ending: Ending) -> Outcome {
+    let activation = Activation::innermost(shared).expect("generated code runs inside an activation");
+    shared.landing.iter().zip(activation.end(ending)).for_each(|(field, value)| field.store(value, Relaxed));
+    Outcome { value: 0, unwinds: 1 }
+}

@@ -1,0 +1,51 @@
+//! Decides which signals are traps, and unwinds the guest for those.
+#![allow(unsafe_code)]
+
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+
+use super::entry::{Activation, Ending};
+use super::stubs::stubs;
+use super::walk;
+use crate::runtime::{Failure, Store, Trap};
+use crate::sys::signals::{Machine, Signal};
+
+/// Claims faults at recorded sites, stack overflow anywhere in generated code, and interrupts in guest functions.
+///
+/// Only a thread that was running generated code gets as far as locks and allocation, and such a thread holds no lock.
+pub(super) fn claim(signal: Signal, machine: &mut Machine<'_>) -> bool {
+    Activation::with_current(|activation| {
+        let shared = activation.shared();
+        if shared.exit_frame.load(Relaxed) != 0 {
+            return false;
+        }
+        // SAFETY: While generated code runs, or a helper that it has called, nothing changes the store's structure.
+        let store = unsafe { &*shared.store.load(Relaxed) };
+        let Some(trap) = classify(store, activation, signal, machine) else { return false };
+        shared.exit_frame.store(usize::MAX, SeqCst);
+        // SAFETY: `classify` has found the thread in generated code.
+        let frames = unsafe { walk::backtrace_from(store, machine.pc(), machine.fp()) };
+        let [pc, sp, fp, _] = activation.end(Ending::Failure(Box::new(Failure { cause: trap.into(), frames })));
+        machine.redirect(pc, sp, fp);
+        true
+    })
+    .unwrap_or(false)
+}
+
+fn classify(store: &Store, activation: &Activation, signal: Signal, machine: &Machine<'_>) -> Option<Trap> {
+    let (pc, guard) = (machine.pc(), activation.stack().guest_guard());
+    let code = walk::code_at(store, pc);
+    let Signal::Fault { number, address } = signal else {
+        return (code.is_some() && store.context.interrupted.load(Relaxed)).then_some(Trap::Interrupt);
+    };
+    if code.is_none() && !stubs().range.contains(&pc) {
+        return None;
+    }
+    let is_access = number == libc::SIGSEGV || number == libc::SIGBUS;
+    // The kernel gives no address when it finds no room on the stack for another handler's frame.
+    let no_room_for_signal = address == 0 && machine.sp() < activation.stack().helper_limit();
+    if is_access && (guard.contains(&address) || no_room_for_signal) {
+        return Some(Trap::StackOverflow);
+    }
+    let function = code?.function_at(pc)?;
+    function.tables.trap_at(function.offset_of(pc)).map(|site| site.trap)
+}

@@ -1,0 +1,73 @@
+//! What happens when a baseline function's counter runs out, on-stack replacement included.
+#![allow(unsafe_code)]
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::abi::FIRST_INT_PARAM;
+use super::dispatch::shared_code_of;
+use super::entry::Activation;
+use super::exit::{Outcome, leave_guest};
+use super::tables::{FrameOffset, Location, LoopExit, Replacement};
+use super::walk::FrameRecord;
+use crate::runtime::RawVal;
+use crate::runtime::context::ContextPtr;
+
+/// Every register, by hardware number. The stub restores them from here.
+#[repr(C)]
+pub(super) struct Registers {
+    pub ints: [u64; 32],
+    pub floats: [RawVal; 32],
+}
+
+/// Gives 0 to resume the baseline code, or else the code that replaces its frame.
+pub(super) extern "C" fn on_hot(context: ContextPtr, registers: &mut Registers) -> Outcome {
+    leave_guest(context, |exit| {
+        // SAFETY: The stub has just recorded its frame.
+        let caller = unsafe { FrameRecord::read(exit.shared.exit_frame.load(Relaxed)) };
+        let function = exit.code.function_at(caller.pc - 1).expect("only installed code calls the stub");
+        let header = function.tables.replacement.as_deref().and_then(|frame| {
+            let index = frame.exits.binary_search_by_key(&function.offset_of(caller.pc), |exit| exit.at).ok()?;
+            Some((frame, &frame.exits[index]))
+        });
+        let code = shared_code_of(&exit.store.instances[exit.instance]);
+        let target = code.compiler.on_hot(&code, function.func, header.map(|(_, exit)| exit.header));
+        let (Some(target), Some((frame, loop_exit))) = (target, header) else { return Ok(0) };
+
+        let values = capture(frame, loop_exit, caller.fp, registers);
+        let activation = Activation::innermost(exit.shared).expect("generated code runs inside an activation");
+        registers.ints[FIRST_INT_PARAM] = activation.hand_over(values).addr() as u64;
+        for &(register, slot) in &frame.saved {
+            let saved = read_frame(caller.fp, slot).low;
+            match register {
+                Location::Int(number) => registers.ints[usize::from(number)] = saved,
+                Location::Float(number) => registers.floats[usize::from(number)].low = saved,
+                Location::Frame(_) | Location::Constant(_) => unreachable!("only registers are saved"),
+            }
+        }
+        code.counters.osr_entries.add(1);
+        Ok(target.0 as u64)
+    })
+}
+
+/// The locals, then the operands from the bottom.
+fn capture(frame: &Replacement, exit: &LoopExit, fp: usize, registers: &Registers) -> Vec<RawVal> {
+    let read = |location| match location {
+        Location::Int(number) => registers.ints[usize::from(number)].into(),
+        Location::Float(number) => registers.floats[usize::from(number)],
+        Location::Frame(slot) => read_frame(fp, slot),
+        Location::Constant(bits) => bits.into(),
+    };
+    let mut values: Vec<RawVal> = frame.locals.iter().copied().map(read).collect();
+    for &(local, location) in &exit.moved_locals {
+        values[local as usize] = read(location);
+    }
+    let operands = std::iter::successors(exit.operands.expand(), |&id| frame.operands[id].below.expand());
+    values.extend(operands.map(|id| read(frame.operands[id].location)));
+    values[frame.locals.len()..].reverse();
+    values
+}
+
+fn read_frame(fp: usize, slot: FrameOffset) -> RawVal {
+    // SAFETY: The slot lies in a live frame, and the frame record above it makes 16 bytes readable from any slot.
+    unsafe { (fp.wrapping_add_signed(slot.0 as isize) as *const RawVal).read_unaligned() }
+}

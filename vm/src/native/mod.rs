@@ -1,0 +1,27 @@
+//! The part of the runtime that runs machine code, whichever compiler made it.
+//!
+//! A compiler follows [`abi`], reads the runtime through [`context`](crate::runtime::context), calls it through
+//! [`Stub`]s, describes its output in [`tables`], and installs it in a [`ModuleCode`].
+
+pub mod abi;
+mod code;
+mod dispatch;
+mod entry;
+mod exit;
+mod fault;
+mod hot;
+mod profile;
+mod relocation;
+mod runtime_calls;
+mod stack;
+mod stubs;
+pub mod tables;
+mod walk;
+
+pub use self::code::{CodeAddress, CodeKind, Compiler, DataAddress, FunctionCode, ModuleCode};
+pub use self::entry::{call, prepare};
+pub use self::profile::CallProfile;
+pub use self::relocation::{Relocation, RelocationKind};
+pub use self::runtime_calls::RuntimeCall;
+pub use self::stubs::Stub;
+pub use self::walk::NativeFrames;

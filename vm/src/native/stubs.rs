@@ -1,0 +1,98 @@
+//! The machine code between generated functions and the runtime, shared by every module of the process.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use super::entry::Entry;
+use super::{CodeAddress, RuntimeCall};
+use crate::module::Signature;
+
+/// Bytes below the entry trampoline's frame record.
+pub(super) const ENTRY_FRAME_SIZE: usize = if cfg!(target_arch = "x86_64") { 48 } else { 160 };
+/// Bytes of the guest area below the frame record of a stub that has called Rust.
+pub(super) const EXIT_FRAME_SIZE: usize = 16;
+
+/// Something that generated code calls, or jumps to in a tail call.
+///
+/// The first four stand in for the real callee: they take its arguments and give its results.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Stub {
+    /// Compiles and enters the defined function whose index is in the context's `callee`. Slots hold it at first.
+    Compile,
+    /// Calls the imported function whose index is in the context's `callee`.
+    Import,
+    /// The same, a little faster, for a signature without floats. See [`Stub::import`].
+    IntegerImport,
+    /// Calls the function whose reference is in the context's `callee`, if it has the context's `expected_type`.
+    ///
+    /// An expected type of 0, for `call_ref`, admits any. Indirect calls come here unless the target is a compiled
+    /// function of the same instance with exactly the expected type.
+    Resolve,
+    /// Reports that the calling baseline function's counter has run out, and may replace its frame.
+    ///
+    /// It preserves every register but the flags and `r11`, or `x16`, `x17` and `x30`, and it never collects.
+    Hot,
+    Runtime(RuntimeCall),
+}
+
+impl Stub {
+    const FIXED: [Self; 5] = [Self::Compile, Self::Import, Self::IntegerImport, Self::Resolve, Self::Hot];
+    pub(super) const COUNT: usize = Self::FIXED.len() + RuntimeCall::ALL.len();
+
+    /// The stub through which to call an import with this signature.
+    pub fn import(signature: &Signature) -> Self {
+        if signature.is_plain() { Self::IntegerImport } else { Self::Import }
+    }
+
+    /// Where the stub is. It stays there for the life of the process, at any distance from a module's code.
+    #[inline]
+    pub fn address(self) -> CodeAddress {
+        stubs().addresses[self.index()]
+    }
+
+    /// Every stub, in the order of its index.
+    pub fn all() -> impl Iterator<Item = Self> {
+        Self::FIXED.into_iter().chain(RuntimeCall::ALL.iter().map(|&call| Self::Runtime(call)))
+    }
+
+    #[inline]
+    pub(super) fn index(self) -> usize {
+        match self {
+            Self::Compile => 0,
+            Self::Import => 1,
+            Self::IntegerImport => 2,
+            Self::Resolve => 3,
+            Self::Hot => 4,
+            Self::Runtime(call) => Self::FIXED.len() + call as usize,
+        }
+    }
+}
+
+pub(super) struct Stubs {
+    addresses: Vec<CodeAddress>,
+    pub range: Range<usize>,
+    /// Saves the host's registers, switches stacks and calls a guest function.
+    pub entry: unsafe extern "C" fn(*mut Entry),
+    /// Returns from the trampoline without results.
+    pub entry_landing: usize,
+    /// Where a call into another instance returns, to have the pinned register restored.
+    pub switch_return: usize,
+}
+
+impl Stubs {
+    pub fn addresses(&self) -> impl Iterator<Item = CodeAddress> {
+        self.addresses.iter().copied()
+    }
+}
+
+static STUBS: OnceLock<Stubs> = OnceLock::new();
+
+/// The stubs, once [`generate`] has succeeded.
+#[inline]
+pub(super) fn stubs() -> &'static Stubs {
+    STUBS.get().expect("an engine that runs native code has generated the stubs")
+}
+
+pub(super) fn generate() -> std::io::Result<()> {
+    Err(std::io::ErrorKind::Unsupported.into())
+}

@@ -1,0 +1,160 @@
+//! The one stack walk, which serves backtraces, exceptions and the collector.
+#![allow(unsafe_code)]
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::dispatch::code_of;
+use super::entry::Activation;
+use super::stubs::stubs;
+use super::tables::{CallSite, Position};
+use super::{FunctionCode, ModuleCode};
+use crate::runtime::context::{ContextPtr, StoreContext};
+use crate::runtime::{Frame, Frames, Ref, Store, TagId};
+
+/// What a frame pointer points to: the caller's frame pointer and the address at which the caller resumes.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(super) struct FrameRecord {
+    pub fp: usize,
+    pub pc: usize,
+}
+
+impl FrameRecord {
+    /// # Safety
+    /// `fp` must be the frame pointer of a live frame.
+    pub unsafe fn read(fp: usize) -> Self {
+        // SAFETY: The caller's promise.
+        unsafe { (fp as *const Self).read() }
+    }
+}
+
+/// The frames above `fp`, up to the trampoline's frame `entry`.
+///
+/// # Safety
+/// `fp` must be `entry` or a frame of that activation, which must stay suspended while the iterator is used.
+unsafe fn callers(mut fp: usize, entry: usize) -> impl Iterator<Item = FrameRecord> {
+    std::iter::from_fn(move || {
+        // SAFETY: Every frame of generated code links to the next, and the chain ends at `entry`.
+        let record = (fp != entry).then(|| unsafe { FrameRecord::read(fp) })?;
+        fp = record.fp;
+        (fp != entry).then_some(record)
+    })
+}
+
+/// The exit and entry frames of the activations around the innermost one.
+fn outer_segments(shared: &StoreContext) -> impl Iterator<Item = (usize, usize)> {
+    let activations = std::iter::successors(Activation::innermost(shared), |activation| activation.outer());
+    let nested = activations.filter(|activation| activation.outer().is_some());
+    nested.map(|activation| (activation.outer_exit_frame, activation.outer_entry_frame))
+}
+
+/// The exit and entry frames of every activation of a store whose guests are all suspended in stubs.
+fn segments(shared: &StoreContext) -> impl Iterator<Item = (usize, usize)> {
+    let innermost = Activation::innermost(shared).map(|_| (shared.exit_frame.load(Relaxed), shared.entry_frame.load(Relaxed)));
+    innermost.into_iter().chain(outer_segments(shared))
+}
+
+/// A guest frame that is suspended in a call.
+struct Suspended {
+    fp: usize,
+    context: ContextPtr,
+    function: Arc<FunctionCode>,
+    site: CallSite,
+}
+
+/// The guest frames of one of [`segments`], innermost first.
+fn suspended_frames((exit, entry): (usize, usize)) -> impl Iterator<Item = Suspended> {
+    // SAFETY: A stub that leaves guest code or switches instances keeps the caller's pinned register below its record.
+    let saved_context = |fp: usize| unsafe { ((fp - size_of::<usize>()) as *const ContextPtr).read() };
+    let (mut context, switch_return) = (saved_context(exit), stubs().switch_return);
+    // SAFETY: `segments` names suspended activations.
+    unsafe { callers(exit, entry) }.filter_map(move |FrameRecord { fp, pc }| {
+        if pc == switch_return {
+            context = saved_context(fp);
+            return None;
+        }
+        // SAFETY: The context belongs to a live instance with native code.
+        let code = unsafe { &*(*context.header()).code.cast::<ModuleCode>() };
+        let function = code.function_at(pc - 1).expect("a guest frame runs its instance's code");
+        let site = *function.tables.call_at(function.offset_of(pc)).expect("every call has a site");
+        Some(Suspended { fp, context, function, site })
+    })
+}
+
+/// The landing of the innermost activation's first handler for `tag`.
+pub(super) fn find_handler(store: &Store, tag: TagId) -> Option<[usize; 4]> {
+    suspended_frames(segments(&store.context).next()?).find_map(|Suspended { fp, context, function, site }| {
+        // SAFETY: The context belongs to a live instance.
+        let tags = &store.instances[unsafe { (*context.header()).instance }].tags;
+        let mut handlers = function.tables.handlers_of(&site);
+        let handler = handlers.find(|handler| handler.tag.expand().is_none_or(|index| tags[index] == tag))?;
+        Some([function.start.0 + handler.target.0 as usize, fp - function.tables.frame_size as usize, fp, context.0.addr()])
+    })
+}
+
+/// The guest frames of a store that runs native code.
+pub struct NativeFrames(pub Arc<StoreContext>);
+
+impl Frames for NativeFrames {
+    fn visit_roots(&mut self, visit: &mut dyn FnMut(&mut Ref)) {
+        for frame in segments(&self.0).flat_map(suspended_frames) {
+            for slot in frame.function.tables.live_refs_of(&frame.site) {
+                // SAFETY: The side table says that this part of a suspended frame holds a reference.
+                visit(unsafe { &mut *(frame.fp.wrapping_add_signed(slot.0 as isize) as *mut Ref) });
+            }
+        }
+    }
+}
+
+/// The frames of a store whose guests are all suspended in stubs.
+pub(super) fn backtrace(store: &Store) -> Vec<Frame> {
+    let mut trace = Backtrace { store, frames: Vec::new(), last: None };
+    segments(&store.context).for_each(|segment| trace.add_callers(segment));
+    trace.frames
+}
+
+/// The frames of a store whose guest was stopped at `pc`, with `fp` in its frame pointer.
+///
+/// # Safety
+/// A signal must have stopped the store's innermost activation there, in generated code.
+pub(super) unsafe fn backtrace_from(store: &Store, pc: usize, fp: usize) -> Vec<Frame> {
+    let mut trace = Backtrace { store, frames: Vec::new(), last: None };
+    trace.add(pc, |function| function.tables.trap_at(function.offset_of(pc)).map(|site| site.position));
+    trace.add_callers((fp, store.context.entry_frame.load(Relaxed)));
+    outer_segments(&store.context).for_each(|segment| trace.add_callers(segment));
+    trace.frames
+}
+
+/// The code of whichever instance holds `pc`.
+pub(super) fn code_at(store: &Store, pc: usize) -> Option<&ModuleCode> {
+    store.instances.values().rev().map(code_of).find(|code| code.code_range().contains(&pc))
+}
+
+/// Collects frames by their addresses alone, as a signal may land where a frame is half built.
+struct Backtrace<'a> {
+    store: &'a Store,
+    frames: Vec<Frame>,
+    /// The function found last; deep stacks repeat it.
+    last: Option<(&'a ModuleCode, Arc<FunctionCode>)>,
+}
+
+impl Backtrace<'_> {
+    fn add_callers(&mut self, (fp, entry): (usize, usize)) {
+        // SAFETY: The callers of this function name stopped activations.
+        for FrameRecord { pc, .. } in unsafe { callers(fp, entry) } {
+            self.add(pc - 1, |function| function.tables.call_at(function.offset_of(pc)).map(|site| site.position));
+        }
+    }
+
+    fn add(&mut self, pc: usize, position: impl FnOnce(&FunctionCode) -> Option<Position>) {
+        if !self.last.as_ref().is_some_and(|(_, last)| pc.wrapping_sub(last.start.0) < last.len as usize) {
+            let known = self.last.take().map(|(code, _)| code).filter(|code| code.code_range().contains(&pc));
+            let code = known.or_else(|| code_at(self.store, pc));
+            self.last = code.and_then(|code| Some((code, code.function_at(pc)?)));
+        }
+        let Some((code, function)) = &self.last else { return };
+        let position = position(function).unwrap_or(Position::at(code.module.bodies[function.func].start));
+        self.frames.extend(function.tables.offsets_of(position).map(|offset| Frame::at(&code.module, offset)));
+    }
+}

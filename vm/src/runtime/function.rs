@@ -1,0 +1,92 @@
+//! Function references and what they stand for.
+#![allow(unsafe_code)]
+
+use std::sync::Arc;
+
+use super::{Cause, HostFuncId, InstanceId, RawVal, Ref, Store, Trap};
+use crate::module::{DefinedFuncIndex, DefinedType, TypeHandle};
+
+/// References to host functions begin here, and those to guest functions end.
+pub(super) const FIRST_HOST_REF: u32 = 1 << 31;
+
+/// Takes the calling instance, if there is one, and cells that hold the arguments and receive the results.
+///
+/// There are as many cells as the longer of the two lists needs. References in them are not roots.
+pub type HostCallback = dyn Fn(&mut Store, Option<InstanceId>, &mut [RawVal]) -> Result<(), Cause> + Send + Sync;
+
+/// A function written in Rust.
+pub struct HostFunc {
+    pub ty: TypeHandle,
+    /// How many cells a call needs.
+    pub cells: usize,
+    /// Whether every value is an integer or reference that travels in a register, which makes calls cheapest.
+    pub is_plain: bool,
+    callback: Box<HostCallback>,
+}
+
+impl HostFunc {
+    pub fn new(ty: TypeHandle, callback: Box<HostCallback>) -> Self {
+        let signature = ty.signature();
+        let cells = signature.params.len().max(signature.results.len());
+        Self { cells, is_plain: signature.is_plain(), ty, callback }
+    }
+}
+
+/// The target of a function reference.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Function {
+    Guest { instance: InstanceId, func: DefinedFuncIndex },
+    Host(HostFuncId),
+}
+
+impl Store {
+    /// Adds a host function and gives the reference to it.
+    pub fn new_host_func(&mut self, func: Arc<HostFunc>) -> Ref {
+        Ref(FIRST_HOST_REF | self.host_funcs.push(func).0)
+    }
+
+    /// What a function reference of this store, other than null, stands for.
+    #[inline]
+    pub fn function(&self, reference: Ref) -> Function {
+        if let Some(index) = reference.0.checked_sub(FIRST_HOST_REF) {
+            return Function::Host(HostFuncId(index));
+        }
+        let instances = self.instances.as_values_slice();
+        let index = instances.partition_point(|instance| instance.func_base <= reference.0) - 1;
+        let func = DefinedFuncIndex(reference.0 - instances[index].func_base);
+        Function::Guest { instance: InstanceId(index as u32), func }
+    }
+
+    /// The type that a function was defined with.
+    #[inline]
+    pub fn func_type(&self, function: Function) -> &TypeHandle {
+        match function {
+            Function::Host(id) => &self.host_funcs[id].ty,
+            Function::Guest { instance, func } => {
+                let module = &self.instances[instance].module;
+                module.func_type(module.func_index(func))
+            }
+        }
+    }
+
+    /// Checks an element that `call_indirect` has found in its table.
+    #[inline]
+    pub fn indirect_target(&self, element: Ref, expected: &DefinedType) -> Result<Function, Trap> {
+        if element.is_null() {
+            return Err(Trap::IndirectCallToNull);
+        }
+        let function = self.function(element);
+        if self.func_type(function).is_subtype_of(expected) { Ok(function) } else { Err(Trap::BadSignature) }
+    }
+
+    /// Runs a host function on [`HostFunc::cells`] cells.
+    #[inline]
+    pub fn call_host(&mut self, id: HostFuncId, caller: Option<InstanceId>, cells: &mut [RawVal]) -> Result<(), Cause> {
+        let func = Arc::as_ptr(&self.host_funcs[id]);
+        // SAFETY: A store keeps its functions until it is dropped, which a callback that borrows it cannot bring about.
+        let result = (unsafe { &*func }.callback)(self, caller, cells);
+        // The callback may have called a guest that was interrupted in a collection, and ignored the error.
+        self.heap.finish_collection();
+        result
+    }
+}

@@ -1,0 +1,215 @@
+//! The collector: copies what is reachable from one half of the heap to the other, breadth first.
+//!
+//! An interrupt suspends the scan. The roots have all been moved by then, and the scan is finished before anything
+//! reads an object's fields again.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::Heap;
+use super::spaces::Space;
+use crate::module::object_layout::*;
+use crate::module::{Composite, TypeHandle};
+use crate::runtime::{Ref, Store, Trap};
+
+/// Set in the header of an object that has moved; the other bits are its new offset.
+const FORWARDED: u32 = 1;
+/// The scan looks for an interrupt after this many bytes.
+const SLICE: u32 = 1 << 20;
+/// An emptied half of this size is returned to the system until the next collection.
+const LARGE_HALF: u32 = 64 << 20;
+
+/// What the collector needs to know of a type.
+pub(super) struct Shape {
+    pub ty: TypeHandle,
+    /// The size of the object, or of an array's element.
+    size: u32,
+    /// The offsets of managed references. For an array, it is empty unless the elements are such.
+    references: Box<[u32]>,
+}
+
+impl Shape {
+    pub fn of(ty: &TypeHandle) -> Self {
+        let (size, references) = match &ty.composite {
+            Composite::Array(element) => {
+                (element.storage.size(), element.storage.unpacked().is_managed().then_some(0).into_iter().collect())
+            }
+            Composite::Struct(_) | Composite::Func(_) => {
+                let managed = ty.layout().fields.iter().filter(|field| field.storage.unpacked().is_managed());
+                (ty.layout().size, managed.map(|field| field.offset).collect())
+            }
+        };
+        Self { ty: ty.clone(), size, references }
+    }
+}
+
+impl Store {
+    /// Flips the halves and moves the objects that the roots refer to.
+    pub(super) fn begin_collection(&mut self) {
+        self.heap.finish_collection();
+        let Heap { spaces: Some(spaces), shapes, roots, .. } = &mut self.heap else { return };
+        spaces.flip();
+        let start = spaces.start();
+        let [from, to] = spaces.both();
+        let mut copier = Copier { from, to, shapes, next: start };
+        let mut visit = |reference: &mut Ref| *reference = copier.forward(*reference);
+
+        self.frames.visit_roots(&mut visit);
+        roots.visit(&mut visit);
+        for global in self.globals.values_mut().filter(|global| global.ty.content.is_managed()) {
+            let mut reference = global.cell.get().reference();
+            visit(&mut reference);
+            global.cell.set(reference.into());
+        }
+        for table in self.tables.values_mut().filter(|table| table.ty.element.heap.is_managed()) {
+            table.elements_mut().iter_mut().for_each(&mut visit);
+        }
+        for instance in self.instances.values_mut() {
+            for (segment, items) in instance.module.elements.values().zip(instance.elements.values_mut()) {
+                if segment.ty.heap.is_managed() {
+                    items.iter_mut().for_each(&mut visit);
+                }
+            }
+        }
+        self.context.heap_next.store(copier.next, Relaxed);
+        self.context.heap_limit.store(0, Relaxed);
+        self.heap.unscanned = Some(start);
+    }
+}
+
+impl Heap {
+    /// Completes a collection that an interrupt has suspended, if there is one.
+    #[inline]
+    pub fn finish_collection(&mut self) {
+        while self.unscanned.is_some() {
+            self.scan_slice();
+        }
+    }
+
+    /// Completes the collection unless an interrupt comes first.
+    pub(super) fn continue_collection(&mut self) -> Result<(), Trap> {
+        loop {
+            self.scan_slice();
+            if self.unscanned.is_none() {
+                return Ok(());
+            }
+            self.context.check_interrupt()?;
+        }
+    }
+
+    #[cold]
+    fn scan_slice(&mut self) {
+        let (Some(spaces), Some(mut scan)) = (&mut self.spaces, self.unscanned) else { return };
+        let [from, to] = spaces.both();
+        let mut copier = Copier { from, to, shapes: &self.shapes, next: self.context.heap_next.load(Relaxed) };
+        let pause = scan + SLICE;
+        while scan < copier.next.min(pause) {
+            scan += copier.scan_object(scan);
+        }
+        self.context.heap_next.store(copier.next, Relaxed);
+        self.unscanned = (scan < copier.next).then_some(scan);
+        if self.unscanned.is_some() {
+            return;
+        }
+        let mut survivors = 0;
+        let dead: Vec<_> = (self.externs)
+            .extract_if(.., |(object, _)| {
+                let Some(moved) = copier.destination(*object) else { return true };
+                copier.to.set_word(moved.0 + EXTERN_DATA_OFFSET, survivors);
+                (*object, survivors) = (moved, survivors + 1);
+                false
+            })
+            .collect();
+        if spaces.capacity() >= LARGE_HALF {
+            spaces.discard_other();
+        }
+        // The host's destructors run last, so that one which panics leaves a sound heap.
+        drop(dead);
+    }
+}
+
+struct Copier<'a> {
+    from: Space<'a>,
+    to: Space<'a>,
+    shapes: &'a [Option<Shape>],
+    /// Where the next copy goes.
+    next: u32,
+}
+
+impl<'a> Copier<'a> {
+    /// Moves an object unless it has been moved, and gives its new offset.
+    #[inline(always)]
+    fn forward(&mut self, reference: Ref) -> Ref {
+        if !reference.is_object() {
+            return reference;
+        }
+        if let Some(moved) = self.destination(reference) {
+            return moved;
+        }
+        let (moved, size) = (self.next, self.measure(&self.from, reference.0).0);
+        let source = &self.from.bytes[(reference.0 - self.from.start) as usize..];
+        let target = &mut self.to.bytes[(moved - self.to.start) as usize..];
+        match (source.first_chunk::<32>(), target.first_chunk_mut::<32>()) {
+            // Most objects are small, and a copy of fixed size needs no call. The excess is overwritten later.
+            (Some(source), Some(target)) if size <= 32 => *target = *source,
+            _ => target[..size as usize].copy_from_slice(&source[..size as usize]),
+        }
+        self.from.set_word(reference.0, moved | FORWARDED);
+        self.next += size;
+        Ref(moved)
+    }
+
+    #[inline(always)]
+    fn destination(&self, object: Ref) -> Option<Ref> {
+        let header = self.from.word(object.0);
+        (header & FORWARDED != 0).then_some(Ref(header & !FORWARDED))
+    }
+
+    /// Forwards the references in a copy, and gives its size.
+    #[inline(always)]
+    fn scan_object(&mut self, object: u32) -> u32 {
+        let (size, references) = self.measure(&self.to, object);
+        if Header(self.to.word(object)).kind() != ObjectKind::Array {
+            references.iter().for_each(|offset| self.forward_field(object + offset));
+        } else if !references.is_empty() {
+            let length = self.to.word(object + ARRAY_LENGTH_OFFSET);
+            (0..length).for_each(|index| self.forward_field(object + ARRAY_ELEMENTS_OFFSET + index * 4));
+        }
+        size
+    }
+
+    #[inline(always)]
+    fn forward_field(&mut self, field: u32) {
+        let moved = self.forward(Ref(self.to.word(field)));
+        self.to.set_word(field, moved.0);
+    }
+
+    /// The size of an object, and its shape's references.
+    #[inline(always)]
+    fn measure(&self, space: &Space<'_>, object: u32) -> (u32, &'a [u32]) {
+        let header = Header(space.word(object));
+        if header == Header::EXTERN {
+            return (OBJECT_ALIGNMENT, &[]);
+        }
+        let shape = self.shapes[header.type_id().0 as usize].as_ref().expect("objects have registered types");
+        let size = match header.kind() {
+            ObjectKind::Array => (ARRAY_ELEMENTS_OFFSET + shape.size * space.word(object + ARRAY_LENGTH_OFFSET))
+                .next_multiple_of(OBJECT_ALIGNMENT),
+            _ => shape.size,
+        };
+        (size, &shape.references)
+    }
+}
+
+impl Space<'_> {
+    #[inline(always)]
+    fn word(&self, offset: u32) -> u32 {
+        let at = offset.wrapping_sub(self.start) as usize;
+        u32::from_le_bytes(self.bytes[at..at + 4].try_into().expect("four bytes"))
+    }
+
+    #[inline(always)]
+    fn set_word(&mut self, offset: u32, word: u32) {
+        let at = offset.wrapping_sub(self.start) as usize;
+        self.bytes[at..at + 4].copy_from_slice(&word.to_le_bytes());
+    }
+}

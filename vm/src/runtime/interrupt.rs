@@ -1,0 +1,77 @@
+//! Stops a running guest from another thread.
+//!
+//! Rust code polls a flag. Generated code polls nothing: it is sent a signal, whose handler unwinds it. A signal must
+//! never reach a host call, where it would cause `EINTR`, so the two threads shake hands. The interrupter sets the flag,
+//! issues a barrier on all threads, and signals only while `exit_frame` is 0. The guest's thread sets `exit_frame` and
+//! then reads the flag; if that is set, it waits for any signal on its way before it does anything else.
+
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::{Arc, PoisonError};
+
+use super::context::StoreContext;
+use super::{Store, Trap};
+
+/// Interrupts one store. The request stands until it is withdrawn.
+#[derive(Clone)]
+pub struct Interrupter {
+    context: Arc<StoreContext>,
+    signal: Option<i32>,
+}
+
+impl Store {
+    pub fn interrupter(&self) -> Interrupter {
+        Interrupter { context: self.context.clone(), signal: self.settings.interrupt_signal }
+    }
+}
+
+impl Interrupter {
+    /// Makes the store's guest code trap with [`Trap::Interrupt`], now and whenever it next runs.
+    ///
+    /// Returns once no generated code is running in the store, which takes some microseconds.
+    pub fn interrupt(&self) {
+        self.context.interrupted.store(true, SeqCst);
+        #[cfg(native)]
+        self.signal_until_stopped();
+    }
+
+    /// Lets the store run again.
+    pub fn withdraw(&self) {
+        // An interrupter that is about to signal relies on the flag staying set.
+        let _signalling = self.context.signalling.lock().unwrap_or_else(PoisonError::into_inner);
+        self.context.interrupted.store(false, SeqCst);
+    }
+
+    #[cfg(native)]
+    fn signal_until_stopped(&self) {
+        loop {
+            {
+                let _signalling = self.context.signalling.lock().unwrap_or_else(PoisonError::into_inner);
+                crate::sys::barrier_on_all_threads();
+                if !self.context.interrupted.load(SeqCst) || self.context.exit_frame.load(SeqCst) != 0 {
+                    return;
+                }
+                // The thread cannot end first: it would see the flag on its way out, and wait for the lock.
+                crate::sys::signals::interrupt(self.context.thread.load(SeqCst), self.signal);
+            }
+            // A signal that lands in a stub or a helper does nothing.
+            std::thread::sleep(std::time::Duration::from_micros(50));
+        }
+    }
+}
+
+impl StoreContext {
+    /// Fails if the store has been interrupted.
+    #[inline]
+    pub fn check_interrupt(&self) -> Result<(), Trap> {
+        if self.interrupted.load(Relaxed) { Err(self.await_signals()) } else { Ok(()) }
+    }
+
+    /// Lets any signal that is on its way arrive.
+    #[cold]
+    pub fn await_signals(&self) -> Trap {
+        drop(self.signalling.lock());
+        // A signal that has been sent is delivered when a system call returns.
+        std::thread::yield_now();
+        Trap::Interrupt
+    }
+}

@@ -1,0 +1,268 @@
+//! Linear memories.
+#![allow(unsafe_code)]
+
+use std::io;
+use std::sync::Arc;
+
+use anyhow::{Context, anyhow, ensure};
+
+use super::context::{ContextLayout, View};
+use super::limits::saturate;
+use super::memory_template::MemoryTemplate;
+use super::{InstanceId, MemoryId, Store, Trap};
+use crate::module::{Limits, MemoryIndex, MemoryType, Module, PAGE_SIZE};
+use crate::sys::{self, HUGE_PAGE, Reservation};
+
+/// Inaccessible bytes below a guarded memory; a multiple of every page size.
+pub const LEADING_GUARD: usize = 64 << 10;
+/// Inaccessible bytes above a guarded memory's 4 GiB. An access whose offset plus width is more needs a check.
+pub const TRAILING_GUARD: u64 = 32 << 20;
+
+/// How generated code keeps accesses to 32-bit memories in bounds. Those to 64-bit memories are always checked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BoundsMode {
+    /// Every 32-bit memory reserves its whole range and never moves, so a stray access faults.
+    Guarded,
+    /// Every access is compared with the length, and any call may move a memory.
+    Checked,
+}
+
+/// The address space of one memory.
+pub(super) struct Pages {
+    reservation: Reservation,
+    /// Where the memory's first byte lies in the reservation.
+    origin: usize,
+    /// Accessible bytes.
+    pub len: usize,
+    /// Bytes below the leading guard that an instance's context may use; absent unless the memory is guarded.
+    context_room: Option<usize>,
+    /// Whether the module's data is mapped into it.
+    pub has_image: bool,
+}
+
+impl Pages {
+    pub fn guarded(context_size: usize) -> io::Result<Self> {
+        let room = context_size.next_multiple_of(LEADING_GUARD);
+        let span = usize::try_from((1 << 32) + TRAILING_GUARD).map_err(io::Error::other)?;
+        let reservation = Reservation::new(room + LEADING_GUARD + HUGE_PAGE + span)?;
+        let origin = reservation.align(room + LEADING_GUARD, HUGE_PAGE);
+        reservation.commit(origin - LEADING_GUARD - room..origin - LEADING_GUARD)?;
+        Ok(Self { reservation, origin, len: 0, context_room: Some(room), has_image: false })
+    }
+
+    /// Reserves room for `len` bytes, and for growth where address space allows.
+    fn movable(len: usize, maximum: u64) -> io::Result<Self> {
+        let roomy = if sys::address_space_is_limited() { len / 2 } else { len.max(1 << 30) };
+        let wanted = len.saturating_add(roomy).min(saturate(maximum)).max(len);
+        let reservation = Reservation::new(wanted).or_else(|_| Reservation::new(len))?;
+        Ok(Self { reservation, origin: 0, len: 0, context_room: None, has_image: false })
+    }
+
+    pub fn grow_to(&mut self, len: usize) -> io::Result<()> {
+        if len > self.len {
+            self.reservation.commit(self.origin + self.len..self.origin + len)?;
+            // A small memory would waste most of a huge page.
+            if len >= 2 * HUGE_PAGE && self.len < 2 * HUGE_PAGE {
+                self.reservation.prefer_huge_pages(self.origin..self.reservation.size());
+            }
+            self.len = len;
+        }
+        Ok(())
+    }
+
+    /// Maps `image` copy-on-write at `offset`.
+    pub fn map_image(&mut self, image: &sys::Image, offset: usize) -> io::Result<()> {
+        assert!(offset + image.len() <= self.len);
+        // SAFETY: The range is accessible memory of these pages, and `&mut self` shows that nothing refers to it.
+        unsafe { self.reservation.map_image(self.origin + offset, image)? };
+        self.has_image = true;
+        Ok(())
+    }
+
+    /// Brings back the contents and the length that the pages had when they were new.
+    pub fn reset(&mut self, len: usize) -> io::Result<()> {
+        // SAFETY: `&mut self` shows that nothing refers to the contents.
+        unsafe {
+            self.reservation.discard(self.origin..self.origin + self.len)?;
+            self.reservation.decommit(self.origin + len..self.origin + self.len)?;
+        }
+        self.len = len;
+        Ok(())
+    }
+
+    #[inline]
+    fn base(&self) -> *mut u8 {
+        self.reservation.base().wrapping_add(self.origin)
+    }
+}
+
+pub struct Memory {
+    pub ty: MemoryType,
+    /// Absent only while the memory is being dropped.
+    pages: Option<Pages>,
+    view: View,
+    /// Takes the pages back for another instance.
+    template: Option<Arc<MemoryTemplate>>,
+    /// The contexts that hold a copy of the view.
+    pub(super) users: Vec<(InstanceId, MemoryIndex)>,
+}
+
+// SAFETY: The view points into the pages, which the memory owns.
+unsafe impl Send for Memory {}
+// SAFETY: The contents change only through `&mut self`, or through guest code while the store is borrowed mutably.
+unsafe impl Sync for Memory {}
+
+impl Memory {
+    #[inline]
+    pub fn bytes(&self) -> &[u8] {
+        // SAFETY: The view is the accessible part of the pages.
+        unsafe { std::slice::from_raw_parts(self.view.base, self.view.len as usize) }
+    }
+
+    #[inline]
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        // SAFETY: As in `bytes`.
+        unsafe { std::slice::from_raw_parts_mut(self.view.base, self.view.len as usize) }
+    }
+
+    /// The `len` bytes at `start`.
+    #[inline]
+    pub fn range_mut(&mut self, start: u64, len: u64) -> Result<&mut [u8], Trap> {
+        let range = super::bulk::checked_range(start, len, self.bytes().len(), Trap::MemoryOutOfBounds)?;
+        Ok(&mut self.bytes_mut()[range])
+    }
+
+    /// The size in pages.
+    #[inline]
+    pub fn size(&self) -> u64 {
+        self.view.len / PAGE_SIZE
+    }
+
+    pub fn current_type(&self) -> MemoryType {
+        MemoryType { limits: Limits { minimum: self.size(), ..self.ty.limits }, ..self.ty }
+    }
+
+    pub fn view(&self) -> View {
+        self.view
+    }
+
+    pub(super) fn is_guarded(&self) -> bool {
+        self.pages.as_ref().is_some_and(|pages| pages.context_room.is_some())
+    }
+
+    pub(super) fn context_room(&self) -> usize {
+        self.pages.as_ref().and_then(|pages| pages.context_room).unwrap_or(0)
+    }
+
+    pub(super) fn has_image(&self) -> bool {
+        self.pages.as_ref().is_some_and(|pages| pages.has_image)
+    }
+
+    fn grow_to(&mut self, len: usize) -> io::Result<()> {
+        let pages = self.pages.as_ref().expect("a live memory has pages");
+        if pages.origin + len > pages.reservation.size() {
+            let mut moved = Pages::movable(len, maximum_bytes(self.ty))?;
+            moved.grow_to(len)?;
+            // SAFETY: The new pages are accessible up to `len`, and nothing else refers to them.
+            let target = unsafe { std::slice::from_raw_parts_mut(moved.base(), len) };
+            // Untouched pages stay untouched, so a large and sparse memory stays cheap.
+            for (target, source) in target.chunks_mut(4096).zip(self.bytes().chunks(4096)) {
+                if source != [0; 4096] {
+                    target.copy_from_slice(source);
+                }
+            }
+            self.pages = Some(moved);
+        }
+        let pages = self.pages.as_mut().expect("a live memory has pages");
+        pages.grow_to(len)?;
+        self.view = View { base: pages.base(), len: len as u64 };
+        Ok(())
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        if let (Some(template), Some(pages)) = (&self.template, self.pages.take()) {
+            template.recycle(pages, (self.ty.limits.minimum * PAGE_SIZE) as usize);
+        }
+    }
+}
+
+fn maximum_bytes(ty: MemoryType) -> u64 {
+    ty.limits.maximum.unwrap_or(if ty.is_64 { 1 << 48 } else { 1 << 16 }).saturating_mul(PAGE_SIZE)
+}
+
+fn declared_maximum(ty: MemoryType) -> Option<usize> {
+    ty.limits.maximum.map(|pages| saturate(pages.saturating_mul(PAGE_SIZE)))
+}
+
+impl Store {
+    /// Adds a memory for the host.
+    pub fn new_memory(&mut self, ty: MemoryType) -> anyhow::Result<MemoryId> {
+        self.create_memory(ty, None)
+    }
+
+    /// Adds a memory. With a template it is that module's memory 0, and has room for the instance's context.
+    pub(super) fn create_memory(
+        &mut self,
+        ty: MemoryType,
+        template: Option<(&Arc<MemoryTemplate>, &Module)>,
+    ) -> anyhow::Result<MemoryId> {
+        let (size, len) = (ty.limits.minimum, saturate(ty.limits.minimum.saturating_mul(PAGE_SIZE)));
+        ensure!(len as u64 <= maximum_bytes(ty), "a memory of {size} pages is larger than its maximum");
+        if let Some(limiter) = self.limiter() {
+            let allowed = limiter.memory_growing(0, len, declared_maximum(ty))?;
+            ensure!(allowed, "memory minimum size of {size} pages exceeds memory limits");
+        }
+        let guarded = (!ty.is_64 && self.settings.guard_memories).then(|| match template {
+            Some((template, module)) => template.pages(module, len),
+            None => fresh_guarded(0, len),
+        });
+        let (pages, template) = match guarded.flatten() {
+            Some(pages) => (pages, template.map(|(template, _)| template.clone())),
+            None => {
+                let pages = Pages::movable(len, maximum_bytes(ty)).and_then(|mut pages| pages.grow_to(len).map(|()| pages));
+                (pages.with_context(|| format!("cannot allocate a memory of {size} pages"))?, None)
+            }
+        };
+        let view = View { base: pages.base(), len: len as u64 };
+        Ok(self.memories.push(Memory { ty, pages: Some(pages), view, template, users: Vec::new() }))
+    }
+
+    /// `memory.grow`: gives the old size in pages, or nothing if the memory may not or cannot grow.
+    pub fn grow_memory(&mut self, id: MemoryId, delta: u64) -> anyhow::Result<Option<u64>> {
+        let (ty, size, len) = (self.memories[id].ty, self.memories[id].size(), self.memories[id].bytes().len());
+        if delta == 0 {
+            return Ok(Some(size));
+        }
+        let wanted = size.saturating_add(delta).saturating_mul(PAGE_SIZE);
+        if let Some(limiter) = self.limiter()
+            && !limiter.memory_growing(len, saturate(wanted), declared_maximum(ty))?
+        {
+            return Ok(None);
+        }
+        let outcome = match wanted <= maximum_bytes(ty) && wanted <= isize::MAX as u64 {
+            true => self.memories[id].grow_to(wanted as usize),
+            false => Err(io::Error::other("the memory's maximum size would be exceeded")),
+        };
+        if let Err(error) = outcome {
+            return self.limiter().map_or(Ok(()), |limiter| limiter.memory_grow_failed(anyhow!(error))).map(|()| None);
+        }
+        let memory = &self.memories[id];
+        for &(instance, index) in &memory.users {
+            self.instances[instance].context.write(ContextLayout::memory(index).base, memory.view);
+        }
+        Ok(Some(size))
+    }
+}
+
+/// New guarded pages of `len` bytes, unless address space is short.
+pub(super) fn fresh_guarded(context_size: usize, len: usize) -> Option<Pages> {
+    // Under a limit, one full reservation would starve the rest of the process.
+    if sys::address_space_is_limited() {
+        return None;
+    }
+    let mut pages = Pages::guarded(context_size).ok()?;
+    pages.grow_to(len).ok()?;
+    Some(pages)
+}

@@ -1,0 +1,111 @@
+//! The owner of everything that a group of instances can reach.
+
+use std::any::Any;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use cranelift_entity::PrimaryMap;
+
+use super::context::{GlobalCell, StoreContext};
+use super::heap::Heap;
+use super::*;
+use crate::module::{ExternType, GlobalType, TypeHandle};
+use crate::settings::Settings;
+
+/// The guest frames of a store, kept by whichever tier runs it.
+pub trait Frames: Any + Send + Sync {
+    /// Shows the collector every managed reference in a live frame, each exactly once.
+    fn visit_roots(&mut self, visit: &mut dyn FnMut(&mut Ref));
+}
+
+/// Finds the limiter in the embedder's data.
+type FindLimiter = Box<dyn FnMut(&mut dyn Any) -> &mut dyn ResourceLimiter + Send + Sync>;
+
+pub struct Global {
+    pub ty: GlobalType,
+    pub cell: GlobalCell,
+}
+
+/// Instances and all that they use. Nothing is removed from a store until it is dropped.
+pub struct Store {
+    pub settings: Arc<Settings>,
+    pub context: Arc<StoreContext>,
+    pub instances: PrimaryMap<InstanceId, Instance>,
+    pub host_funcs: PrimaryMap<HostFuncId, Arc<HostFunc>>,
+    pub memories: PrimaryMap<MemoryId, Memory>,
+    pub tables: PrimaryMap<TableId, Table>,
+    pub globals: PrimaryMap<GlobalId, Global>,
+    pub tags: PrimaryMap<TagId, TypeHandle>,
+    pub heap: Heap,
+    pub frames: Box<dyn Frames>,
+    /// The embedder's data.
+    pub data: Box<dyn Any>,
+    pub limiter: Option<FindLimiter>,
+    /// Types that host-made tables and globals mention.
+    mentioned_types: Vec<TypeHandle>,
+}
+
+impl Store {
+    pub fn new(settings: Arc<Settings>, frames: impl FnOnce(&Arc<StoreContext>) -> Box<dyn Frames>, data: Box<dyn Any>) -> Self {
+        let context = Arc::new(StoreContext::new());
+        Self {
+            heap: Heap::new(context.clone()),
+            frames: frames(&context),
+            settings,
+            context,
+            instances: PrimaryMap::new(),
+            host_funcs: PrimaryMap::new(),
+            memories: PrimaryMap::new(),
+            tables: PrimaryMap::new(),
+            globals: PrimaryMap::new(),
+            tags: PrimaryMap::new(),
+            data,
+            limiter: None,
+            mentioned_types: Vec::new(),
+        }
+    }
+
+    /// Adds a global for the host.
+    pub fn new_global(&mut self, ty: GlobalType, value: RawVal) -> GlobalId {
+        self.keep_type(ty.content.type_id());
+        let mut cell = GlobalCell::new();
+        cell.set(value);
+        self.globals.push(Global { ty, cell })
+    }
+
+    /// Adds a tag, which is distinct from every other.
+    pub fn new_tag(&mut self, ty: TypeHandle) -> TagId {
+        self.heap.register_type(&ty);
+        self.tags.push(ty)
+    }
+
+    /// The type that something has now: a memory's or a table's minimum is its current size.
+    pub fn extern_type(&self, item: Extern) -> ExternType {
+        match item {
+            Extern::Func(func) => ExternType::Func(self.func_type(self.function(func)).clone()),
+            Extern::Table(id) => ExternType::Table(self.tables[id].current_type()),
+            Extern::Memory(id) => ExternType::Memory(self.memories[id].current_type()),
+            Extern::Global(id) => ExternType::Global(self.globals[id].ty),
+            Extern::Tag(id) => ExternType::Tag(self.tags[id].clone()),
+        }
+    }
+
+    /// Takes the fuel for a bulk operation of `units`, and tests what is left.
+    #[inline]
+    pub fn charge(&self, units: u64) -> Result<(), Trap> {
+        if !self.settings.fuel {
+            return Ok(());
+        }
+        let left = self.context.fuel.load(Relaxed).saturating_sub_unsigned(units);
+        self.context.fuel.store(left, Relaxed);
+        if left < 0 { Err(Trap::OutOfFuel) } else { Ok(()) }
+    }
+
+    pub(super) fn limiter(&mut self) -> Option<&mut dyn ResourceLimiter> {
+        Some(self.limiter.as_mut()?(&mut *self.data))
+    }
+
+    pub(super) fn keep_type(&mut self, id: Option<crate::module::TypeId>) {
+        self.mentioned_types.extend(id.and_then(TypeHandle::find));
+    }
+}

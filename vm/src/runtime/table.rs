@@ -1,0 +1,91 @@
+//! Tables of references.
+
+use anyhow::{Context, ensure};
+
+use super::context::View;
+use super::limits::saturate;
+use super::{InstanceId, Ref, Store, TableId, Trap};
+use crate::module::{Limits, TableIndex, TableType};
+
+/// The most elements in a table; the limit that web browsers share.
+const MAX_ELEMENTS: u64 = 10_000_000;
+
+pub struct Table {
+    pub ty: TableType,
+    elements: Vec<Ref>,
+    /// The contexts that hold a copy of the view.
+    pub(super) users: Vec<(InstanceId, TableIndex)>,
+}
+
+impl Table {
+    #[inline]
+    pub fn elements(&self) -> &[Ref] {
+        &self.elements
+    }
+
+    #[inline]
+    pub fn elements_mut(&mut self) -> &mut [Ref] {
+        &mut self.elements
+    }
+
+    /// The `len` elements at `start`.
+    pub fn range_mut(&mut self, start: u64, len: u64) -> Result<&mut [Ref], Trap> {
+        let range = super::bulk::checked_range(start, len, self.elements.len(), Trap::TableOutOfBounds)?;
+        Ok(&mut self.elements[range])
+    }
+
+    pub fn current_type(&self) -> TableType {
+        TableType { limits: Limits { minimum: self.elements.len() as u64, ..self.ty.limits }, ..self.ty }
+    }
+
+    pub(super) fn view(&mut self) -> View {
+        View { base: self.elements.as_mut_ptr().cast(), len: self.elements.len() as u64 }
+    }
+
+    fn grow_to(&mut self, size: u64, fill: Ref) -> anyhow::Result<()> {
+        let limit = self.ty.limits.maximum.unwrap_or(u64::MAX).min(MAX_ELEMENTS);
+        ensure!(size <= limit, "a table of {size} elements is larger than the limit of {limit}");
+        let room = self.elements.try_reserve(size as usize - self.elements.len());
+        room.with_context(|| format!("cannot allocate a table of {size} elements"))?;
+        self.elements.resize(size as usize, fill);
+        Ok(())
+    }
+}
+
+impl Store {
+    /// Adds a table whose elements are all `fill`.
+    pub fn new_table(&mut self, ty: TableType, fill: Ref) -> anyhow::Result<TableId> {
+        let size = ty.limits.minimum;
+        if let Some(limiter) = self.limiter() {
+            let allowed = limiter.table_growing(0, saturate(size), ty.limits.maximum.map(saturate))?;
+            ensure!(allowed, "table minimum size of {size} elements exceeds table limits");
+        }
+        let mut table = Table { ty, elements: Vec::new(), users: Vec::new() };
+        table.grow_to(size, fill)?;
+        self.keep_type(ty.element.heap.type_id());
+        Ok(self.tables.push(table))
+    }
+
+    /// Grows a table without charging fuel. Gives the old size, or nothing if the table may not or cannot grow.
+    pub fn grow_table(&mut self, id: TableId, delta: u64, fill: Ref) -> anyhow::Result<Option<u64>> {
+        let (ty, size) = (self.tables[id].ty, self.tables[id].elements.len() as u64);
+        if delta == 0 {
+            return Ok(Some(size));
+        }
+        let wanted = size.saturating_add(delta);
+        if let Some(limiter) = self.limiter()
+            && !limiter.table_growing(size as usize, saturate(wanted), ty.limits.maximum.map(saturate))?
+        {
+            return Ok(None);
+        }
+        if let Err(error) = self.tables[id].grow_to(wanted, fill) {
+            return self.limiter().map_or(Ok(()), |limiter| limiter.table_grow_failed(error)).map(|()| None);
+        }
+        let view = self.tables[id].view();
+        for &(instance, index) in &self.tables[id].users {
+            let instance = &mut self.instances[instance];
+            instance.context.write(instance.layout.table(index).base, view);
+        }
+        Ok(Some(size))
+    }
+}

@@ -1,0 +1,118 @@
+//! The choices that are fixed for the life of an engine.
+
+/// Which machinery runs guest code.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Tier {
+    /// Start on the baseline and optimize what is hot; interpret where machine code cannot be generated.
+    #[default]
+    Auto,
+    /// The portable interpreter alone.
+    Interpreter,
+    /// The baseline compiler alone.
+    Baseline,
+    /// Cranelift at each function's first call. Only a function over the optimizer's budget runs as baseline code.
+    Optimized,
+}
+
+/// When function bodies are checked.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Validation {
+    /// All of them, before anything runs.
+    #[default]
+    Eager,
+    /// Each at its first call, which fails if the function is invalid.
+    Lazy,
+}
+
+/// How hard the optimizing tier works.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum OptLevel {
+    /// Cranelift without its optimizations.
+    None,
+    /// Cranelift's optimizations, within each function.
+    Speed,
+    /// Inlining and devirtualization too.
+    #[default]
+    Full,
+}
+
+/// Where Cranelift runs.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum OptimizerPlace {
+    /// On background threads of this process.
+    #[default]
+    Thread,
+    /// In a child process, started with this program and these arguments.
+    Process(std::path::PathBuf, Vec<std::ffi::OsString>),
+}
+
+/// Everything that `Config` can set.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub tier: Tier,
+    pub validation: Validation,
+    /// Whether value opcodes use their snippets; without, each calls its helper.
+    pub templates: bool,
+    /// The optional instructions that generated code may use.
+    pub cpu_features: mimeo_templates::CpuFeatures,
+    /// The hotness at which a function is optimized; absent for the default.
+    pub tier_up_threshold: Option<u32>,
+    pub tier_up_sync: bool,
+    pub opt_level: OptLevel,
+    pub optimizer: OptimizerPlace,
+    pub devirtualize: bool,
+    /// The most threads that work beside the caller's; absent for one less than there are processors.
+    pub background_threads: Option<usize>,
+    /// Bytes of stack for guest frames.
+    pub max_stack: usize,
+    /// Bytes of live objects that a store's managed heap may hold.
+    pub max_heap: usize,
+    /// Whether 32-bit memories reserve their whole range, so that accesses need no checks.
+    pub guard_memories: bool,
+    pub fuel: bool,
+    pub deterministic: bool,
+    pub gc_stress: bool,
+    /// The signal that stops generated code at a timeout; absent for the default.
+    pub interrupt_signal: Option<i32>,
+}
+
+impl Settings {
+    /// How deep guest calls may nest in deterministic mode.
+    pub const DETERMINISTIC_DEPTH: i32 = 10_000;
+
+    /// How many threads may share one job, the caller's among them.
+    pub fn threads(&self) -> usize {
+        match self.background_threads {
+            Some(threads) => threads.saturating_add(1),
+            None => crate::sys::processors(),
+        }
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            tier: Tier::default(),
+            validation: Validation::default(),
+            templates: true,
+            cpu_features: mimeo_templates::CpuFeatures::host(),
+            tier_up_threshold: None,
+            tier_up_sync: false,
+            opt_level: OptLevel::default(),
+            optimizer: OptimizerPlace::default(),
+            devirtualize: true,
+            background_threads: None,
+            max_stack: 8 << 20,
+            max_heap: 1 << 30,
+            guard_memories: true,
+            fuel: false,
+            deterministic: false,
+            gc_stress: false,
+            interrupt_signal: None,
+        }
+    }
+}

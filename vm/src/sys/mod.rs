@@ -1,0 +1,38 @@
+//! Every call that the VM makes to the operating system.
+
+mod buffer;
+#[cfg(native)]
+mod code_memory;
+#[cfg(native)]
+pub mod fork;
+mod image;
+mod reservation;
+#[cfg(native)]
+pub mod signals;
+
+use std::sync::OnceLock;
+
+pub use self::buffer::Buffer;
+#[cfg(native)]
+pub use self::code_memory::{CodeMemory, barrier_on_all_threads};
+pub use self::image::Image;
+pub use self::reservation::Reservation;
+
+/// The size of a transparent huge page on the common configurations.
+pub const HUGE_PAGE: usize = 2 << 20;
+
+/// How many threads can run at once.
+pub fn processors() -> usize {
+    static COUNT: OnceLock<usize> = OnceLock::new();
+    *COUNT.get_or_init(|| std::thread::available_parallelism().map_or(1, usize::from))
+}
+
+/// Whether reservations of several gigabytes would use up a noticeable part of the process's address space.
+pub fn address_space_is_limited() -> bool {
+    #[cfg(target_os = "linux")]
+    return usize::BITS < 64
+        || rustix::process::getrlimit(rustix::process::Resource::As).current.is_some_and(|bytes| bytes < 1 << 40);
+    // Elsewhere a reservation may count as committed memory, and only the interpreter runs, which needs no guards.
+    #[cfg(not(target_os = "linux"))]
+    true
+}

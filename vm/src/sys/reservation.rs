@@ -1,0 +1,115 @@
+//! Ranges of address space that become memory piece by piece.
+#![allow(unsafe_code)]
+
+use std::io;
+use std::ops::Range;
+
+use region::Protection;
+
+use super::Image;
+
+/// Address space that is inaccessible until it is committed. Ranges are in bytes from its start, in whole pages.
+pub struct Reservation {
+    base: *mut u8,
+    allocation: region::Allocation,
+}
+
+// SAFETY: A reservation only owns a mapping; whoever reads or writes through `base` orders those accesses.
+unsafe impl Send for Reservation {}
+// SAFETY: As above.
+unsafe impl Sync for Reservation {}
+
+impl Reservation {
+    pub fn new(size: usize) -> io::Result<Self> {
+        if size > isize::MAX as usize {
+            return Err(io::ErrorKind::OutOfMemory.into());
+        }
+        let mut allocation = region::alloc(size.max(1), Protection::NONE).map_err(io::Error::other)?;
+        Ok(Self { base: allocation.as_mut_ptr(), allocation })
+    }
+
+    #[inline]
+    pub fn base(&self) -> *mut u8 {
+        self.base
+    }
+
+    pub fn size(&self) -> usize {
+        self.allocation.len()
+    }
+
+    /// The first position from `offset` on whose address is a multiple of `alignment`.
+    pub fn align(&self, offset: usize, alignment: usize) -> usize {
+        (self.base.addr() + offset).next_multiple_of(alignment) - self.base.addr()
+    }
+
+    /// Makes a range readable and writable. Pages that were not accessible read as zero.
+    pub fn commit(&self, range: Range<usize>) -> io::Result<()> {
+        // SAFETY: Granting access invalidates no reference.
+        unsafe { self.protect(range, Protection::READ_WRITE) }
+    }
+
+    /// Frees a range's pages and makes it inaccessible.
+    ///
+    /// # Safety
+    /// Nothing may refer to the range.
+    pub unsafe fn decommit(&self, range: Range<usize>) -> io::Result<()> {
+        // SAFETY: The caller's promise.
+        unsafe {
+            self.discard(range.clone())?;
+            self.protect(range, Protection::NONE)
+        }
+    }
+
+    /// Frees a committed range's pages. It then reads as zero, or as its [`Image`].
+    ///
+    /// # Safety
+    /// Nothing may refer to the range.
+    pub unsafe fn discard(&self, range: Range<usize>) -> io::Result<()> {
+        let Some(start) = self.locate(&range) else { return Ok(()) };
+        #[cfg(target_os = "linux")]
+        // SAFETY: The range is ours, and the caller needs none of its contents.
+        unsafe {
+            rustix::mm::madvise(start.cast(), range.len(), rustix::mm::Advice::LinuxDontNeed)?;
+        }
+        #[cfg(not(target_os = "linux"))]
+        // SAFETY: The range is ours and writable, and the caller needs none of its contents.
+        unsafe {
+            start.write_bytes(0, range.len());
+        }
+        Ok(())
+    }
+
+    /// Asks for huge pages in a range, which spare page faults and TLB misses. The system may decline.
+    pub fn prefer_huge_pages(&self, range: Range<usize>) {
+        #[cfg(target_os = "linux")]
+        if let Some(start) = self.locate(&range) {
+            // SAFETY: The advice changes no contents.
+            _ = unsafe { rustix::mm::madvise(start.cast(), range.len(), rustix::mm::Advice::LinuxHugepage) };
+        }
+        #[cfg(not(target_os = "linux"))]
+        let _ = range;
+    }
+
+    /// Replaces the pages at `offset` by a writable, private view of `image`.
+    ///
+    /// # Safety
+    /// Nothing may refer to those pages.
+    pub unsafe fn map_image(&self, offset: usize, image: &Image) -> io::Result<()> {
+        // SAFETY: The range is ours, and the caller's promise covers its contents.
+        self.locate(&(offset..offset + image.len())).map_or(Ok(()), |start| unsafe { image.map_at(start) })
+    }
+
+    /// # Safety
+    /// No reference to the range may need an access that `protection` denies.
+    pub(super) unsafe fn protect(&self, range: Range<usize>, protection: Protection) -> io::Result<()> {
+        let Some(start) = self.locate(&range) else { return Ok(()) };
+        // SAFETY: The range is ours, and the caller's promise covers its users.
+        unsafe { region::protect(start, range.len(), protection) }.map_err(io::Error::other)
+    }
+
+    /// The address of a range that is not empty.
+    fn locate(&self, range: &Range<usize>) -> Option<*mut u8> {
+        assert!(range.end <= self.size());
+        (!range.is_empty()).then(|| self.base.wrapping_add(range.start))
+    }
+}

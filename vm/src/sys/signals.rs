@@ -1,0 +1,230 @@
+//! Signal handlers that offer each signal to the VM and pass on what it does not claim.
+#![allow(unsafe_code)]
+
+use std::ffi::{c_int, c_void};
+use std::sync::{Mutex, OnceLock, PoisonError};
+use std::{io, mem, ptr};
+
+use super::Reservation;
+
+const FAULTS: [c_int; 4] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE];
+/// Ignored by default and rarely used, so a stray one is harmless.
+const DEFAULT_INTERRUPT: c_int = libc::SIGURG;
+/// Enough for a stack walk or a crash report.
+const STACK_SIZE: usize = 256 << 10;
+const STACK_GUARD: usize = 64 << 10;
+
+/// What a signal reports.
+#[derive(Clone, Copy, Debug)]
+pub enum Signal {
+    /// The processor refused an instruction; `address` is what it tried to reach.
+    Fault { number: i32, address: usize },
+    /// The interrupt signal.
+    Interrupt,
+}
+
+/// Deals with a signal and says whether it was the VM's. It runs on the alternate stack.
+pub type Claim = fn(Signal, &mut Machine<'_>) -> bool;
+
+static CLAIM: OnceLock<Claim> = OnceLock::new();
+/// By signal number, the action that ours has replaced.
+static PREVIOUS: [OnceLock<libc::sigaction>; 65] = [const { OnceLock::new() }; 65];
+
+/// The registers of the thread that a signal has stopped.
+pub struct Machine<'a>(pub &'a mut libc::mcontext_t);
+
+#[cfg(target_arch = "x86_64")]
+impl Machine<'_> {
+    pub fn pc(&self) -> usize {
+        self.0.gregs[libc::REG_RIP as usize] as usize
+    }
+
+    pub fn sp(&self) -> usize {
+        self.0.gregs[libc::REG_RSP as usize] as usize
+    }
+
+    pub fn fp(&self) -> usize {
+        self.0.gregs[libc::REG_RBP as usize] as usize
+    }
+
+    /// Makes the thread go on at `pc`, in the frame `fp`.
+    pub fn redirect(&mut self, pc: usize, sp: usize, fp: usize) {
+        for (register, value) in [(libc::REG_RIP, pc), (libc::REG_RSP, sp), (libc::REG_RBP, fp)] {
+            self.0.gregs[register as usize] = value as i64;
+        }
+    }
+}
+
+#[cfg(target_arch = "aarch64")]
+impl Machine<'_> {
+    pub fn pc(&self) -> usize {
+        self.0.pc as usize
+    }
+
+    pub fn sp(&self) -> usize {
+        self.0.sp as usize
+    }
+
+    pub fn fp(&self) -> usize {
+        self.0.regs[29] as usize
+    }
+
+    /// Makes the thread go on at `pc`, in the frame `fp`.
+    pub fn redirect(&mut self, pc: usize, sp: usize, fp: usize) {
+        (self.0.pc, self.0.sp, self.0.regs[29]) = (pc as u64, sp as u64, fp as u64);
+    }
+}
+
+/// Offers faults to `claim` from now on.
+pub fn handle_faults(claim: Claim) -> io::Result<()> {
+    CLAIM.get_or_init(|| claim);
+    FAULTS.into_iter().try_for_each(install)
+}
+
+/// Whether a signal can serve to interrupt guests.
+pub fn can_interrupt_with(number: i32) -> bool {
+    let reserved = FAULTS.contains(&number) || [libc::SIGKILL, libc::SIGSTOP].contains(&number);
+    !reserved && ((1..32).contains(&number) || (libc::SIGRTMIN()..=libc::SIGRTMAX()).contains(&number))
+}
+
+/// Names the calling thread for [`interrupt`].
+#[inline]
+pub fn current_thread() -> usize {
+    // SAFETY: The call has no preconditions.
+    unsafe { libc::pthread_self() as usize }
+}
+
+/// Sends the interrupt signal to a thread that is alive. Its handler is installed on first use.
+pub fn interrupt(thread: usize, number: Option<i32>) {
+    let number = number.unwrap_or(DEFAULT_INTERRUPT);
+    if install(number).is_ok() {
+        let value = libc::sigval { sival_ptr: marker() };
+        // SAFETY: The caller keeps the thread alive.
+        unsafe { libc::pthread_sigqueue(thread as libc::pthread_t, number, value) };
+    }
+}
+
+/// Lets the interrupt signal reach the calling thread, which may have inherited a mask that blocks it.
+pub fn unblock_interrupt(number: Option<i32>) {
+    // SAFETY: The set is initialized before it is used.
+    unsafe {
+        let mut set = mem::zeroed();
+        libc::sigemptyset(&mut set);
+        for number in FAULTS.into_iter().chain([number.unwrap_or(DEFAULT_INTERRUPT)]) {
+            libc::sigaddset(&mut set, number);
+        }
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, &set, ptr::null_mut());
+    }
+}
+
+/// Tells our interrupts from the embedder's own use of the same signal.
+fn marker() -> *mut c_void {
+    ptr::from_ref(&PREVIOUS).cast_mut().cast()
+}
+
+fn install(number: c_int) -> io::Result<()> {
+    static INSTALLING: Mutex<()> = Mutex::new(());
+    let previous = PREVIOUS.get(number as usize).ok_or(io::ErrorKind::InvalidInput)?;
+    if previous.get().is_some() && !FAULTS.contains(&number) {
+        return Ok(());
+    }
+    let _installing = INSTALLING.lock().unwrap_or_else(PoisonError::into_inner);
+    if previous.get().is_some() {
+        return Ok(());
+    }
+    // SAFETY: Both structures are initialized, and the old action is recorded before the handler can want it.
+    unsafe {
+        let (mut old, mut new): (libc::sigaction, libc::sigaction) = mem::zeroed();
+        check(libc::sigaction(number, ptr::null(), &mut old))?;
+        previous.get_or_init(|| old);
+        new.sa_sigaction = handler as *const () as usize;
+        new.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK | libc::SA_RESTART | libc::SA_NODEFER * c_int::from(FAULTS.contains(&number));
+        new.sa_mask = old.sa_mask;
+        check(libc::sigaction(number, &new, ptr::null_mut()))
+    }
+}
+
+fn check(status: c_int) -> io::Result<()> {
+    if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+}
+
+unsafe extern "C" fn handler(number: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
+    // SAFETY: The kernel passes valid information and the thread's context.
+    let (details, machine) = unsafe { (&*info, &mut Machine(&mut (*context.cast::<libc::ucontext_t>()).uc_mcontext)) };
+    let offer = |signal, machine: &mut Machine<'_>| CLAIM.get().is_some_and(|claim| claim(signal, machine));
+    // A positive code means that the kernel raised the signal; anyone can send one with another code.
+    let is_fault = FAULTS.contains(&number) && details.si_code > 0;
+    // SAFETY: A fault carries an address, and a queued signal a value.
+    unsafe {
+        if is_fault && offer(Signal::Fault { number, address: details.si_addr().addr() }, machine) {
+            return;
+        }
+        if details.si_code == libc::SI_QUEUE && details.si_value().sival_ptr == marker() {
+            offer(Signal::Interrupt, machine);
+            return;
+        }
+        pass_on(number, is_fault, info, context);
+    }
+}
+
+/// Does what would have happened without our handler.
+///
+/// # Safety
+/// The arguments must be those of a handler that is running.
+unsafe fn pass_on(number: c_int, is_fault: bool, info: *mut libc::siginfo_t, context: *mut c_void) {
+    let Some(previous) = PREVIOUS[number as usize].get() else { return };
+    let ignored_by_default = [libc::SIGURG, libc::SIGWINCH, libc::SIGCHLD, libc::SIGCONT].contains(&number);
+    // SAFETY: The previous action's flags say which kind of function it holds.
+    unsafe {
+        match previous.sa_sigaction {
+            libc::SIG_IGN if !is_fault => {}
+            libc::SIG_DFL if ignored_by_default => {}
+            libc::SIG_DFL | libc::SIG_IGN => {
+                libc::signal(number, libc::SIG_DFL);
+                // A fault comes again by itself when its instruction is retried.
+                if !is_fault {
+                    libc::raise(number);
+                }
+            }
+            function if previous.sa_flags & libc::SA_SIGINFO != 0 => {
+                mem::transmute::<usize, extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void)>(function)(number, info, context);
+            }
+            function => mem::transmute::<usize, extern "C" fn(c_int)>(function)(number),
+        }
+    }
+}
+
+/// Gives the calling thread an alternate stack that is large enough, for as long as this exists.
+pub struct SignalStack(Option<Reservation>);
+
+impl SignalStack {
+    pub fn install() -> io::Result<Self> {
+        let current = current_stack();
+        if current.ss_flags & libc::SS_DISABLE == 0 && current.ss_size >= STACK_SIZE {
+            return Ok(Self(None));
+        }
+        let pages = Reservation::new(STACK_GUARD + STACK_SIZE)?;
+        pages.commit(STACK_GUARD..STACK_GUARD + STACK_SIZE)?;
+        let stack = libc::stack_t { ss_sp: pages.base().wrapping_add(STACK_GUARD).cast(), ss_flags: 0, ss_size: STACK_SIZE };
+        // SAFETY: The pages stay mapped until `drop` has withdrawn them.
+        check(unsafe { libc::sigaltstack(&stack, ptr::null_mut()) })?;
+        Ok(Self(Some(pages)))
+    }
+}
+
+impl Drop for SignalStack {
+    fn drop(&mut self) {
+        if self.0.as_ref().is_some_and(|pages| current_stack().ss_sp.addr() == pages.base().addr() + STACK_GUARD) {
+            let none = libc::stack_t { ss_sp: ptr::null_mut(), ss_flags: libc::SS_DISABLE, ss_size: STACK_SIZE };
+            // SAFETY: Disabling the stack refers to no memory.
+            unsafe { libc::sigaltstack(&none, ptr::null_mut()) };
+        }
+    }
+}
+
+fn current_stack() -> libc::stack_t {
+    let mut stack = libc::stack_t { ss_sp: ptr::null_mut(), ss_flags: libc::SS_DISABLE, ss_size: 0 };
+    // SAFETY: The call only fills in `stack`.
+    unsafe { libc::sigaltstack(ptr::null(), &mut stack) };
+    stack
+}
