@@ -1,9 +1,13 @@
 //! Mimeo, a WebAssembly VM.
 
 mod counters;
+mod executor;
+mod interpreter;
 mod module;
 #[cfg(native)]
 mod native;
 mod runtime;
 mod settings;
 mod sys;
+#[cfg(native)]
+mod tiering;

@@ -58,7 +58,7 @@ pub struct Settings {
     /// Whether value opcodes use their snippets; without, each calls its helper.
     pub templates: bool,
     /// The optional instructions that generated code may use.
-    pub cpu_features: mimeo_templates::CpuFeatures,
+    pub cpu_features: mimeo_templates::Features,
     /// The hotness at which a function is optimized; absent for the default.
     pub tier_up_threshold: Option<u32>,
     pub tier_up_sync: bool,
@@ -99,7 +99,7 @@ impl Default for Settings {
             tier: Tier::default(),
             validation: Validation::default(),
             templates: true,
-            cpu_features: mimeo_templates::CpuFeatures::host(),
+            cpu_features: mimeo_templates::Features::host(),
             tier_up_threshold: None,
             tier_up_sync: false,
             opt_level: OptLevel::default(),

@@ -27,7 +27,10 @@ impl Module {
             match payload {
                 Payload::CodeSectionStart { unchecked_range: range, size, .. } => {
                     let Some(section) = bytes.get(range.start as usize..range.end as usize) else {
-                        return Err(InvalidModule::new(bytes.len() as u64, "unexpected end-of-file in the code section"));
+                        return Err(InvalidModule::new(
+                            bytes.len() as u64,
+                            "unexpected end-of-file in the code section",
+                        ));
                     };
                     let section = CodeSectionReader::new(BinaryReader::new_features(section, range.start, FEATURES))?;
                     module.decode_code(section, &mut validator)?;
@@ -84,7 +87,8 @@ impl Module {
                 push_all(&mut self.tags, section, |tag| Ok(TypeIndex(tag.func_type_idx)))
             }
             Payload::GlobalSection(section) => each(section, |global| {
-                self.globals.push(Global { ty: self.global_type(global.ty), init: Some(const_expr(&global.init_expr)?) });
+                self.globals
+                    .push(Global { ty: self.global_type(global.ty), init: Some(const_expr(&global.init_expr)?) });
                 Ok(())
             }),
             Payload::ExportSection(section) => each(section, |export| {
@@ -105,7 +109,8 @@ impl Module {
             }
             Payload::CustomSection(section) => {
                 let start = section.data_offset();
-                self.custom_sections.push((section.name().into(), Span::new(start..start + section.data().len() as u64)));
+                self.custom_sections
+                    .push((section.name().into(), Span::new(start..start + section.data().len() as u64)));
                 Ok(())
             }
             _ => Ok(()),

@@ -164,7 +164,9 @@ impl Registry {
         for (ty, &id) in written.iter().zip(&ids) {
             let mut supertypes = match ty.supertype {
                 None => Vec::new(),
-                Some(TypeId(id)) if id >= SubType::SIBLING => types[(id - SubType::SIBLING) as usize].supertypes.to_vec(),
+                Some(TypeId(id)) if id >= SubType::SIBLING => {
+                    types[(id - SubType::SIBLING) as usize].supertypes.to_vec()
+                }
                 Some(id) => {
                     let parent = self.find(id).expect("the caller keeps mentioned types alive");
                     mentioned.push(parent.group.clone());

@@ -187,7 +187,9 @@ pub struct Signature {
 impl Signature {
     /// Whether it has at most six parameters and two results, all of them integers or references.
     pub fn is_plain(&self) -> bool {
-        self.params.len() <= 6 && self.results.len() <= 2 && !self.params.iter().chain(&self.results).any(|ty| ty.is_float())
+        self.params.len() <= 6
+            && self.results.len() <= 2
+            && !self.params.iter().chain(&self.results).any(|ty| ty.is_float())
     }
 }
 

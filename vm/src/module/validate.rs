@@ -27,7 +27,8 @@ impl Module {
                     return None;
                 }
                 for index in start..self.bodies.len().min(start + batch) {
-                    if let Err(error) = self.validate_body(resources, DefinedFuncIndex(index as u32), &mut allocations) {
+                    if let Err(error) = self.validate_body(resources, DefinedFuncIndex(index as u32), &mut allocations)
+                    {
                         // Earlier batches are all taken and will be finished, so the first fault is still found.
                         next.store(self.bodies.len(), Relaxed);
                         return Some(error);
@@ -42,7 +43,9 @@ impl Module {
             let spawn = |_| std::thread::Builder::new().name("mimeo-validate".into()).spawn_scoped(scope, work).ok();
             let helpers: Vec<_> = (0..helpers).map_while(spawn).collect();
             let own = work();
-            let others = helpers.into_iter().map(|helper| helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+            let others = helpers
+                .into_iter()
+                .map(|helper| helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
             others.chain([own]).flatten().min_by_key(InvalidModule::offset)
         });
         first_fault.map_or(Ok(()), Err)?;

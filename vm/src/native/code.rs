@@ -48,7 +48,12 @@ pub trait Compiler: Send + Sync {
     /// Reacts to a counter that has run out, at the function's entry or at a loop's header, and winds it up again.
     ///
     /// For a loop it may give code of [`CodeKind::LoopEntry`], which then replaces the running frame.
-    fn on_hot(&self, code: &Arc<ModuleCode>, func: DefinedFuncIndex, header: Option<ModuleOffset>) -> Option<CodeAddress>;
+    fn on_hot(
+        &self,
+        code: &Arc<ModuleCode>,
+        func: DefinedFuncIndex,
+        header: Option<ModuleOffset>,
+    ) -> Option<CodeAddress>;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -129,7 +134,8 @@ impl ModuleCode {
         let code = (profiles + wasm_bytes.min(64 << 20) * 4 + 1).next_multiple_of(STEP);
         // Real code grows about fourfold, but a call with a thousand values takes two bytes.
         let (growth, slack) = if sys::address_space_is_limited() { (12, 4 << 20) } else { (256, 64 << 20) };
-        let size = (code + slack + wasm_bytes * growth + functions * 64).min(LARGEST_RESERVATION).next_multiple_of(STEP);
+        let size =
+            (code + slack + wasm_bytes * growth + functions * 64).min(LARGEST_RESERVATION).next_multiple_of(STEP);
 
         let space = Arc::new(Reservation::new(size).context("cannot reserve room for the module's code")?);
         let committed = profiles.next_multiple_of(STEP);

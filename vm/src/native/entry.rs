@@ -122,7 +122,12 @@ impl Activation {
 
 /// Calls a guest function. `cells` holds the arguments and receives the results, so it is as long as either list.
 #[inline]
-pub fn call(store: &mut Store, instance: InstanceId, func: DefinedFuncIndex, cells: &mut [RawVal]) -> Result<(), Box<Failure>> {
+pub fn call(
+    store: &mut Store,
+    instance: InstanceId,
+    func: DefinedFuncIndex,
+    cells: &mut [RawVal],
+) -> Result<(), Box<Failure>> {
     store.heap.finish_collection();
     let instance = &store.instances[instance];
     // SAFETY: A store keeps its instances' code and its context until it is dropped, and it is borrowed for the call.
@@ -154,7 +159,12 @@ pub fn call(store: &mut Store, instance: InstanceId, func: DefinedFuncIndex, cel
 #[inline(always)]
 unsafe fn copy_cell(from: *const RawVal, to: *mut RawVal) {
     // SAFETY: The caller's promise.
-    unsafe { to.write(RawVal { low: (&raw const (*from).low).read_volatile(), high: (&raw const (*from).high).read_volatile() }) }
+    unsafe {
+        to.write(RawVal {
+            low: (&raw const (*from).low).read_volatile(),
+            high: (&raw const (*from).high).read_volatile(),
+        })
+    }
 }
 
 /// Finds a stack and runs the entry on it.
@@ -201,7 +211,8 @@ fn prepare_thread(settings: &Settings) -> anyhow::Result<(Box<Stack>, Option<Sig
     let stack = Stack::new(size).with_context(|| format!("cannot allocate a stack of {size} bytes"))?;
     signals::unblock_interrupt(settings.interrupt_signal);
     let mut signal_stack = Some(SignalStack::install().context("cannot install a signal stack")?);
-    _ = THREAD.try_with(|thread| _ = thread.signal_stack.get_or_init(|| signal_stack.take().expect("it is taken once")));
+    _ = THREAD
+        .try_with(|thread| _ = thread.signal_stack.get_or_init(|| signal_stack.take().expect("it is taken once")));
     Ok((Box::new(stack), signal_stack))
 }
 
@@ -211,7 +222,13 @@ fn exhausted(store: &Store) -> Box<Failure> {
 }
 
 #[inline(always)]
-fn run(store: &mut Store, shared: &StoreContext, entry: &mut Entry, stack: &Stack, stacks: u32) -> Result<(), Box<Failure>> {
+fn run(
+    store: &mut Store,
+    shared: &StoreContext,
+    entry: &mut Entry,
+    stack: &Stack,
+    stacks: u32,
+) -> Result<(), Box<Failure>> {
     let activation = Activation {
         shared,
         stack,

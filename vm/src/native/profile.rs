@@ -23,7 +23,8 @@ impl CallProfile {
     /// Each target seen with its count, the most frequent first.
     pub fn targets(&self) -> Vec<(DefinedFuncIndex, u32)> {
         let buckets = self.targets.iter().zip(&self.counts);
-        let mut seen: Vec<_> = buckets.map(|(func, count)| (DefinedFuncIndex(func.load(Relaxed)), count.load(Relaxed))).collect();
+        let mut seen: Vec<_> =
+            buckets.map(|(func, count)| (DefinedFuncIndex(func.load(Relaxed)), count.load(Relaxed))).collect();
         seen.retain(|&(_, count)| count > 0);
         seen.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
         seen

@@ -40,7 +40,9 @@ impl Relocation {
                 field[..8].copy_from_slice(&self.target.to_le_bytes());
                 return Ok(());
             }
-            RelocationKind::Relative32 { trailing } => fit(self.target.wrapping_sub(here + 4 + usize::from(trailing)), 0, 32)?,
+            RelocationKind::Relative32 { trailing } => {
+                fit(self.target.wrapping_sub(here + 4 + usize::from(trailing)), 0, 32)?
+            }
             RelocationKind::Page21 => {
                 let pages = fit((self.target & !0xfff).wrapping_sub(here & !0xfff), 12, 21)?;
                 instruction & !(3 << 29 | 0x7ffff << 5) | (pages & 3) << 29 | (pages >> 2) << 5

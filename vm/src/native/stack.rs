@@ -30,7 +30,8 @@ pub(super) struct Stack {
 impl Stack {
     pub fn new(guest_size: usize) -> io::Result<Self> {
         let guest_area = guest_size.checked_next_multiple_of(16).and_then(|size| size.checked_add(HELPER_ROOM));
-        let end = guest_area.and_then(|area| area.checked_add(2 * GUARD + HOST_AREA)).ok_or(io::ErrorKind::OutOfMemory)?;
+        let end =
+            guest_area.and_then(|area| area.checked_add(2 * GUARD + HOST_AREA)).ok_or(io::ErrorKind::OutOfMemory)?;
         let pages = Reservation::new(end)?;
         pages.commit(GUARD..GUARD + HOST_AREA)?;
         pages.commit(2 * GUARD + HOST_AREA..end)?;

@@ -170,6 +170,7 @@ impl SideTables {
             Some(index) => self.inlined[index as usize],
             None => InlinedPosition { offset: ModuleOffset(position.0), caller: None.into() },
         };
-        std::iter::successors(Some(link(position)), move |inlined| inlined.caller.map(link)).map(|inlined| inlined.offset)
+        std::iter::successors(Some(link(position)), move |inlined| inlined.caller.map(link))
+            .map(|inlined| inlined.offset)
     }
 }

@@ -51,7 +51,8 @@ fn outer_segments(shared: &StoreContext) -> impl Iterator<Item = (usize, usize)>
 
 /// The exit and entry frames of every activation of a store whose guests are all suspended in stubs.
 fn segments(shared: &StoreContext) -> impl Iterator<Item = (usize, usize)> {
-    let innermost = Activation::innermost(shared).map(|_| (shared.exit_frame.load(Relaxed), shared.entry_frame.load(Relaxed)));
+    let innermost =
+        Activation::innermost(shared).map(|_| (shared.exit_frame.load(Relaxed), shared.entry_frame.load(Relaxed)));
     innermost.into_iter().chain(outer_segments(shared))
 }
 
@@ -89,7 +90,12 @@ pub(super) fn find_handler(store: &Store, tag: TagId) -> Option<[usize; 4]> {
         let tags = &store.instances[unsafe { (*context.header()).instance }].tags;
         let mut handlers = function.tables.handlers_of(&site);
         let handler = handlers.find(|handler| handler.tag.expand().is_none_or(|index| tags[index] == tag))?;
-        Some([function.start.0 + handler.target.0 as usize, fp - function.tables.frame_size as usize, fp, context.0.addr()])
+        Some([
+            function.start.0 + handler.target.0 as usize,
+            fp - function.tables.frame_size as usize,
+            fp,
+            context.0.addr(),
+        ])
     })
 }
 

@@ -26,7 +26,12 @@ pub(super) fn checked_range(start: u64, len: u64, size: usize, trap: Trap) -> Re
 impl StoreContext {
     /// Runs `work` on pieces of `0..len`, from the top down if `backwards`, and stops early at an interrupt.
     #[inline]
-    pub(super) fn in_pieces(&self, len: usize, backwards: bool, mut work: impl FnMut(Range<usize>)) -> Result<(), Trap> {
+    pub(super) fn in_pieces(
+        &self,
+        len: usize,
+        backwards: bool,
+        mut work: impl FnMut(Range<usize>),
+    ) -> Result<(), Trap> {
         if len <= PIECE {
             work(0..len);
             return Ok(());
@@ -54,7 +59,14 @@ impl StoreContext {
 
 impl Store {
     #[inline]
-    pub fn memory_fill(&mut self, instance: InstanceId, memory: MemoryIndex, to: u64, byte: u8, len: u64) -> Result<(), Trap> {
+    pub fn memory_fill(
+        &mut self,
+        instance: InstanceId,
+        memory: MemoryIndex,
+        to: u64,
+        byte: u8,
+        len: u64,
+    ) -> Result<(), Trap> {
         let id = self.instances[instance].memories[memory];
         let to = checked_range(to, len, self.memories[id].bytes().len(), Trap::MemoryOutOfBounds)?;
         self.charge(len / BYTES_PER_FUEL)?;
@@ -97,13 +109,26 @@ impl Store {
     }
 
     /// `table.grow`: gives the old size, or nothing if the table may not or cannot grow.
-    pub fn table_grow(&mut self, instance: InstanceId, table: TableIndex, fill: Ref, delta: u64) -> Result<Option<u64>, Cause> {
+    pub fn table_grow(
+        &mut self,
+        instance: InstanceId,
+        table: TableIndex,
+        fill: Ref,
+        delta: u64,
+    ) -> Result<Option<u64>, Cause> {
         let old_size = self.grow_table(self.instances[instance].tables[table], delta, fill)?;
         self.charge(old_size.map_or(0, |_| delta))?;
         Ok(old_size)
     }
 
-    pub fn table_fill(&mut self, instance: InstanceId, table: TableIndex, to: u64, value: Ref, len: u64) -> Result<(), Trap> {
+    pub fn table_fill(
+        &mut self,
+        instance: InstanceId,
+        table: TableIndex,
+        to: u64,
+        value: Ref,
+        len: u64,
+    ) -> Result<(), Trap> {
         let id = self.instances[instance].tables[table];
         let to = checked_range(to, len, self.tables[id].elements().len(), Trap::TableOutOfBounds)?;
         self.charge(len)?;

@@ -68,7 +68,8 @@ impl Evaluator<'_> {
                 self.store.instances[self.instance].func_ref(FuncIndex(function_index)).into()
             }
             Operator::GlobalGet { global_index } => {
-                let global = &self.store.globals[self.store.instances[self.instance].globals[GlobalIndex(global_index)]];
+                let global =
+                    &self.store.globals[self.store.instances[self.instance].globals[GlobalIndex(global_index)]];
                 return Ok(self.hold(global.cell.get(), global.ty.content));
             }
             operator => {

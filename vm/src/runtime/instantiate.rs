@@ -83,7 +83,10 @@ impl Store {
             ("memories", memories, limiter.memories()),
             ("tables", tables, limiter.tables()),
         ] {
-            ensure!(count <= limit, "resource limit exceeded: the store would hold {count} {what}, and may hold {limit}");
+            ensure!(
+                count <= limit,
+                "resource limit exceeded: the store would hold {count} {what}, and may hold {limit}"
+            );
         }
         Ok(())
     }
@@ -96,7 +99,8 @@ impl Store {
         code: impl FnOnce(BoundsMode) -> anyhow::Result<Arc<InstanceCode>>,
     ) -> anyhow::Result<(InstanceId, bool)> {
         let module = &blueprint.module;
-        let func_base = self.instances.values().next_back().map_or(1, |last| last.func_base + last.module.bodies.len() as u32);
+        let func_base =
+            self.instances.values().next_back().map_or(1, |last| last.func_base + last.module.bodies.len() as u32);
         ensure!(module.bodies.len() < (FIRST_HOST_REF - func_base) as usize, "the store holds too many functions");
 
         let mut imported_functions = PrimaryMap::with_capacity(module.imported.functions as usize);
@@ -232,7 +236,8 @@ impl Store {
                 Err(trap) => {
                     let copied = module.data.iter().take(index.0 as usize).filter(|(_, data)| data.target.is_some());
                     copied.for_each(|(index, _)| instance.drop_data(index));
-                    let place = format!("data segment {} (at offset {:#x}) does not fit", index.0, segment.bytes.start.0);
+                    let place =
+                        format!("data segment {} (at offset {:#x}) does not fit", index.0, segment.bytes.start.0);
                     return Err(anyhow!(trap).context(place).into());
                 }
             }

@@ -221,7 +221,8 @@ impl Store {
         let (pages, template) = match guarded.flatten() {
             Some(pages) => (pages, template.map(|(template, _)| template.clone())),
             None => {
-                let pages = Pages::movable(len, maximum_bytes(ty)).and_then(|mut pages| pages.grow_to(len).map(|()| pages));
+                let pages =
+                    Pages::movable(len, maximum_bytes(ty)).and_then(|mut pages| pages.grow_to(len).map(|()| pages));
                 (pages.with_context(|| format!("cannot allocate a memory of {size} pages"))?, None)
             }
         };

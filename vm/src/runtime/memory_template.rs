@@ -59,7 +59,9 @@ fn build_image(module: &Module, memory_len: usize) -> Option<(Image, usize)> {
     for segment in module.data.values() {
         match segment.target {
             None => {}
-            Some((MemoryIndex(0), ConstExpr::Bits(offset))) if offset + u64::from(segment.bytes.len) <= memory_len as u64 => {
+            Some((MemoryIndex(0), ConstExpr::Bits(offset)))
+                if offset + u64::from(segment.bytes.len) <= memory_len as u64 =>
+            {
                 pieces.push((offset as usize, module.slice(segment.bytes)));
             }
             Some(_) => return None,

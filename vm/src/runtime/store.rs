@@ -19,7 +19,7 @@ pub trait Frames: Any + Send + Sync {
 }
 
 /// Finds the limiter in the embedder's data.
-type FindLimiter = Box<dyn FnMut(&mut dyn Any) -> &mut dyn ResourceLimiter + Send + Sync>;
+type FindLimiter = Box<dyn FnMut(&mut dyn Any) -> (&mut dyn ResourceLimiter) + Send + Sync>;
 
 pub struct Global {
     pub ty: GlobalType,
@@ -46,7 +46,11 @@ pub struct Store {
 }
 
 impl Store {
-    pub fn new(settings: Arc<Settings>, frames: impl FnOnce(&Arc<StoreContext>) -> Box<dyn Frames>, data: Box<dyn Any>) -> Self {
+    pub fn new(
+        settings: Arc<Settings>,
+        frames: impl FnOnce(&Arc<StoreContext>) -> Box<dyn Frames>,
+        data: Box<dyn Any>,
+    ) -> Self {
         let context = Arc::new(StoreContext::new());
         Self {
             heap: Heap::new(context.clone()),

@@ -138,7 +138,10 @@ fn install(number: c_int) -> io::Result<()> {
         check(libc::sigaction(number, ptr::null(), &mut old))?;
         previous.get_or_init(|| old);
         new.sa_sigaction = handler as *const () as usize;
-        new.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK | libc::SA_RESTART | libc::SA_NODEFER * c_int::from(FAULTS.contains(&number));
+        new.sa_flags = libc::SA_SIGINFO
+            | libc::SA_ONSTACK
+            | libc::SA_RESTART
+            | libc::SA_NODEFER * c_int::from(FAULTS.contains(&number));
         new.sa_mask = old.sa_mask;
         check(libc::sigaction(number, &new, ptr::null_mut()))
     }
@@ -187,7 +190,9 @@ unsafe fn pass_on(number: c_int, is_fault: bool, info: *mut libc::siginfo_t, con
                 }
             }
             function if previous.sa_flags & libc::SA_SIGINFO != 0 => {
-                mem::transmute::<usize, extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void)>(function)(number, info, context);
+                mem::transmute::<usize, extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void)>(function)(
+                    number, info, context,
+                );
             }
             function => mem::transmute::<usize, extern "C" fn(c_int)>(function)(number),
         }
@@ -205,7 +210,8 @@ impl SignalStack {
         }
         let pages = Reservation::new(STACK_GUARD + STACK_SIZE)?;
         pages.commit(STACK_GUARD..STACK_GUARD + STACK_SIZE)?;
-        let stack = libc::stack_t { ss_sp: pages.base().wrapping_add(STACK_GUARD).cast(), ss_flags: 0, ss_size: STACK_SIZE };
+        let stack =
+            libc::stack_t { ss_sp: pages.base().wrapping_add(STACK_GUARD).cast(), ss_flags: 0, ss_size: STACK_SIZE };
         // SAFETY: The pages stay mapped until `drop` has withdrawn them.
         check(unsafe { libc::sigaltstack(&stack, ptr::null_mut()) })?;
         Ok(Self(Some(pages)))

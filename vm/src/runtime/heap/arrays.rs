@@ -28,7 +28,9 @@ impl Heap {
 
     #[inline]
     fn element_offset(&self, array: Ref, element: StorageType, index: u32) -> Result<u32, Trap> {
-        (index < self.array_len(array)?).then(|| ARRAY_ELEMENTS_OFFSET + index * element.size()).ok_or(Trap::ArrayOutOfBounds)
+        (index < self.array_len(array)?)
+            .then(|| ARRAY_ELEMENTS_OFFSET + index * element.size())
+            .ok_or(Trap::ArrayOutOfBounds)
     }
 
     /// The heap offsets of `len` elements, with the size of one.
@@ -117,7 +119,11 @@ impl Store {
         self.charge_elements(len, size)?;
         let start = to.start.min(from.start);
         self.heap.write(start..to.end.max(from.end), |context, bytes| {
-            context.copy_within(bytes, (from.start - start) as usize..(from.end - start) as usize, (to.start - start) as usize)
+            context.copy_within(
+                bytes,
+                (from.start - start) as usize..(from.end - start) as usize,
+                (to.start - start) as usize,
+            )
         })
     }
 
@@ -152,12 +158,23 @@ impl Store {
         Ok(())
     }
 
-    fn data_range(&self, instance: InstanceId, (segment, from): (DataIndex, u32), len: u32, size: u32) -> Result<Range<usize>, Trap> {
+    fn data_range(
+        &self,
+        instance: InstanceId,
+        (segment, from): (DataIndex, u32),
+        len: u32,
+        size: u32,
+    ) -> Result<Range<usize>, Trap> {
         let available = self.instances[instance].data(segment).len();
         checked_range(from.into(), u64::from(len) * u64::from(size), available, Trap::MemoryOutOfBounds)
     }
 
-    fn item_range(&self, instance: InstanceId, (segment, from): (ElemIndex, u32), len: u32) -> Result<Range<usize>, Trap> {
+    fn item_range(
+        &self,
+        instance: InstanceId,
+        (segment, from): (ElemIndex, u32),
+        len: u32,
+    ) -> Result<Range<usize>, Trap> {
         checked_range(from.into(), len.into(), self.instances[instance].elements[segment].len(), Trap::TableOutOfBounds)
     }
 

@@ -40,7 +40,8 @@ impl Spaces {
     pub fn new(wanted: usize) -> io::Result<Self> {
         let mut half = wanted.clamp(1, LARGEST_HALF).next_multiple_of(HUGE_PAGE);
         // With the whole range reserved, no reference plus an element's offset can reach anything else.
-        let whole = usize::try_from((8u64 << 30) + 2 * HUGE_PAGE as u64).ok().filter(|_| !sys::address_space_is_limited());
+        let whole =
+            usize::try_from((8u64 << 30) + 2 * HUGE_PAGE as u64).ok().filter(|_| !sys::address_space_is_limited());
         let reservation = match whole.map(Reservation::new) {
             Some(Ok(reservation)) => reservation,
             _ => loop {
