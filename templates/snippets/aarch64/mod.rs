@@ -1,3 +1,3 @@
 //! The named snippets for AArch64.
 
-families! { flow }
+families! { stubs, flow }

@@ -1,3 +1,3 @@
 //! The named snippets for x86_64.
 
-families! { flow }
+families! { stubs, flow }

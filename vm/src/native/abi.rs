@@ -25,8 +25,9 @@ pub const FLOAT_RESULTS: u8 = 2;
 /// A frame that touches the stack this often cannot step over the guard.
 pub const PROBE_INTERVAL: u32 = 32 << 10;
 
-/// The hardware number of the register that takes the first integer argument.
-pub(super) const FIRST_INT_PARAM: usize = if cfg!(target_arch = "x86_64") { 7 } else { 2 };
+/// The hardware numbers of this machine's integer argument registers.
+pub(super) const INT_PARAM_REGISTERS: [u8; INT_PARAMS as usize] =
+    if cfg!(target_arch = "x86_64") { [7, 6, 2, 1, 8, 9] } else { [2, 3, 4, 5, 6, 7] };
 
 /// Where one argument or result travels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -14,6 +14,7 @@ mod profile;
 mod relocation;
 mod runtime_calls;
 mod stack;
+mod stub_code;
 mod stubs;
 pub mod tables;
 mod walk;

@@ -1,11 +1,14 @@
 //! The machine code between generated functions and the runtime, shared by every module of the process.
+#![allow(unsafe_code)]
 
 use std::ops::Range;
 use std::sync::OnceLock;
 
 use super::entry::Entry;
+use super::stub_code::{self, StubCode};
 use super::{CodeAddress, RuntimeCall};
 use crate::module::Signature;
+use crate::sys::{self, Reservation};
 
 /// Bytes below the entry trampoline's frame record.
 pub(super) const ENTRY_FRAME_SIZE: usize = if cfg!(target_arch = "x86_64") { 48 } else { 160 };
@@ -77,6 +80,7 @@ pub(super) struct Stubs {
     pub entry_landing: usize,
     /// Where a call into another instance returns, to have the pinned register restored.
     pub switch_return: usize,
+    _pages: Reservation,
 }
 
 impl Stubs {
@@ -93,6 +97,20 @@ pub(super) fn stubs() -> &'static Stubs {
     STUBS.get().expect("an engine that runs native code has generated the stubs")
 }
 
+/// Generates the stubs, unless that has been done.
 pub(super) fn generate() -> std::io::Result<()> {
-    Err(std::io::ErrorKind::Unsupported.into())
+    const ROOM: usize = 64 << 10;
+    if STUBS.get().is_some() {
+        return Ok(());
+    }
+    let pages = Reservation::new(ROOM)?;
+    let base = pages.base().addr();
+    let StubCode { code, stubs, entry, entry_landing, switch_return } = stub_code::assemble(base);
+    // SAFETY: The pages are new.
+    unsafe { sys::write_code_pages(&pages, 0, code.bytes())? };
+    // SAFETY: The trampoline follows the C convention, and `pages` is kept for as long as the pointer.
+    let entry = unsafe { std::mem::transmute::<usize, unsafe extern "C" fn(*mut Entry)>(entry) };
+    let (addresses, range) = (stubs.into_iter().map(CodeAddress).collect(), base..base + code.bytes().len());
+    STUBS.get_or_init(|| Stubs { addresses, range, entry, entry_landing, switch_return, _pages: pages });
+    Ok(())
 }

@@ -53,26 +53,19 @@ impl CodeMemory {
         if range.end > self.free.end {
             return Err(io::Error::other("the module's code space is full"));
         }
-        let start = self.reservation.base().wrapping_add(range.start);
         let granule = match &self.file {
             Some((file, origin)) => {
                 file.write_all_at(code, (range.start - origin) as u64)?;
+                synchronize_instructions(self.reservation.base().wrapping_add(range.start), code.len());
                 ALIGNMENT
             }
             None => {
-                let (protection, flags) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE | MapFlags::FIXED);
-                // SAFETY: The pages are ours and unused. They are written before anything can run them.
-                unsafe {
-                    mmap_anonymous(start.cast(), code.len(), protection, flags)?;
-                    start.copy_from_nonoverlapping(code.as_ptr(), code.len());
-                    self.reservation.protect(range.clone(), Protection::READ_EXECUTE)?;
-                }
+                // SAFETY: Without a file, the free range starts at a page that is unused.
+                unsafe { write_code_pages(&self.reservation, range.start, code)? };
                 region::page::size()
             }
         };
         self.free.start = range.end.next_multiple_of(granule).min(self.free.end);
-        #[cfg(target_arch = "aarch64")]
-        synchronize_instructions(start, code.len());
         Ok(())
     }
 
@@ -85,6 +78,28 @@ impl CodeMemory {
         Ok(file)
     }
 }
+
+/// Puts `code` on fresh pages at `offset`, which become executable once they are written.
+///
+/// # Safety
+/// Nothing may refer to those pages.
+pub unsafe fn write_code_pages(reservation: &Reservation, offset: usize, code: &[u8]) -> io::Result<()> {
+    assert!(offset + code.len() <= reservation.size());
+    let start = reservation.base().wrapping_add(offset);
+    let (protection, flags) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE | MapFlags::FIXED);
+    // SAFETY: The pages lie in the reservation, and the caller has no other use for them.
+    unsafe {
+        mmap_anonymous(start.cast(), code.len(), protection, flags)?;
+        start.copy_from_nonoverlapping(code.as_ptr(), code.len());
+        reservation.protect(offset..offset + code.len(), Protection::READ_EXECUTE)?;
+    }
+    synchronize_instructions(start, code.len());
+    Ok(())
+}
+
+/// Instruction fetch is coherent with data on x86_64.
+#[cfg(target_arch = "x86_64")]
+fn synchronize_instructions(_start: *mut u8, _len: usize) {}
 
 /// Makes new code visible to the instruction fetch of every core.
 #[cfg(target_arch = "aarch64")]

@@ -1,0 +1,180 @@
+//! The pieces of the stubs between generated code and the runtime.
+//!
+//! `x21` is the pinned register, and `x16` and `x17` are scratch. Rust answers with a value in `x0`, and in `x1` whether
+//! to unwind.
+
+family! {
+    snippets! { aarch64::stubs;
+        /// Finds the store's context, for the snippets that take one of its fields.
+        find_store [pages: uimm(12), rest: simm(9)] { sub x16, x21, pages, lsl 12; ldur x16, [x16, rest] }
+        /// Names the address that the next call or jump goes to.
+        aim [address: imm64] {
+            movz x9, (address & 0xffff) as u32;
+            movk x9, (address >> 16 & 0xffff) as u32, lsl 16;
+            movk x9, (address >> 32 & 0xffff) as u32, lsl 32;
+            movk x9, (address >> 48 & 0xffff) as u32, lsl 48
+        }
+
+        /// Begins a frame that holds the pinned register.
+        begin_frame [] { stp x29, x30, [sp, -16]!; mov x29, sp; stp x21, x21, [sp, -16]! }
+        /// Records the frame and moves to the host's stack, below which `room` bytes are set aside.
+        leave_guest [exit_frame: uscaled(12, 3), host_stack: uscaled(12, 3), room: uimm(12)] {
+            str x29, [x16, exit_frame];
+            ldr x17, [x16, host_stack];
+            sub sp, x17, room
+        }
+        /// Saves an integer register in the room that is set aside.
+        save_int [r: reg, at: uscaled(12, 3)] { str X(r), [sp, at] }
+        /// Restores an integer register.
+        restore_int [r: reg, at: uscaled(12, 3)] { ldr X(r), [sp, at] }
+        /// Saves a vector register.
+        save_float [r: ftemp, at: uscaled(12, 4)] { str Q(r), [sp, at] }
+        /// Restores a vector register.
+        restore_float [r: ftemp, at: uscaled(12, 4)] { ldr Q(r), [sp, at] }
+
+        /// Calls Rust with five arguments and the pinned register, and returns its value unless it asks to unwind.
+        call_runtime [] {
+            mov x0, x2;
+            mov x1, x3;
+            mov x2, x4;
+            mov x3, x5;
+            mov x4, x6;
+            mov x5, x21;
+            blr x9;
+            cbnz x1, >unwind;
+            mov x2, x0;
+            mov sp, x29;
+            ldp x29, x30, [sp], 16;
+            ret;
+            unwind:
+        }
+        /// Calls Rust with the pinned register and the saved registers.
+        call_with_registers [] { mov x0, x21; mov x1, sp; blr x9 }
+        /// Returns the results that Rust has left in the argument cells, unless it names code or asks to unwind.
+        return_if_done [] {
+            orr x16, x0, x1;
+            cbnz x16, >more;
+            ldr x2, [sp];
+            ldr x3, [sp, 16];
+            ldp q0, q1, [sp, 96];
+            mov sp, x29;
+            ldp x29, x30, [sp], 16;
+            ret;
+            more:
+        }
+        /// Goes to the store's landing if Rust has asked to unwind. Otherwise keeps its value and landing context.
+        land_if_asked [landing: uimm(12)] {
+            add x16, x16, landing;
+            ldr x10, [x16, 24];
+            cbz x1, >stay;
+            ldp x17, x29, [x16, 8];
+            mov sp, x17;
+            mov x21, x10;
+            ldr x16, [x16];
+            br x16;
+            stay:;
+            mov x17, x0
+        }
+        /// Ends the frame and enters the code that Rust has named, through `switch_context` if its context is another.
+        proceed [] {
+            mov sp, x29;
+            ldp x29, x30, [sp], 16;
+            cmp x10, x21;
+            csel x16, x17, x9, eq;
+            br x16
+        }
+        /// Enters code under another pinned register, with a frame that restores the present one.
+        ///
+        /// A tail call that would return to such a frame anyway needs no second one.
+        switch_context [] {
+            adr x16, >back;
+            cmp x30, x16;
+            b.ne >frame;
+            mov x21, x10;
+            br x17;
+            frame:;
+            stp x29, x30, [sp, -16]!;
+            mov x29, sp;
+            stp x21, x21, [sp, -16]!;
+            mov x21, x10;
+            blr x17;
+            back:;
+            ->back:;
+            ldur x21, [x29, -8];
+            mov sp, x29;
+            ldp x29, x30, [sp], 16;
+            ret
+        }
+        /// Returns to the caller, or ends its frame too and jumps to the code that Rust has named.
+        resume_or_replace [] {
+            mov sp, x29;
+            ldp x29, x30, [sp], 16;
+            cbnz x17, >replace;
+            ret;
+            replace:;
+            mov sp, x29;
+            ldp x29, x30, [sp], 16;
+            br x17
+        }
+
+        /// Saves the host's registers and the address of an entry, and takes up the entry's pinned register.
+        begin_entry [context: uscaled(12, 3)] {
+            stp x29, x30, [sp, -16]!;
+            mov x29, sp;
+            stp x19, x20, [sp, -16]!;
+            stp x21, x22, [sp, -16]!;
+            stp x23, x24, [sp, -16]!;
+            stp x25, x26, [sp, -16]!;
+            stp x27, x28, [sp, -16]!;
+            stp d8, d9, [sp, -16]!;
+            stp d10, d11, [sp, -16]!;
+            stp d12, d13, [sp, -16]!;
+            stp d14, d15, [sp, -16]!;
+            str x0, [sp, -16]!;
+            ldr x21, [x0, context]
+        }
+        /// Records the frame and the host's stack, then moves to the guest's.
+        enter_guest [entry_frame: uscaled(12, 3), host_stack: uscaled(12, 3), host_sp: uscaled(12, 3), guest_sp: uscaled(12, 3)] {
+            str x29, [x16, entry_frame];
+            ldr x9, [x0, host_sp];
+            mov x10, sp;
+            cmp x9, 0;
+            csel x9, x10, x9, eq;
+            str x9, [x16, host_stack];
+            ldr x9, [x0, guest_sp];
+            mov sp, x9
+        }
+        /// Calls the entry's code on its argument cells, stores the results there, and returns to the host.
+        call_entry [target: uscaled(12, 3)] {
+            ldr x2, [x0];
+            ldr x3, [x0, 16];
+            ldr x4, [x0, 32];
+            ldr x5, [x0, 48];
+            ldr x6, [x0, 64];
+            ldr x7, [x0, 80];
+            ldp q0, q1, [x0, 96];
+            ldp q2, q3, [x0, 128];
+            ldp q4, q5, [x0, 160];
+            ldp q6, q7, [x0, 192];
+            ldr x9, [x0, target];
+            blr x9;
+            ldur x0, [x29, -160];
+            str x2, [x0];
+            str x3, [x0, 16];
+            stp q0, q1, [x0, 96];
+            ->landing:;
+            ldp x19, x20, [x29, -16];
+            ldp x21, x22, [x29, -32];
+            ldp x23, x24, [x29, -48];
+            ldp x25, x26, [x29, -64];
+            ldp x27, x28, [x29, -80];
+            ldp d8, d9, [x29, -96];
+            ldp d10, d11, [x29, -112];
+            ldp d12, d13, [x29, -128];
+            ldp d14, d15, [x29, -144];
+            mov sp, x29;
+            ldp x29, x30, [sp], 16;
+            ret
+        }
+    }
+}

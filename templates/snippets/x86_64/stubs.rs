@@ -1,0 +1,165 @@
+//! The pieces of the stubs between generated code and the runtime.
+//!
+//! `r15` is the pinned register and `r11` is scratch. Rust answers with a value in `rax`, and in `rdx` whether to unwind.
+
+family! {
+    snippets! { x86_64::stubs;
+        /// Finds the store's context, for the snippets that take one of its fields.
+        find_store [offset: imm32] { mov r11, [r15 + offset] }
+        /// Names the address that the next call or jump goes to.
+        aim [address: imm64] { mov rax, QWORD address }
+
+        /// Begins a frame that holds the pinned register.
+        begin_frame [] { push rbp; mov rbp, rsp; push r15 }
+        /// Records the frame and moves to the host's stack, below which `room` bytes are set aside.
+        leave_guest [exit_frame: imm32, host_stack: imm32, room: imm32] {
+            mov [r11 + exit_frame], rbp;
+            mov rsp, [r11 + host_stack];
+            sub rsp, DWORD room
+        }
+        /// Saves an integer register in the room that is set aside.
+        save_int [r: reg, at: imm32] { mov [rsp + at], Rq(r) }
+        /// Restores an integer register.
+        restore_int [r: reg, at: imm32] { mov Rq(r), [rsp + at] }
+        /// Saves a vector register.
+        save_float [r: ftemp, at: imm32] { movups [rsp + at], Rx(r) }
+        /// Restores a vector register.
+        restore_float [r: ftemp, at: imm32] { movups Rx(r), [rsp + at] }
+
+        /// Calls Rust with five arguments and the pinned register, and returns its value unless it asks to unwind.
+        call_runtime [] {
+            mov r9, r15;
+            call rax;
+            test rdx, rdx;
+            jnz BYTE >unwind;
+            leave;
+            ret;
+            unwind:
+        }
+        /// Calls Rust with the pinned register and the saved registers.
+        call_with_registers [] { mov rdi, r15; mov rsi, rsp; call rax }
+        /// Returns the results that Rust has left in the argument cells, unless it names code or asks to unwind.
+        return_if_done [] {
+            mov r11, rax;
+            or r11, rdx;
+            jnz BYTE >more;
+            mov rax, [rsp];
+            mov rcx, [rsp + 16];
+            movq xmm0, [rsp + 96];
+            movhps xmm0, [rsp + 104];
+            movq xmm1, [rsp + 112];
+            movhps xmm1, [rsp + 120];
+            leave;
+            ret;
+            more:
+        }
+        /// Goes to the store's landing if Rust has asked to unwind. Otherwise keeps its value and landing context.
+        land_if_asked [landing: imm32] {
+            add r11, DWORD landing;
+            mov r10, [r11 + 24];
+            test rdx, rdx;
+            jz BYTE >stay;
+            mov rsp, [r11 + 8];
+            mov rbp, [r11 + 16];
+            mov r15, r10;
+            jmp QWORD [r11];
+            stay:;
+            mov r11, rax
+        }
+        /// Ends the frame and enters the code that Rust has named, through `switch_context` if its context is another.
+        proceed [] {
+            leave;
+            cmp r10, r15;
+            jne BYTE >foreign;
+            jmp r11;
+            foreign:;
+            jmp rax
+        }
+        /// Enters code under another pinned register, with a frame that restores the present one.
+        ///
+        /// A tail call that would return to such a frame anyway needs no second one.
+        switch_context [] {
+            lea rax, [>back];
+            cmp [rsp], rax;
+            jne BYTE >frame;
+            mov r15, r10;
+            jmp r11;
+            frame:;
+            push rbp;
+            mov rbp, rsp;
+            push r15;
+            push r15;
+            mov r15, r10;
+            call r11;
+            back:;
+            ->back:;
+            mov r15, [rbp - 8];
+            leave;
+            ret
+        }
+        /// Returns to the caller, or ends its frame too and jumps to the code that Rust has named.
+        resume_or_replace [] {
+            leave;
+            test r11, r11;
+            jnz BYTE >replace;
+            ret;
+            replace:;
+            leave;
+            jmp r11
+        }
+
+        /// Saves the host's registers and the address of an entry, and takes up the entry's pinned register.
+        begin_entry [context: imm32] {
+            push rbp;
+            mov rbp, rsp;
+            push rbx;
+            push r12;
+            push r13;
+            push r14;
+            push r15;
+            push rdi;
+            mov r15, [rdi + context]
+        }
+        /// Records the frame and the host's stack, then moves to the guest's.
+        enter_guest [entry_frame: imm32, host_stack: imm32, host_sp: imm32, guest_sp: imm32] {
+            mov [r11 + entry_frame], rbp;
+            mov rax, [rdi + host_sp];
+            test rax, rax;
+            cmovz rax, rsp;
+            mov [r11 + host_stack], rax;
+            mov rsp, [rdi + guest_sp]
+        }
+        /// Calls the entry's code on its argument cells, stores the results there, and returns to the host.
+        call_entry [target: imm32] {
+            mov rax, rdi;
+            mov rdi, [rax];
+            mov rsi, [rax + 16];
+            mov rdx, [rax + 32];
+            mov rcx, [rax + 48];
+            mov r8, [rax + 64];
+            mov r9, [rax + 80];
+            movups xmm0, [rax + 96];
+            movups xmm1, [rax + 112];
+            movups xmm2, [rax + 128];
+            movups xmm3, [rax + 144];
+            movups xmm4, [rax + 160];
+            movups xmm5, [rax + 176];
+            movups xmm6, [rax + 192];
+            movups xmm7, [rax + 208];
+            call QWORD [rax + target];
+            mov rdi, [rbp - 48];
+            mov [rdi], rax;
+            mov [rdi + 16], rcx;
+            movups [rdi + 96], xmm0;
+            movups [rdi + 112], xmm1;
+            ->landing:;
+            mov rbx, [rbp - 8];
+            mov r12, [rbp - 16];
+            mov r13, [rbp - 24];
+            mov r14, [rbp - 32];
+            mov r15, [rbp - 40];
+            leave;
+            ret
+        }
+    }
+}
