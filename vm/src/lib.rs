@@ -1,6 +1,7 @@
 //! Mimeo, a WebAssembly VM.
 
 mod counters;
+mod diagnostics;
 mod executor;
 mod interpreter;
 mod module;

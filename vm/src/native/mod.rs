@@ -10,6 +10,7 @@ mod entry;
 mod exit;
 mod fault;
 mod hot;
+mod listing;
 mod profile;
 mod relocation;
 mod runtime_calls;
@@ -21,6 +22,7 @@ mod walk;
 
 pub use self::code::{CodeAddress, CodeKind, Compiler, DataAddress, FunctionCode, ModuleCode};
 pub use self::entry::{call, prepare};
+pub use self::listing::{Listing, Mark};
 pub use self::profile::CallProfile;
 pub use self::relocation::{Relocation, RelocationKind};
 pub use self::runtime_calls::RuntimeCall;
