@@ -93,53 +93,76 @@ family! {
             }
         } };
     }
+    /// AArch64 saturates, and a result fits if it is the extension of its low half.
+    macro_rules! fit32 {
+        ($F:ident $extend:ident) => { aarch64! {
+            [r: out, a: reg] {
+                fcmp $F(a), $F(a); b.vc >number; ->InvalidConversion:; udf 0
+                ; number:; fcvtzs X(r), $F(a); cmp XSP(r), W(r), $extend; b.eq >fits; ->IntegerOverflow:; udf 0
+                ; fits:; mov W(r), W(r)
+            }
+        } };
+    }
+    /// No float truncates to the greatest integer, so that result means saturation. The lower bound is compared.
+    macro_rules! fit64 {
+        ($float:ident $F:ident signed) => { fit64!($F (i64::MIN as $float), fcvtzs ge 0b0001 vc) };
+        ($float:ident $F:ident unsigned) => { fit64!($F (-1.0 as $float), fcvtzu gt 0b0100 ne) };
+        ($F:ident $bound:tt, $convert:ident $within:ident $failing_flags:tt $fits:ident) => { aarch64! {
+            [r: out, a: reg, bound: constant($bound.to_bits().into())] {
+                fcmp $F(a), $F(bound); b.vc >number; ->InvalidConversion:; udf 0
+                ; number:; $convert X(r), $F(a); ccmn X(r), 1, $failing_flags, $within; b.$fits >fits
+                ; ->IntegerOverflow:; udf 0
+                ; fits:
+            }
+        } };
+    }
 
     op! { I32TruncF32S (f32) -> i32, traps(InvalidConversion, IntegerOverflow);
         eval    |a| between(outside::I32, a)? as i32;
         x86_64  from!(f32 checked32 movsxd Rq);
-        aarch64 helper;
+        aarch64 fit32!(S SXTW);
         clif    |f, a| f.ins().fcvt_to_sint(I32, a);
     }
     op! { I32TruncF32U (f32) -> u32, traps(InvalidConversion, IntegerOverflow);
         eval    |a| between(outside::U32, a)? as u32;
         x86_64  from!(f32 checked32 mov Rd);
-        aarch64 helper;
+        aarch64 fit32!(S UXTW);
         clif    |f, a| f.ins().fcvt_to_uint(I32, a);
     }
     op! { I32TruncF64S (f64) -> i32, traps(InvalidConversion, IntegerOverflow);
         eval    |a| between(outside::I32, a)? as i32;
         x86_64  from!(f64 checked32 movsxd Rq);
-        aarch64 helper;
+        aarch64 fit32!(D SXTW);
         clif    |f, a| f.ins().fcvt_to_sint(I32, a);
     }
     op! { I32TruncF64U (f64) -> u32, traps(InvalidConversion, IntegerOverflow);
         eval    |a| between(outside::U32, a)? as u32;
         x86_64  from!(f64 checked32 mov Rd);
-        aarch64 helper;
+        aarch64 fit32!(D UXTW);
         clif    |f, a| f.ins().fcvt_to_uint(I32, a);
     }
     op! { I64TruncF32S (f32) -> i64, traps(InvalidConversion, IntegerOverflow);
         eval    |a| between(outside::I64, a)? as i64;
         x86_64  from!(f32 checked_i64);
-        aarch64 helper;
+        aarch64 fit64!(f32 S signed);
         clif    |f, a| f.ins().fcvt_to_sint(I64, a);
     }
     op! { I64TruncF32U (f32) -> u64, traps(InvalidConversion, IntegerOverflow);
         eval    |a| between(outside::U64, a)? as u64;
         x86_64  from!(f32 checked_u64);
-        aarch64 helper;
+        aarch64 fit64!(f32 S unsigned);
         clif    |f, a| f.ins().fcvt_to_uint(I64, a);
     }
     op! { I64TruncF64S (f64) -> i64, traps(InvalidConversion, IntegerOverflow);
         eval    |a| between(outside::I64, a)? as i64;
         x86_64  from!(f64 checked_i64);
-        aarch64 helper;
+        aarch64 fit64!(f64 D signed);
         clif    |f, a| f.ins().fcvt_to_sint(I64, a);
     }
     op! { I64TruncF64U (f64) -> u64, traps(InvalidConversion, IntegerOverflow);
         eval    |a| between(outside::U64, a)? as u64;
         x86_64  from!(f64 checked_u64);
-        aarch64 helper;
+        aarch64 fit64!(f64 D unsigned);
         clif    |f, a| f.ins().fcvt_to_uint(I64, a);
     }
 

@@ -10,7 +10,7 @@ macro_rules! structural {
 structural! {
     Unreachable Nop Block Loop If Else End Br BrIf BrTable Return Call CallIndirect Drop Select
     LocalGet LocalSet LocalTee GlobalGet GlobalSet MemorySize MemoryGrow I32Const I64Const F32Const F64Const
-    MemoryAtomicNotify MemoryAtomicWait32 MemoryAtomicWait64 AtomicFence
+    V128Const MemoryAtomicNotify MemoryAtomicWait32 MemoryAtomicWait64 AtomicFence
 }
 
 /// Names the type of each operator, so that a missing one is reported by name.
@@ -18,6 +18,8 @@ macro_rules! require {
     (mvp $name:ident) => { require!($name) };
     (sign_extension $name:ident) => { require!($name) };
     (saturating_float_to_int $name:ident) => { require!($name) };
+    (simd $name:ident) => { require!($name) };
+    (relaxed_simd $name:ident) => { require!($name) };
     (threads $name:ident) => { require!($name) };
     ($other_proposal:ident $name:ident) => {};
     ($name:ident) => { let _ = $name; };

@@ -1,5 +1,7 @@
 //! Running the `clif` part of a block.
 
+mod vector;
+
 use cranelift_codegen::ir::{self, Endianness, MemFlagsData};
 use cranelift_frontend::{FuncInstBuilder, FunctionBuilder};
 use prelude::*;
@@ -10,7 +12,7 @@ use crate::{Op, OpInfo, Shape, opcodes};
 pub mod prelude {
     pub use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
     pub use cranelift_codegen::ir::types::*;
-    pub use cranelift_codegen::ir::{AtomicRmwOp, InstBuilder, Value};
+    pub use cranelift_codegen::ir::{AtomicRmwOp, InstBuilder, Opcode, Value};
 
     pub use super::Lowering;
 }
