@@ -9,7 +9,7 @@ NODES_PER_TREE: int = 32_767
 JOBS: list[tuple[str, int, int]] = [
     ("trees", 1_500, 1_500 * NODES_PER_TREE),
     ("live-set", 20_000_000, 20_000_000 + 0x200000),
-    ("throw", 1_000_000, 3_000_000),
+    ("throw", 200_000, 600_000),
     ("tail-calls", 200_000_000, 1_400_000_000),
 ]
 # Enough trees of 16-byte nodes to allocate 10 GB.

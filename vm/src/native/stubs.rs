@@ -2,13 +2,13 @@
 #![allow(unsafe_code)]
 
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use super::entry::Entry;
 use super::stub_code::{self, StubCode};
 use super::{CodeAddress, RuntimeCall};
 use crate::module::Signature;
-use crate::sys::{self, Reservation};
+use crate::sys::{CodeMemory, Reservation, fork};
 
 /// Bytes below the entry trampoline's frame record.
 pub(super) const ENTRY_FRAME_SIZE: usize = if cfg!(target_arch = "x86_64") { 48 } else { 160 };
@@ -80,7 +80,7 @@ pub(super) struct Stubs {
     pub entry_landing: usize,
     /// Where a call into another instance returns, to have the pinned register restored.
     pub switch_return: usize,
-    _pages: Reservation,
+    _pages: Arc<Reservation>,
 }
 
 impl Stubs {
@@ -103,11 +103,12 @@ pub(super) fn generate() -> std::io::Result<()> {
     if STUBS.get().is_some() {
         return Ok(());
     }
-    let pages = Reservation::new(ROOM)?;
-    let base = pages.base().addr();
+    let pages = Arc::new(Reservation::new(ROOM)?);
+    let mut memory = CodeMemory::new(pages.clone(), 0..ROOM);
+    let _no_fork = fork::postpone();
+    let base = memory.next_address();
     let StubCode { code, stubs, entry, entry_landing, switch_return } = stub_code::assemble(base);
-    // SAFETY: The pages are new.
-    unsafe { sys::write_code_pages(&pages, 0, code.bytes())? };
+    memory.append(code.bytes())?;
     // SAFETY: The trampoline follows the C convention, and `pages` is kept for as long as the pointer.
     let entry = unsafe { std::mem::transmute::<usize, unsafe extern "C" fn(*mut Entry)>(entry) };
     let (addresses, range) = (stubs.into_iter().map(CodeAddress).collect(), base..base + code.bytes().len());

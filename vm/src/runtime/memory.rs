@@ -9,14 +9,9 @@ use anyhow::{Context, anyhow, ensure};
 use super::context::{ContextLayout, View};
 use super::limits::saturate;
 use super::memory_template::MemoryTemplate;
+use super::pages::Pages;
 use super::{InstanceId, MemoryId, Store, Trap};
 use crate::module::{Limits, MemoryIndex, MemoryType, Module, PAGE_SIZE};
-use crate::sys::{self, HUGE_PAGE, Reservation};
-
-/// Inaccessible bytes below a guarded memory; a multiple of every page size.
-pub const LEADING_GUARD: usize = 64 << 10;
-/// Inaccessible bytes above a guarded memory's 4 GiB. An access whose offset plus width is more needs a check.
-pub const TRAILING_GUARD: u64 = 32 << 20;
 
 /// How generated code keeps accesses to 32-bit memories in bounds. Those to 64-bit memories are always checked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,75 +20,6 @@ pub enum BoundsMode {
     Guarded,
     /// Every access is compared with the length, and any call may move a memory.
     Checked,
-}
-
-/// The address space of one memory.
-pub(super) struct Pages {
-    reservation: Reservation,
-    /// Where the memory's first byte lies in the reservation.
-    origin: usize,
-    /// Accessible bytes.
-    pub len: usize,
-    /// Bytes below the leading guard that an instance's context may use; absent unless the memory is guarded.
-    context_room: Option<usize>,
-    /// Whether the module's data is mapped into it.
-    pub has_image: bool,
-}
-
-impl Pages {
-    pub fn guarded(context_size: usize) -> io::Result<Self> {
-        let room = context_size.next_multiple_of(LEADING_GUARD);
-        let span = usize::try_from((1 << 32) + TRAILING_GUARD).map_err(io::Error::other)?;
-        let reservation = Reservation::new(room + LEADING_GUARD + HUGE_PAGE + span)?;
-        let origin = reservation.align(room + LEADING_GUARD, HUGE_PAGE);
-        reservation.commit(origin - LEADING_GUARD - room..origin - LEADING_GUARD)?;
-        Ok(Self { reservation, origin, len: 0, context_room: Some(room), has_image: false })
-    }
-
-    /// Reserves room for `len` bytes, and for growth where address space allows.
-    fn movable(len: usize, maximum: u64) -> io::Result<Self> {
-        let roomy = if sys::address_space_is_limited() { len / 2 } else { len.max(1 << 30) };
-        let wanted = len.saturating_add(roomy).min(saturate(maximum)).max(len);
-        let reservation = Reservation::new(wanted).or_else(|_| Reservation::new(len))?;
-        Ok(Self { reservation, origin: 0, len: 0, context_room: None, has_image: false })
-    }
-
-    pub fn grow_to(&mut self, len: usize) -> io::Result<()> {
-        if len > self.len {
-            self.reservation.commit(self.origin + self.len..self.origin + len)?;
-            // A small memory would waste most of a huge page.
-            if len >= 2 * HUGE_PAGE && self.len < 2 * HUGE_PAGE {
-                self.reservation.prefer_huge_pages(self.origin..self.reservation.size());
-            }
-            self.len = len;
-        }
-        Ok(())
-    }
-
-    /// Maps `image` copy-on-write at `offset`.
-    pub fn map_image(&mut self, image: &sys::Image, offset: usize) -> io::Result<()> {
-        assert!(offset + image.len() <= self.len);
-        // SAFETY: The range is accessible memory of these pages, and `&mut self` shows that nothing refers to it.
-        unsafe { self.reservation.map_image(self.origin + offset, image)? };
-        self.has_image = true;
-        Ok(())
-    }
-
-    /// Brings back the contents and the length that the pages had when they were new.
-    pub fn reset(&mut self, len: usize) -> io::Result<()> {
-        // SAFETY: `&mut self` shows that nothing refers to the contents.
-        unsafe {
-            self.reservation.discard(self.origin..self.origin + self.len)?;
-            self.reservation.decommit(self.origin + len..self.origin + self.len)?;
-        }
-        self.len = len;
-        Ok(())
-    }
-
-    #[inline]
-    fn base(&self) -> *mut u8 {
-        self.reservation.base().wrapping_add(self.origin)
-    }
 }
 
 pub struct Memory {
@@ -160,9 +86,8 @@ impl Memory {
 
     fn grow_to(&mut self, len: usize) -> io::Result<()> {
         let pages = self.pages.as_ref().expect("a live memory has pages");
-        if pages.origin + len > pages.reservation.size() {
-            let mut moved = Pages::movable(len, maximum_bytes(self.ty))?;
-            moved.grow_to(len)?;
+        if len > pages.capacity() {
+            let moved = Pages::movable(len, maximum_bytes(self.ty))?;
             // SAFETY: The new pages are accessible up to `len`, and nothing else refers to them.
             let target = unsafe { std::slice::from_raw_parts_mut(moved.base(), len) };
             // Untouched pages stay untouched, so a large and sparse memory stays cheap.
@@ -216,13 +141,12 @@ impl Store {
         }
         let guarded = (!ty.is_64 && self.settings.guard_memories).then(|| match template {
             Some((template, module)) => template.pages(module, len),
-            None => fresh_guarded(0, len),
+            None => Pages::guarded(0, len),
         });
         let (pages, template) = match guarded.flatten() {
             Some(pages) => (pages, template.map(|(template, _)| template.clone())),
             None => {
-                let pages =
-                    Pages::movable(len, maximum_bytes(ty)).and_then(|mut pages| pages.grow_to(len).map(|()| pages));
+                let pages = Pages::movable(len, maximum_bytes(ty));
                 (pages.with_context(|| format!("cannot allocate a memory of {size} pages"))?, None)
             }
         };
@@ -255,15 +179,4 @@ impl Store {
         }
         Ok(Some(size))
     }
-}
-
-/// New guarded pages of `len` bytes, unless address space is short.
-pub(super) fn fresh_guarded(context_size: usize, len: usize) -> Option<Pages> {
-    // Under a limit, one full reservation would starve the rest of the process.
-    if sys::address_space_is_limited() {
-        return None;
-    }
-    let mut pages = Pages::guarded(context_size).ok()?;
-    pages.grow_to(len).ok()?;
-    Some(pages)
 }

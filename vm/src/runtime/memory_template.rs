@@ -7,7 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
 
 use super::context::ContextLayout;
-use super::memory::{BoundsMode, Pages, fresh_guarded};
+use super::memory::BoundsMode;
+use super::pages::Pages;
 use crate::module::{ConstExpr, MemoryIndex, Module, PAGE_SIZE};
 use crate::sys::Image;
 
@@ -28,9 +29,11 @@ impl MemoryTemplate {
     /// Guarded pages of `len` bytes with room for a context, unless address space is short.
     pub fn pages(&self, module: &Module, len: usize) -> Option<Pages> {
         let spare = self.spare.lock().ok().and_then(|mut spare| spare.pop());
-        let mut pages = spare.or_else(|| fresh_guarded(ContextLayout::new(module, BoundsMode::Guarded).size(), len))?;
+        let mut pages =
+            spare.or_else(|| Pages::guarded(ContextLayout::new(module, BoundsMode::Guarded).size(), len))?;
         if !pages.has_image
             && self.used.swap(true, Relaxed)
+            && Pages::may_map_image()
             && let Some((image, offset)) = self.image.get_or_init(|| build_image(module, len))
         {
             pages.map_image(image, *offset).ok()?;

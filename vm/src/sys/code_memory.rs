@@ -83,7 +83,7 @@ impl CodeMemory {
 ///
 /// # Safety
 /// Nothing may refer to those pages.
-pub unsafe fn write_code_pages(reservation: &Reservation, offset: usize, code: &[u8]) -> io::Result<()> {
+unsafe fn write_code_pages(reservation: &Reservation, offset: usize, code: &[u8]) -> io::Result<()> {
     assert!(offset + code.len() <= reservation.size());
     let start = reservation.base().wrapping_add(offset);
     let (protection, flags) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE | MapFlags::FIXED);

@@ -14,7 +14,7 @@ use std::sync::OnceLock;
 
 pub use self::buffer::Buffer;
 #[cfg(native)]
-pub use self::code_memory::{CodeMemory, barrier_on_all_threads, write_code_pages};
+pub use self::code_memory::{CodeMemory, barrier_on_all_threads};
 pub use self::image::Image;
 pub use self::reservation::Reservation;
 
