@@ -42,8 +42,11 @@ impl Executor {
         let (settings, counters) = (Arc::new(settings), Arc::default());
         let (mut compiler, mut fallback_reason) = (None, None);
         if settings.tier != Tier::Interpreter {
-            match native::prepare() {
-                Ok(()) => compiler = Some(crate::tiering::compiler(&settings)?),
+            match native::prepare(&settings) {
+                Ok(()) => {
+                    crate::diagnostics::native::register_stubs(&settings)?;
+                    compiler = Some(crate::tiering::compiler(&settings)?);
+                }
                 Err(error) if settings.tier == Tier::Auto => fallback_reason = Some(format!("{error:#}")),
                 Err(error) => return Err(error),
             }

@@ -1,7 +1,7 @@
 //! The choices that are fixed for the life of an engine.
 
 /// Which machinery runs guest code.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Tier {
     /// Start on the baseline and optimize what is hot; interpret where machine code cannot be generated.
@@ -78,6 +78,10 @@ pub struct Settings {
     pub gc_stress: bool,
     /// The signal that stops generated code at a timeout; absent for the default.
     pub interrupt_signal: Option<i32>,
+    /// Whether generated code is named for `perf`.
+    pub perf_map: bool,
+    /// Whether generated code is named for gdb.
+    pub debug_jit: bool,
 }
 
 impl Settings {
@@ -113,6 +117,8 @@ impl Default for Settings {
             deterministic: false,
             gc_stress: false,
             interrupt_signal: None,
+            perf_map: false,
+            debug_jit: false,
         }
     }
 }

@@ -14,13 +14,15 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicI32, AtomicU32, AtomicUsize};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, RwLock};
+use std::time::Instant;
 
 use anyhow::{Context, Result};
 
 use super::stubs::{Stub, stubs};
 use super::tables::{CodeOffset, SideTables};
-use super::{CallProfile, Relocation};
+use super::{CallProfile, Relocation, Symbol};
 use crate::counters::Counters;
+use crate::diagnostics::native::Registration;
 use crate::module::{DefinedFuncIndex, Module, ModuleOffset};
 use crate::runtime::BoundsMode;
 use crate::runtime::context::ContextLayout;
@@ -75,6 +77,8 @@ pub struct FunctionCode {
     pub start: CodeAddress,
     pub len: u32,
     pub tables: SideTables,
+    /// When it was installed, unless it is baseline code.
+    pub optimized_at: Option<Instant>,
 }
 
 impl FunctionCode {
@@ -93,6 +97,8 @@ pub struct ModuleCode {
     pub compiler: Arc<dyn Compiler>,
     /// Whatever the compiler keeps for this module.
     pub compiler_state: OnceLock<Box<dyn Any + Send + Sync>>,
+    /// Declared before `space`, so that it is withdrawn before the addresses can be reused.
+    registration: Registration,
     space: Arc<Reservation>,
     regions: Regions,
     writer: Mutex<Writer>,
@@ -141,7 +147,7 @@ impl ModuleCode {
         let committed = profiles.next_multiple_of(STEP);
         space.commit(0..committed).context("cannot allocate the module's function slots")?;
         let writer = Writer {
-            memory: CodeMemory::new(space.clone(), code..size),
+            memory: CodeMemory::new(space.clone(), code..size, settings.perf_map),
             free_profiles: profiles..committed,
             baseline: HashMap::new(),
             optimized: HashMap::new(),
@@ -154,6 +160,7 @@ impl ModuleCode {
             bounds,
             compiler,
             compiler_state: OnceLock::new(),
+            registration: Registration::new(space.base().addr() + code..space.base().addr() + size),
             space,
             regions: Regions { slots, type_ids, counters: counters_start, profiles, code },
             writer: Mutex::new(writer),
@@ -257,7 +264,9 @@ impl ModuleCode {
         let start = CodeAddress(writer.memory.next_address());
         relocations.iter().try_for_each(|relocation| relocation.apply(bytes, start.0))?;
         writer.memory.append(bytes).context("cannot install generated code")?;
-        let code = Arc::new(FunctionCode { func, kind, start, len: bytes.len() as u32, tables });
+        let optimized_at = (kind != CodeKind::Baseline).then(Instant::now);
+        let code = Arc::new(FunctionCode { func, kind, start, len: bytes.len() as u32, tables, optimized_at });
+        self.registration.add(self, &code);
         self.installed.write().unwrap_or_else(PoisonError::into_inner).push(code.clone());
         match kind {
             CodeKind::Baseline if !self.is_compiled(func) => _ = writer.baseline.insert(func, code.clone()),
@@ -289,6 +298,34 @@ impl ModuleCode {
         let installed = self.installed.read().unwrap_or_else(PoisonError::into_inner);
         let code = &installed[installed.partition_point(|code| code.start.0 <= address).checked_sub(1)?];
         (address - code.start.0 < code.len as usize).then(|| code.clone())
+    }
+
+    /// Every version of every function, in order of address.
+    pub fn installed(&self) -> Vec<Arc<FunctionCode>> {
+        let _no_fork = sys::fork::postpone();
+        self.installed.read().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// What the target of a relocation is, if it lies in this module's reservation.
+    pub fn symbol_at(&self, address: usize) -> Option<Symbol> {
+        let Regions { slots, type_ids, counters, profiles, code } = self.regions;
+        let position = address.checked_sub(self.space.base().addr())?;
+        let func = |array: usize, size: usize| DefinedFuncIndex(((position - array) / size) as u32);
+        match position {
+            _ if position < slots => Stub::all().nth(position / size_of::<usize>()).map(Symbol::StubCell),
+            _ if position < type_ids => Some(Symbol::Slot(func(slots, size_of::<usize>()))),
+            _ if position < counters => Some(Symbol::TypeIds),
+            _ if position < profiles => Some(Symbol::Counter(func(counters, size_of::<i32>()))),
+            _ if position < code => Some(Symbol::CallProfile),
+            _ => self.function_at(address).map(|function| Symbol::Code(function.func)),
+        }
+    }
+
+    /// The machine code of one of this module's functions.
+    pub fn bytes_of(&self, function: &FunctionCode) -> &[u8] {
+        assert!(self.function_at(function.start.0).is_some_and(|own| own.len == function.len));
+        // SAFETY: Installed code is readable, never changes, and lives as long as `self`.
+        unsafe { std::slice::from_raw_parts(function.start.0 as *const u8, function.len as usize) }
     }
 
     fn writer(&self) -> MutexGuard<'_, Writer> {

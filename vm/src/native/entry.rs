@@ -39,8 +39,8 @@ struct ThreadState {
 }
 
 /// Makes the process ready to run generated code. Fails where executable memory is refused.
-pub fn prepare() -> anyhow::Result<()> {
-    stubs::generate().context("cannot make executable memory")?;
+pub fn prepare(settings: &Settings) -> anyhow::Result<()> {
+    stubs::generate(settings.perf_map).context("cannot make executable memory")?;
     signals::handle_faults(fault::claim).context("cannot install signal handlers")
 }
 

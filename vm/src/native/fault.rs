@@ -5,7 +5,8 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::entry::{Activation, Ending};
 use super::stubs::stubs;
-use super::walk;
+use super::{Probe, walk};
+use crate::diagnostics::native::{crash, sampler};
 use crate::runtime::{Failure, Store, Trap};
 use crate::sys::signals::{Machine, Signal};
 
@@ -14,13 +15,24 @@ use crate::sys::signals::{Machine, Signal};
 /// Only a thread that was running generated code gets as far as locks and allocation, and such a thread holds no lock.
 pub(super) fn claim(signal: Signal, machine: &mut Machine<'_>) -> bool {
     Activation::with_current(|activation| {
+        if let Signal::Tick = signal {
+            sampler::sample(&Probe { activation, machine });
+            return true;
+        }
         let shared = activation.shared();
         if shared.exit_frame.load(Relaxed) != 0 {
             return false;
         }
         // SAFETY: While generated code runs, or a helper that it has called, nothing changes the store's structure.
         let store = unsafe { &*shared.store.load(Relaxed) };
-        let Some(trap) = classify(store, activation, signal, machine) else { return false };
+        let Some(trap) = classify(store, activation, signal, machine) else {
+            if let Signal::Fault { number, address } = signal
+                && (walk::code_at(store, machine.pc()).is_some() || stubs().range.contains(&machine.pc()))
+            {
+                crash::report(store, &Probe { activation, machine }, number, address);
+            }
+            return false;
+        };
         shared.exit_frame.store(usize::MAX, SeqCst);
         // SAFETY: `classify` has found the thread in generated code.
         let frames = unsafe { walk::backtrace_from(store, machine.pc(), machine.fp()) };

@@ -1,7 +1,8 @@
 //! A function's code for any architecture, with where each part came from. It is shown, and never installed.
 
-use super::Relocation;
 use super::tables::{CodeOffset, Position, SideTables};
+use super::{Relocation, Stub};
+use crate::module::DefinedFuncIndex;
 
 pub struct Listing {
     /// The code before relocation.
@@ -24,4 +25,14 @@ pub enum Mark {
     Section(&'static str),
     /// Constants or a jump table.
     Data,
+}
+
+/// What lies at an address in a module's reservation.
+pub enum Symbol {
+    StubCell(Stub),
+    Slot(DefinedFuncIndex),
+    TypeIds,
+    Counter(DefinedFuncIndex),
+    CallProfile,
+    Code(DefinedFuncIndex),
 }

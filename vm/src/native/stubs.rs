@@ -97,14 +97,19 @@ pub(super) fn stubs() -> &'static Stubs {
     STUBS.get().expect("an engine that runs native code has generated the stubs")
 }
 
+/// The addresses of all stubs, and among them those of the entry trampoline.
+pub fn stub_layout() -> (Range<usize>, Range<usize>) {
+    (stubs().range.clone(), stubs().entry as usize..stubs().addresses[0].0)
+}
+
 /// Generates the stubs, unless that has been done.
-pub(super) fn generate() -> std::io::Result<()> {
+pub(super) fn generate(for_perf: bool) -> std::io::Result<()> {
     const ROOM: usize = 64 << 10;
     if STUBS.get().is_some() {
         return Ok(());
     }
     let pages = Arc::new(Reservation::new(ROOM)?);
-    let mut memory = CodeMemory::new(pages.clone(), 0..ROOM);
+    let mut memory = CodeMemory::new(pages.clone(), 0..ROOM, for_perf);
     let _no_fork = fork::postpone();
     let base = memory.next_address();
     let StubCode { code, stubs, entry, entry_landing, switch_return } = stub_code::assemble(base);

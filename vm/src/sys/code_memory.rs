@@ -11,7 +11,7 @@ use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use region::Protection;
-use rustix::mm::{MapFlags, MprotectFlags, ProtFlags, mmap, mmap_anonymous};
+use rustix::mm::{MapFlags, MprotectFlags, MremapFlags, ProtFlags, mmap, mmap_anonymous, mremap_fixed, munmap};
 use rustix::thread::{MembarrierCommand, membarrier};
 
 use super::image::anonymous_file;
@@ -28,12 +28,13 @@ pub struct CodeMemory {
     file: Option<(File, usize)>,
     /// The fork generation in which `file` was chosen. Parent and child share a file, so neither writes to it again.
     generation: Option<u64>,
+    for_perf: bool,
 }
 
 impl CodeMemory {
     /// Takes over an uncommitted range of `reservation`.
-    pub fn new(reservation: Arc<Reservation>, range: Range<usize>) -> Self {
-        Self { reservation, free: range, file: None, generation: None }
+    pub fn new(reservation: Arc<Reservation>, range: Range<usize>, for_perf: bool) -> Self {
+        Self { reservation, free: range, file: None, generation: None, for_perf }
     }
 
     /// The address at which [`CodeMemory::append`] will put its bytes. Hold [`fork::postpone`] across the two.
@@ -73,8 +74,20 @@ impl CodeMemory {
         let file = anonymous_file("mimeo-code", self.free.len())?;
         let start = self.reservation.base().wrapping_add(self.free.start).cast();
         let (protection, flags) = (ProtFlags::READ | ProtFlags::EXEC, MapFlags::SHARED | MapFlags::FIXED);
-        // SAFETY: The pages are ours and unused.
-        unsafe { mmap(start, self.free.len(), protection, flags, &file, 0) }?;
+        let len = self.free.len();
+        if !self.for_perf {
+            // SAFETY: The pages are ours and unused.
+            unsafe { mmap(start, len, protection, flags, &file, 0) }?;
+            return Ok(file);
+        }
+        // `perf` consults its map only for anonymous memory. It sees each new mapping, but not one that moves.
+        // SAFETY: The pages are ours and unused, and so is the mapping that takes their place.
+        unsafe {
+            mmap_anonymous(start, len, protection, MapFlags::PRIVATE | MapFlags::FIXED)?;
+            let elsewhere = mmap(std::ptr::null_mut(), len, protection, MapFlags::SHARED, &file, 0)?;
+            mremap_fixed(elsewhere, len, len, MremapFlags::MAYMOVE, start)
+                .inspect_err(|_| _ = munmap(elsewhere, len))?;
+        }
         Ok(file)
     }
 }

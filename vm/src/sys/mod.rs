@@ -6,9 +6,15 @@ mod code_memory;
 #[cfg(native)]
 pub mod fork;
 mod image;
+#[cfg(native)]
+pub mod perf_map;
+#[cfg(native)]
+pub mod registry;
 mod reservation;
 #[cfg(native)]
 pub mod signals;
+#[cfg(native)]
+pub mod ticker;
 
 use std::sync::OnceLock;
 

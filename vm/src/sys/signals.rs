@@ -21,6 +21,8 @@ pub enum Signal {
     Fault { number: i32, address: usize },
     /// The interrupt signal.
     Interrupt,
+    /// A tick of the profiler's timer.
+    Tick,
 }
 
 /// Deals with a signal and says whether it was the VM's. It runs on the alternate stack.
@@ -47,6 +49,12 @@ impl Machine<'_> {
         self.0.gregs[libc::REG_RBP as usize] as usize
     }
 
+    /// The integer registers by name.
+    pub fn registers(&self) -> Vec<(String, u64)> {
+        let names = "r8 r9 r10 r11 r12 r13 r14 r15 rdi rsi rbp rbx rdx rax rcx rsp rip flags".split(' ');
+        names.map(str::to_owned).zip(self.0.gregs.map(i64::cast_unsigned)).collect()
+    }
+
     /// Makes the thread go on at `pc`, in the frame `fp`.
     pub fn redirect(&mut self, pc: usize, sp: usize, fp: usize) {
         for (register, value) in [(libc::REG_RIP, pc), (libc::REG_RSP, sp), (libc::REG_RBP, fp)] {
@@ -69,6 +77,13 @@ impl Machine<'_> {
         self.0.regs[29] as usize
     }
 
+    /// The integer registers by name.
+    pub fn registers(&self) -> Vec<(String, u64)> {
+        let special = [("sp", self.0.sp), ("pc", self.0.pc), ("flags", self.0.pstate)];
+        let numbered = (0..).map(|number| format!("x{number}")).zip(self.0.regs);
+        numbered.chain(special.map(|(name, value)| (name.to_owned(), value))).collect()
+    }
+
     /// Makes the thread go on at `pc`, in the frame `fp`.
     pub fn redirect(&mut self, pc: usize, sp: usize, fp: usize) {
         (self.0.pc, self.0.sp, self.0.regs[29]) = (pc as u64, sp as u64, fp as u64);
@@ -79,6 +94,20 @@ impl Machine<'_> {
 pub fn handle_faults(claim: Claim) -> io::Result<()> {
     CLAIM.get_or_init(|| claim);
     FAULTS.into_iter().try_for_each(install)
+}
+
+/// The usual name of a fault's signal.
+pub fn fault_name(number: i32) -> &'static str {
+    let mut names = FAULTS.into_iter().zip(["SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE"]);
+    names.find(|&(fault, _)| fault == number).map_or("a signal", |(_, name)| name)
+}
+
+/// Writes to standard error without the lock that another thread may hold.
+pub fn write_error(text: &str) {
+    let mut rest = text.as_bytes();
+    while let Ok(written @ 1..) = rustix::io::retry_on_intr(|| rustix::io::write(rustix::stdio::stderr(), rest)) {
+        rest = &rest[written..];
+    }
 }
 
 /// Whether a signal can serve to interrupt guests.
@@ -118,11 +147,11 @@ pub fn unblock_interrupt(number: Option<i32>) {
 }
 
 /// Tells our interrupts from the embedder's own use of the same signal.
-fn marker() -> *mut c_void {
+pub(super) fn marker() -> *mut c_void {
     ptr::from_ref(&PREVIOUS).cast_mut().cast()
 }
 
-fn install(number: c_int) -> io::Result<()> {
+pub(super) fn install(number: c_int) -> io::Result<()> {
     static INSTALLING: Mutex<()> = Mutex::new(());
     let previous = PREVIOUS.get(number as usize).ok_or(io::ErrorKind::InvalidInput)?;
     if previous.get().is_some() && !FAULTS.contains(&number) {
@@ -147,7 +176,7 @@ fn install(number: c_int) -> io::Result<()> {
     }
 }
 
-fn check(status: c_int) -> io::Result<()> {
+pub(super) fn check(status: c_int) -> io::Result<()> {
     if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
 }
 
@@ -164,6 +193,10 @@ unsafe extern "C" fn handler(number: c_int, info: *mut libc::siginfo_t, context:
         }
         if details.si_code == libc::SI_QUEUE && details.si_value().sival_ptr == marker() {
             offer(Signal::Interrupt, machine);
+            return;
+        }
+        if details.si_code == libc::SI_TIMER && details.si_value().sival_ptr == marker() {
+            offer(Signal::Tick, machine);
             return;
         }
         pass_on(number, is_fault, info, context);

@@ -1,0 +1,103 @@
+//! The report on a fault in generated code that is not a trap, which means a bug in Mimeo.
+//!
+//! It is made in the signal handler. That is safe enough: a thread that runs generated code holds no lock.
+
+use std::fmt::{self, Display, Formatter};
+use std::sync::Arc;
+
+use super::registration::named_stubs;
+use super::{code_name, nearest_site, offsets};
+use crate::diagnostics::{WasmBacktrace, opcode};
+use crate::native::{self, FunctionCode, ModuleCode, Probe};
+use crate::runtime::{Frame, Store};
+use crate::sys::signals;
+
+/// Writes the report to standard error. The caller then lets the signal take its course.
+pub fn report(store: &Store, probe: &Probe<'_>, signal: i32, address: usize) {
+    let function = native::function_at(store, probe.machine.pc());
+    signals::write_error(&Report { store, probe, signal, address, function }.to_string());
+}
+
+struct Report<'a> {
+    store: &'a Store,
+    probe: &'a Probe<'a>,
+    signal: i32,
+    address: usize,
+    function: Option<(&'a ModuleCode, Arc<FunctionCode>)>,
+}
+
+impl Display for Report<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let (pc, signal) = (self.probe.machine.pc(), signals::fault_name(self.signal));
+        writeln!(
+            f,
+            "Mimeo {} crashed in generated code. This is a bug in Mimeo, not in the guest.",
+            env!("CARGO_PKG_VERSION")
+        )?;
+        writeln!(f, "signal:   {signal} at {pc:#x}, concerning address {:#x}", self.address)?;
+        match &self.function {
+            Some((code, function)) => write_place(f, code, function, pc)?,
+            None => {
+                let stub = named_stubs().find(|(_, range, _)| range.contains(&pc));
+                writeln!(
+                    f,
+                    "function: {}",
+                    stub.map_or("none; the address is between functions".to_owned(), |stub| stub.0)
+                )?;
+            }
+        }
+        f.write_str("registers:")?;
+        for (index, (name, value)) in self.probe.machine.registers().iter().enumerate() {
+            write!(f, "{}{name:>5} {value:016x}", if index % 4 == 0 { "\n" } else { " " })?;
+        }
+        writeln!(f, "\n{}", self.backtrace())?;
+        self.function.as_ref().map_or(Ok(()), |(code, function)| write_code(f, code.bytes_of(function), function, pc))
+    }
+}
+
+impl Report<'_> {
+    fn backtrace(&self) -> WasmBacktrace {
+        let calls = self.probe.return_addresses().map(|address| (address.wrapping_sub(1), address));
+        let (pc, mut frames) = (self.probe.machine.pc(), Vec::new());
+        for (inside, site) in [(pc, pc)].into_iter().chain(calls) {
+            if let Some((code, function)) = native::function_at(self.store, inside) {
+                frames.extend(offsets(code, &function, site).into_iter().map(|offset| Frame::at(&code.module, offset)));
+            }
+        }
+        WasmBacktrace::new(frames)
+    }
+}
+
+fn write_place(f: &mut Formatter<'_>, code: &ModuleCode, function: &FunctionCode, pc: usize) -> fmt::Result {
+    let (index, at) = (code.module.func_index(function.func).0, function.offset_of(pc));
+    writeln!(f, "function: {}, index {index}, {:#x} bytes into its code", code_name(code, function), at.0)?;
+    let nearest = nearest_site(function, at).and_then(|position| function.tables.offsets_of(position).next());
+    match nearest.and_then(|offset| Some((opcode::at(&code.module, offset)?, offset.0))) {
+        Some((opcode, offset)) => writeln!(f, "opcode:   at or near `{opcode}`, module offset {offset:#x}"),
+        None => writeln!(f, "opcode:   not recorded; `vm disasm --func {index}` shows the function"),
+    }
+}
+
+#[cfg(feature = "disasm")]
+fn write_code(f: &mut Formatter<'_>, bytes: &[u8], function: &FunctionCode, pc: usize) -> fmt::Result {
+    use crate::diagnostics::instructions::{HOST, decode};
+    const CONTEXT: usize = 8;
+    // Decoding starts anew at the fault, in case data before it has put the decoder out of step.
+    let (before, after) = bytes.split_at(pc - function.start.0);
+    let earlier = decode(HOST, before, function.start.0 as u64);
+    let later = decode(HOST, &after[..after.len().min(CONTEXT * 16)], pc as u64);
+    writeln!(f, "code:")?;
+    for instruction in earlier[earlier.len().saturating_sub(CONTEXT)..].iter().chain(later.iter().take(CONTEXT)) {
+        let arrow = if instruction.address == pc as u64 { "=>" } else { "" };
+        writeln!(f, "{arrow:>4} {:#x}  {}", instruction.address, instruction.text)?;
+    }
+    Ok(())
+}
+
+#[cfg(not(feature = "disasm"))]
+fn write_code(f: &mut Formatter<'_>, bytes: &[u8], function: &FunctionCode, pc: usize) -> fmt::Result {
+    const CONTEXT: usize = 32;
+    let (before, after) = bytes.split_at(pc - function.start.0);
+    let (before, after) = (&before[before.len().saturating_sub(CONTEXT)..], &after[..after.len().min(CONTEXT)]);
+    writeln!(f, "code:\n     {before:02x?}\n  => {after:02x?}")
+}

@@ -1,0 +1,138 @@
+//! Lays out a function's machine code under the opcodes that it came from.
+
+use std::collections::HashMap;
+use std::fmt::{self, Display, Formatter};
+use std::ops::Range;
+
+use mimeo_templates::Arch;
+
+use super::registration::stub_name;
+use crate::diagnostics::instructions::decode;
+use crate::diagnostics::opcode;
+use crate::diagnostics::symbol::function_name;
+use crate::module::{DefinedFuncIndex, Module, ModuleOffset};
+use crate::native::tables::Position;
+use crate::native::{Listing, Mark, ModuleCode, Stub, Symbol};
+
+/// Nothing in the text depends on where code or data lie in this process, so equal code gives equal text.
+pub struct Disassembly<'a> {
+    pub code: &'a ModuleCode,
+    pub func: DefinedFuncIndex,
+    pub arch: Arch,
+    pub tier: &'a str,
+    pub listing: Listing,
+}
+
+impl Display for Disassembly<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let (module, listing) = (&*self.code.module, &self.listing);
+        let index = module.func_index(self.func);
+        let (name, signature) = (function_name(module, index), module.func_signature(index));
+        writeln!(f, "(func {name}{signature})")?;
+        writeln!(f, ";; index {}, {} {}, {} bytes", index.0, self.arch.name(), self.tier, listing.code.len())?;
+
+        let (notes, mut opcodes) = (self.notes(), Opcodes { module, by_function: HashMap::new() });
+        let starts = listing.marks.iter().map(|&(at, mark)| (at.0 as usize, Some(mark)));
+        let starts: Vec<_> = [(0, None)].into_iter().chain(starts).chain([(listing.code.len(), None)]).collect();
+        for pair in starts.windows(2) {
+            let ((start, mark), (end, _)) = (pair[0], pair[1]);
+            match mark {
+                Some(Mark::Opcode(position)) => self.write_opcode(f, &mut opcodes, position, "")?,
+                Some(Mark::Template(position)) => self.write_opcode(f, &mut opcodes, position, "template")?,
+                Some(Mark::Helper(position)) => self.write_opcode(f, &mut opcodes, position, "helper")?,
+                Some(Mark::Section(title)) if start < end => writeln!(f, "{title}:")?,
+                Some(Mark::Data) => {
+                    self.write_data(f, start..end, &notes)?;
+                    continue;
+                }
+                Some(Mark::Section(_)) | None => {}
+            }
+            for instruction in decode(self.arch, &listing.code[start..end], start as u64) {
+                let start = instruction.address as usize;
+                write_line(f, start..start + instruction.length, &instruction.text, &notes)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Remarks on code offsets, in their order.
+type Notes = Vec<(usize, String)>;
+
+impl Disassembly<'_> {
+    fn notes(&self) -> Notes {
+        let targets = self.listing.relocations.iter().map(|it| (it.at.0 as usize, self.target_name(it.target)));
+        let traps =
+            self.listing.tables.traps.iter().map(|it| (it.at.0 as usize, format!("trap: {}", it.trap.reason())));
+        let mut notes: Notes = targets.chain(traps).collect();
+        notes.sort_by_key(|&(at, _)| at);
+        notes
+    }
+
+    fn target_name(&self, address: usize) -> String {
+        let name = |func| function_name(&self.code.module, self.code.module.func_index(func));
+        match self.code.symbol_at(address) {
+            Some(Symbol::StubCell(stub)) => stub_name(stub),
+            Some(Symbol::Slot(func)) if func.0 == 0 => format!("slots, from that of {}", name(func)),
+            Some(Symbol::Slot(func)) => format!("slot of {}", name(func)),
+            Some(Symbol::TypeIds) => "type ids".to_owned(),
+            Some(Symbol::Counter(func)) => format!("counter of {}", name(func)),
+            Some(Symbol::CallProfile) => "call profile".to_owned(),
+            Some(Symbol::Code(func)) => name(func),
+            None => Stub::all().find(|stub| stub.address().0 == address).map_or("host address".to_owned(), stub_name),
+        }
+    }
+
+    fn write_opcode(
+        &self,
+        f: &mut Formatter<'_>,
+        opcodes: &mut Opcodes<'_>,
+        position: Position,
+        how: &str,
+    ) -> fmt::Result {
+        let Some(offset) = self.listing.tables.offsets_of(position).next() else { return Ok(()) };
+        let module = &self.code.module;
+        let owner = module.function_at(offset);
+        let note = if Position::at(offset) == position {
+            how.to_owned()
+        } else {
+            format!("inlined from {}", function_name(module, module.func_index(owner)))
+        };
+        write_with_note(f, &format!("@{:#x} {}", offset.0, opcodes.text(owner, offset)), &note)
+    }
+
+    fn write_data(&self, f: &mut Formatter<'_>, range: Range<usize>, notes: &Notes) -> fmt::Result {
+        const ROW: usize = 16;
+        range.clone().step_by(ROW).try_for_each(|start| {
+            let row = start..range.end.min(start + ROW);
+            let bytes: String = self.listing.code[row.clone()].iter().map(|byte| format!(" {byte:02x}")).collect();
+            write_line(f, row, &format!(".data{bytes}"), notes)
+        })
+    }
+}
+
+fn write_line(f: &mut Formatter<'_>, range: Range<usize>, text: &str, notes: &Notes) -> fmt::Result {
+    let inside =
+        notes[notes.partition_point(|&(at, _)| at < range.start)..].iter().take_while(|(at, _)| *at < range.end);
+    let note = inside.map(|(_, note)| note.as_str()).collect::<Vec<_>>().join(", ");
+    write_with_note(f, &format!("{:>8x}  {text}", range.start), &note)
+}
+
+fn write_with_note(f: &mut Formatter<'_>, text: &str, note: &str) -> fmt::Result {
+    if note.is_empty() { writeln!(f, "{text}") } else { writeln!(f, "{text:<51} ;; {note}") }
+}
+
+/// The text of each opcode, read one function at a time.
+struct Opcodes<'a> {
+    module: &'a Module,
+    by_function: HashMap<DefinedFuncIndex, HashMap<u64, String>>,
+}
+
+impl Opcodes<'_> {
+    fn text(&mut self, func: DefinedFuncIndex, offset: ModuleOffset) -> &str {
+        let texts = self.by_function.entry(func).or_insert_with(|| {
+            opcode::all_of(self.module, func).map(|(operator, start)| (start, opcode::text(&operator))).collect()
+        });
+        texts.get(&offset.0.into()).map_or("(entry)", String::as_str)
+    }
+}

@@ -1,0 +1,53 @@
+//! A sampled profile of the guest, by function and tier.
+
+use std::time::Duration;
+
+use crate::settings::Tier;
+
+/// Where the time of a guest went.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Profile {
+    /// The time between two samples.
+    pub interval: Duration,
+    /// Everything that a sample names, each once.
+    pub places: Vec<Place>,
+    /// In order of time.
+    pub samples: Vec<Sample>,
+    /// The optimized code that was installed, in order of time.
+    pub tier_ups: Vec<TierUp>,
+    /// Whether sampling stopped early for lack of room.
+    pub truncated: bool,
+}
+
+/// A function on one tier, or the code outside the guest.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Place {
+    /// The demangled name.
+    pub name: String,
+    /// [`Tier::Baseline`] or [`Tier::Optimized`]; `None` for the runtime, helpers and host functions.
+    pub tier: Option<Tier>,
+}
+
+/// The stack at one moment.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Sample {
+    /// Since profiling began.
+    pub time: Duration,
+    /// Indices into [`Profile::places`], the innermost first. It is never empty.
+    pub stack: Vec<usize>,
+}
+
+/// The installation of optimized code.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct TierUp {
+    /// Since profiling began.
+    pub time: Duration,
+    /// The function's demangled name.
+    pub name: String,
+    /// The module offset of the loop, if the code takes over a call that is running.
+    pub at_loop: Option<usize>,
+}
