@@ -76,7 +76,7 @@ impl Executor {
         if self.compiler.is_some() {
             return Store::new(self.settings.clone(), |context| Box::new(native::NativeFrames(context.clone())), data);
         }
-        Store::new(self.settings.clone(), |_| Box::new(interpreter::Stack::default()), data)
+        Store::new(self.settings.clone(), |_| Box::new(interpreter::Stack::new(&self.settings)), data)
     }
 
     /// Instantiates a program of this engine in a store of this engine, and runs its start function.

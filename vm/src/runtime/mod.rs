@@ -26,7 +26,7 @@ pub use self::interrupt::Interrupter;
 pub use self::limits::ResourceLimiter;
 pub use self::memory::{BoundsMode, Memory};
 pub use self::pages::{LEADING_GUARD, TRAILING_GUARD};
-pub use self::store::{Frames, Store};
+pub use self::store::{Frames, Global, Store};
 pub use self::table::Table;
 pub use self::value::{RawVal, Ref};
 

@@ -15,6 +15,7 @@ mod reservation;
 pub mod signals;
 #[cfg(native)]
 pub mod ticker;
+mod thread_stack;
 
 use std::sync::OnceLock;
 
@@ -23,6 +24,7 @@ pub use self::buffer::Buffer;
 pub use self::code_memory::{CodeMemory, barrier_on_all_threads};
 pub use self::image::Image;
 pub use self::reservation::Reservation;
+pub use self::thread_stack::thread_stack;
 
 /// The size of a transparent huge page on the common configurations.
 pub const HUGE_PAGE: usize = 2 << 20;
