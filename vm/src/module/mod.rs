@@ -228,6 +228,16 @@ impl Module {
         }
     }
 
+    /// Fails unless something of type `found` satisfies one of this module's imports.
+    pub fn check_import(&self, import: &Import, found: &ExternType) -> anyhow::Result<()> {
+        let (from, name, expected) = (&import.module, &import.name, self.entity_type(import.entity));
+        anyhow::ensure!(
+            found.satisfies(&expected),
+            "incompatible import type for {from}.{name}: expected {expected}, found {found}"
+        );
+        Ok(())
+    }
+
     pub fn export(&self, name: &str) -> Option<Entity> {
         // Host functions look up `memory` on every call, and comparing a few names is quicker than hashing one.
         if self.exports.len() <= 16 {

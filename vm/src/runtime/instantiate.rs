@@ -63,12 +63,7 @@ impl Store {
             {
                 continue;
             }
-            let (expected, found) = (module.entity_type(import.entity), self.extern_type(item));
-            let (from, name) = (&import.module, &import.name);
-            ensure!(
-                found.satisfies(&expected),
-                "incompatible import type for {from}.{name}: expected {expected}, found {found}"
-            );
+            module.check_import(import, &self.extern_type(item))?;
         }
         Ok(())
     }

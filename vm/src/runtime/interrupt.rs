@@ -7,6 +7,7 @@
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::{Arc, PoisonError};
+use std::time::Duration;
 
 use super::context::StoreContext;
 use super::{Store, Trap};
@@ -25,13 +26,37 @@ impl Store {
 }
 
 impl Interrupter {
-    /// Makes the store's guest code trap with [`Trap::Interrupt`], now and whenever it next runs.
-    ///
-    /// Returns once no generated code is running in the store, which takes some microseconds.
-    pub fn interrupt(&self) {
+    /// How long to wait before signalling again. A signal that lands in a stub or a helper does nothing.
+    pub const RETRY: Duration = Duration::from_micros(50);
+
+    /// Makes the store's guest code trap with [`Trap::Interrupt`] when it next starts, resumes or polls.
+    pub fn request(&self) {
         self.context.interrupted.store(true, SeqCst);
-        #[cfg(native)]
-        self.signal_until_stopped();
+    }
+
+    /// Carries a request to generated code. Returns once none is running in the store, which takes some microseconds.
+    pub fn deliver(&self) {
+        while self.signal() {
+            std::thread::sleep(Self::RETRY);
+        }
+    }
+
+    /// Sends one signal if a request stands and generated code is running, and says whether it did.
+    #[cfg(native)]
+    pub fn signal(&self) -> bool {
+        let _signalling = self.context.signalling.lock().unwrap_or_else(PoisonError::into_inner);
+        crate::sys::barrier_on_all_threads();
+        if !self.context.interrupted.load(SeqCst) || self.context.exit_frame.load(SeqCst) != 0 {
+            return false;
+        }
+        // The thread cannot end first: it would see the flag on its way out, and wait for the lock.
+        crate::sys::signals::interrupt(self.context.thread.load(SeqCst), self.signal);
+        true
+    }
+
+    #[cfg(not(native))]
+    pub fn signal(&self) -> bool {
+        false
     }
 
     /// Lets the store run again.
@@ -41,21 +66,10 @@ impl Interrupter {
         self.context.interrupted.store(false, SeqCst);
     }
 
-    #[cfg(native)]
-    fn signal_until_stopped(&self) {
-        loop {
-            {
-                let _signalling = self.context.signalling.lock().unwrap_or_else(PoisonError::into_inner);
-                crate::sys::barrier_on_all_threads();
-                if !self.context.interrupted.load(SeqCst) || self.context.exit_frame.load(SeqCst) != 0 {
-                    return;
-                }
-                // The thread cannot end first: it would see the flag on its way out, and wait for the lock.
-                crate::sys::signals::interrupt(self.context.thread.load(SeqCst), self.signal);
-            }
-            // A signal that lands in a stub or a helper does nothing.
-            std::thread::sleep(std::time::Duration::from_micros(50));
-        }
+    /// Fails while a request stands.
+    #[inline]
+    pub fn check(&self) -> Result<(), Trap> {
+        self.context.check_interrupt()
     }
 }
 

@@ -5,6 +5,9 @@ mod buffer;
 mod code_memory;
 #[cfg(native)]
 pub mod fork;
+#[cfg(not(native))]
+#[path = "no_fork.rs"]
+pub mod fork;
 mod image;
 #[cfg(native)]
 pub mod perf_map;

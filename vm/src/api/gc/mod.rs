@@ -1,0 +1,60 @@
+//! The host's view of the managed heap.
+
+mod any;
+mod arrays;
+mod exceptions;
+mod external;
+mod fields;
+mod rooted;
+mod structs;
+
+pub use self::any::{AnyRef, EqRef, I31};
+pub use self::arrays::{ArrayRef, ArrayRefPre};
+pub use self::exceptions::{ExnRef, ExnRefPre};
+pub use self::external::ExternRef;
+pub(super) use self::rooted::RootTable;
+pub use self::rooted::{OwnedRooted, RootScope, Rooted};
+pub use self::structs::{StructRef, StructRefPre};
+use crate::module::HeapType;
+
+/// A kind of reference that the collector manages, and that the host therefore holds through a [`Rooted`] or an
+/// [`OwnedRooted`].
+pub trait GcRef: Kind + Send + Sync + 'static {}
+
+/// The workings of [`GcRef`], which no other crate can name.
+pub trait Kind: Copy {
+    const HEAP_TYPE: HeapType;
+
+    fn new(root: rooted::Root) -> Self;
+
+    fn root(self) -> rooted::Root;
+}
+
+macro_rules! kinds {
+    ($($name:ident => $heap:ident,)*) => {$(
+        impl GcRef for $name {}
+
+        impl Kind for $name {
+            const HEAP_TYPE: HeapType = HeapType::$heap;
+
+            #[inline]
+            fn new(root: rooted::Root) -> Self {
+                Self(root)
+            }
+
+            #[inline]
+            fn root(self) -> rooted::Root {
+                self.0
+            }
+        }
+    )*};
+}
+
+kinds! {
+    AnyRef => Any,
+    EqRef => Eq,
+    StructRef => Struct,
+    ArrayRef => Array,
+    ExternRef => Extern,
+    ExnRef => Exn,
+}

@@ -1,0 +1,203 @@
+//! Stops a store's guests: at a timeout, at an epoch, or at another thread's request.
+
+mod epochs;
+mod schedule;
+mod timer;
+
+use std::fmt;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+pub(super) use self::epochs::Epochs;
+use super::Engine;
+use super::store::Core;
+use crate::runtime::Interrupter;
+use crate::sys::fork;
+
+/// Why a store is stopped. Each stands until it is withdrawn, whatever happens to the others.
+#[derive(Clone, Copy)]
+enum Reason {
+    Request,
+    Timeout,
+    Epoch,
+}
+
+/// Holds a store stopped while there is any reason to.
+struct Brake {
+    interrupter: Interrupter,
+    /// By [`Reason`].
+    reasons: Mutex<[bool; 3]>,
+}
+
+impl Brake {
+    /// Keeps guest code from starting or resuming. Code that is running goes on until [`Interrupter::deliver`].
+    fn apply(&self, reason: Reason) {
+        let mut reasons = lock(&self.reasons);
+        reasons[reason as usize] = true;
+        self.interrupter.request();
+    }
+
+    fn release(&self, reason: Reason) {
+        let mut reasons = lock(&self.reasons);
+        if std::mem::take(&mut reasons[reason as usize]) && !reasons.contains(&true) {
+            self.interrupter.withdraw();
+        }
+    }
+}
+
+/// Nothing here panics while it holds a lock, and the data would be whole if something did.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Stops a store's guests from any thread. Get one from [`Store::interrupt_handle`](crate::Store::interrupt_handle).
+///
+/// ```
+/// # use mimeo::*;
+/// # let mut store = Store::<()>::default();
+/// let module = Module::new(store.engine(), r#"(func (export "spin") (loop br 0))"#)?;
+/// let spin = Instance::new(&mut store, &module, &[])?.get_typed_func::<(), ()>(&mut store, "spin")?;
+/// let handle = store.interrupt_handle();
+/// std::thread::spawn(move || handle.interrupt());
+/// assert_eq!(spin.call(&mut store, ()).unwrap_err().downcast_ref(), Some(&Trap::Interrupt));
+/// # Result::<()>::Ok(())
+/// ```
+#[derive(Clone)]
+pub struct InterruptHandle(Arc<Brake>);
+
+impl InterruptHandle {
+    /// Makes the call in progress, and every later one until [`InterruptHandle::reset`], trap with
+    /// [`Trap::Interrupt`](crate::Trap::Interrupt).
+    ///
+    /// It does not wait for a host function to return. A signal handler may not call it.
+    pub fn interrupt(&self) {
+        let _no_fork = fork::postpone();
+        self.0.apply(Reason::Request);
+        self.0.interrupter.deliver();
+    }
+
+    /// Withdraws the request, so that the store can run again.
+    pub fn reset(&self) {
+        let _no_fork = fork::postpone();
+        self.0.release(Reason::Request);
+    }
+}
+
+impl fmt::Debug for InterruptHandle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("InterruptHandle").finish_non_exhaustive()
+    }
+}
+
+/// Tells a host function that blocks, or works for long, when its store has been stopped.
+///
+/// Get one from [`Caller::interruption`](crate::Caller::interruption).
+#[derive(Clone)]
+pub struct Interruption(Arc<Brake>);
+
+impl Interruption {
+    /// Checks whether the host function should give up.
+    ///
+    /// # Errors
+    /// [`Trap::Interrupt`](crate::Trap::Interrupt), for the function to return.
+    #[inline]
+    pub fn check(&self) -> Result<()> {
+        Ok(self.0.interrupter.check()?)
+    }
+}
+
+impl fmt::Debug for Interruption {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Interruption").finish_non_exhaustive()
+    }
+}
+
+/// When one store is to be stopped.
+#[derive(Default)]
+pub(super) struct Deadlines {
+    /// Absent until something may stop the store.
+    brake: OnceLock<Arc<Brake>>,
+    time: Option<Instant>,
+    epoch: Option<u64>,
+    /// The [`fork::incarnation`] in which they were scheduled; absent if none ever was.
+    scheduled_in: Option<u64>,
+}
+
+impl Deadlines {
+    /// Takes a store that is being dropped off the schedules.
+    pub fn cancel(&mut self, engine: &Engine) {
+        let Some(brake) = self.brake.get() else { return };
+        if let Some(time) = self.time {
+            timer::cancel(brake, time);
+        }
+        if self.epoch.is_some() {
+            engine.epochs().reschedule(brake, self.epoch, |_| None);
+        }
+    }
+}
+
+impl Core {
+    fn brake(&self) -> &Arc<Brake> {
+        let new = || Arc::new(Brake { interrupter: self.interrupter(), reasons: Mutex::default() });
+        self.state().deadlines.brake.get_or_init(new)
+    }
+
+    pub(super) fn interrupt_handle(&self) -> InterruptHandle {
+        InterruptHandle(self.brake().clone())
+    }
+
+    #[inline]
+    pub(super) fn interruption(&self) -> Option<Interruption> {
+        self.state().deadlines.brake.get().cloned().map(Interruption)
+    }
+
+    pub(super) fn set_timeout(&mut self, timeout: Option<Duration>) -> Result<()> {
+        self.survive_fork();
+        let old = self.state().deadlines.time;
+        // A time that the clock cannot express never comes.
+        let new = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        match (old, new) {
+            (_, Some(new)) => timer::reschedule(self.brake(), old, new, timeout == Some(Duration::ZERO))?,
+            (Some(old), None) => timer::cancel(self.brake(), old),
+            (None, None) => return Ok(()),
+        }
+        let deadlines = &mut self.state_mut().deadlines;
+        (deadlines.time, deadlines.scheduled_in) = (new, Some(fork::incarnation()));
+        Ok(())
+    }
+
+    pub(super) fn set_epoch_deadline(&mut self, ticks: u64) {
+        if self.engine().config().epochs {
+            self.survive_fork();
+            let old = self.state().deadlines.epoch;
+            let new = self.engine().epochs().reschedule(self.brake(), old, |now| Some(now.saturating_add(ticks)));
+            let deadlines = &mut self.state_mut().deadlines;
+            (deadlines.epoch, deadlines.scheduled_in) = (new, Some(fork::incarnation()));
+        }
+    }
+
+    /// Schedules the deadlines again in the child of a `fork`. Called on every way into guest code.
+    #[inline]
+    pub(super) fn survive_fork(&mut self) {
+        if self.state().deadlines.scheduled_in.is_some_and(|incarnation| incarnation != fork::incarnation()) {
+            self.schedule_again();
+        }
+    }
+
+    #[cold]
+    fn schedule_again(&mut self) {
+        self.state_mut().deadlines.scheduled_in = Some(fork::incarnation());
+        let (brake, Deadlines { time, epoch, .. }) = (self.brake(), &self.state().deadlines);
+        if let Some(time) = *time
+            && timer::reschedule(brake, None, time, time <= Instant::now()).is_err()
+        {
+            // With nothing to keep the time, stopping early is safer than never stopping.
+            brake.apply(Reason::Timeout);
+        }
+        if epoch.is_some() {
+            self.engine().epochs().reschedule(brake, None, |_| *epoch);
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! Stands in for the handling of `fork` on the platforms that only interpret, where Mimeo does not watch for one.
+
+pub struct Postponed;
+
+pub fn postpone() -> Postponed {
+    Postponed
+}
+
+pub fn incarnation() -> u64 {
+    0
+}
