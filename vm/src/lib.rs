@@ -34,6 +34,8 @@
 //! [`Error`] is `anyhow`'s, and downcasts to the types in the last row.
 
 mod api;
+#[cfg(native)]
+mod baseline;
 mod counters;
 mod diagnostics;
 mod executor;

@@ -6,6 +6,32 @@ family! {
         jump [distance: imm32] { jmp DWORD distance }
         /// Jumps by up to 128 bytes.
         jump_short [distance: imm8] { jmp BYTE distance }
+        /// Jumps to the address in a register.
+        jump_to [target: reg] { jmp Rq(target) }
+        /// Jumps to the address in a cell near the code.
+        jump_through [distance: imm32] { jmp QWORD [rip + distance] }
+        /// Jumps by the table of [`distance`]s that follows, each counted from the table's start.
+        jump_by_table [index: reg, target: reg, table: reg] {
+            lea Rq(table), [>table]; movsxd Rq(target), DWORD [Rq(table) + Rq(index) * 4]
+            ; add Rq(target), Rq(table); jmp Rq(target)
+            ; table:
+        }
+        /// An entry of a jump table, or the field of an instruction that refers to a label.
+        distance [distance: imm32] { .i32 distance }
+
+        /// Calls the address in a register.
+        call [target: reg] { call Rq(target) }
+        /// Calls the address in a cell near the code.
+        call_through [distance: imm32] { call QWORD [rip + distance] }
+        /// Calls a helper with its arguments in the frame.
+        call_helper [helper: imm64, arguments: imm32] { lea rdi, [rbp + arguments]; mov rax, QWORD helper; call rax }
+        /// Returns.
+        ret [] { ret }
+        /// Faults.
+        trap [] { ud2 }
+
+        /// Compares the low half of a register with zero.
+        test32 [r: reg] { test Rd(r), Rd(r) }
     }
 
     macro_rules! conditional {

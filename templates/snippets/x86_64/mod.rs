@@ -1,3 +1,3 @@
 //! The named snippets for x86_64.
 
-families! { stubs, flow }
+families! { data, flow, frame, stubs }

@@ -85,13 +85,7 @@ fn canonicalize(slots: &mut Slots<'_>, value: Slot, shape: Shape) {
 /// The meaning of an opcode, with the runtime's traps.
 #[inline(always)]
 pub fn eval<O: Opcode>(arguments: Arguments) -> Result<u128, Trap> {
-    O::eval(arguments).map_err(|trap| match trap {
-        mimeo_templates::Trap::DivideByZero => Trap::IntegerDivisionByZero,
-        mimeo_templates::Trap::IntegerOverflow => Trap::IntegerOverflow,
-        mimeo_templates::Trap::InvalidConversion => Trap::BadConversionToInteger,
-        mimeo_templates::Trap::MemoryOutOfBounds => Trap::MemoryOutOfBounds,
-        mimeo_templates::Trap::UnalignedAtomic => Trap::HeapMisaligned,
-    })
+    O::eval(arguments).map_err(Trap::from)
 }
 
 /// Runs a memory opcode on the bytes at `start`, and gives what it pushes.

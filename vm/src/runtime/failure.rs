@@ -59,6 +59,18 @@ pub enum Trap {
     CastFailure,
 }
 
+impl From<mimeo_templates::Trap> for Trap {
+    fn from(trap: mimeo_templates::Trap) -> Self {
+        match trap {
+            mimeo_templates::Trap::DivideByZero => Self::IntegerDivisionByZero,
+            mimeo_templates::Trap::IntegerOverflow => Self::IntegerOverflow,
+            mimeo_templates::Trap::InvalidConversion => Self::BadConversionToInteger,
+            mimeo_templates::Trap::MemoryOutOfBounds => Self::MemoryOutOfBounds,
+            mimeo_templates::Trap::UnalignedAtomic => Self::HeapMisaligned,
+        }
+    }
+}
+
 impl Trap {
     /// Every trap, in the order of its discriminant.
     pub(crate) const ALL: [Self; 23] = [

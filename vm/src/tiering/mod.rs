@@ -16,8 +16,8 @@ pub fn compiler(_settings: &Arc<Settings>) -> Result<Arc<dyn Compiler>> {
 struct BaselineOnly;
 
 impl Compiler for BaselineOnly {
-    fn compile(&self, _code: &Arc<ModuleCode>, _func: DefinedFuncIndex) -> Result<()> {
-        anyhow::bail!("the baseline is not built")
+    fn compile(&self, code: &Arc<ModuleCode>, func: DefinedFuncIndex) -> Result<()> {
+        crate::baseline::compile(code, func, false).map(drop)
     }
 
     fn on_hot(&self, _: &Arc<ModuleCode>, _: DefinedFuncIndex, _: Option<ModuleOffset>) -> Option<CodeAddress> {

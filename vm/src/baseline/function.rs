@@ -1,0 +1,318 @@
+//! The state of the compiler for one function, and its walk over the instructions.
+
+use std::marker::PhantomData;
+use std::mem::take;
+
+use mimeo_templates::{Code, Instruction, Op};
+use wasmparser::{FunctionBody, Operator};
+
+use super::assembler::{Assembler, Reach};
+use super::backend::{Backend, Transfer};
+use super::control::Control;
+use super::frame::Frame;
+use super::locals::Locals;
+use super::metering::Metering;
+use super::plan::Plans;
+use super::reader::{Reader, opcode::*};
+use super::scan::Survey;
+use super::sites::Sites;
+use super::stack::Stack;
+use super::value::{Ty, Value};
+use crate::module::{DefinedFuncIndex, FuncIndex, GlobalIndex, Module, ModuleOffset, TableIndex, TagIndex, TypeIndex};
+use crate::native::tables::{Position, SideTables};
+use crate::native::{Mark, ModuleCode};
+use crate::runtime::Trap;
+
+#[derive(Clone, Copy)]
+pub struct Options {
+    pub counting: bool,
+    pub listing: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Statistics {
+    pub template_ops: u32,
+    pub helper_ops: u32,
+}
+
+/// What one function leaves for the next to reuse, its finished code among it.
+#[derive(Default)]
+pub struct Buffers {
+    pub output: Code,
+    pub asm: Assembler,
+    pub statistics: Statistics,
+    stack: Stack,
+    locals: Locals,
+    control: Control,
+    frame: Frame,
+    sites: Sites,
+    survey: Option<Survey>,
+}
+
+pub struct Function<'a, B> {
+    pub code: &'a ModuleCode,
+    pub module: &'a Module,
+    pub func: DefinedFuncIndex,
+    pub plans: &'a Plans,
+    pub survey: &'a Survey,
+    pub reader: Reader<'a>,
+    /// The instruction that is being compiled.
+    pub position: Position,
+    /// Whether each instruction has to be counted or marked.
+    observed: bool,
+    /// Whether value opcodes may use their snippets.
+    pub uses_templates: bool,
+    pub asm: Assembler,
+    pub stack: Stack,
+    pub locals: Locals,
+    pub control: Control,
+    pub frame: Frame,
+    pub sites: Sites,
+    pub metering: Metering,
+    pub statistics: Statistics,
+    backend: PhantomData<B>,
+}
+
+impl<B: Backend> Function<'_, B> {
+    /// Compiles a function into `buffers.output`. Fails if a branch does not reach, which a longer `reach` cures.
+    pub fn translate(
+        code: &ModuleCode,
+        func: DefinedFuncIndex,
+        body: &FunctionBody,
+        plans: &Plans,
+        buffers: &mut Buffers,
+        options: Options,
+        reach: Reach,
+    ) -> Option<SideTables> {
+        let (module, settings, range) = (&*code.module, &*code.settings, body.range());
+        let start = ModuleOffset(range.start as u32);
+        let mut reader = Reader::new(module.bytes(), start);
+        buffers.locals.declare(module, module.func_signature(module.func_index(func)), &mut reader);
+        let survey = buffers.survey.get_or_insert_default();
+        survey.scan(reader, ModuleOffset(range.end as u32), buffers.locals.count() as usize);
+
+        let mut function = Function::<B> {
+            code,
+            module,
+            func,
+            plans,
+            survey,
+            reader,
+            position: Position::at(start),
+            observed: options.listing || settings.fuel,
+            uses_templates: settings.templates,
+            asm: take(&mut buffers.asm),
+            stack: take(&mut buffers.stack),
+            locals: take(&mut buffers.locals),
+            control: take(&mut buffers.control),
+            frame: take(&mut buffers.frame),
+            sites: take(&mut buffers.sites),
+            metering: Metering::new::<B>(settings, options.counting),
+            statistics: Statistics::default(),
+            backend: PhantomData,
+        };
+        function.asm.reset(reach, options.listing);
+        function.begin();
+        function.walk();
+        let tables = function.finish(&mut buffers.output);
+
+        let Function { asm, stack, locals, control, frame, sites, statistics, .. } = function;
+        (buffers.asm, buffers.stack, buffers.locals, buffers.control) = (asm, stack, locals, control);
+        (buffers.frame, buffers.sites, buffers.statistics) = (frame, sites, statistics);
+        tables
+    }
+
+    /// Starts the next instruction.
+    #[inline(always)]
+    pub fn next_opcode(&mut self) -> u8 {
+        self.position = Position::at(self.reader.offset());
+        if self.observed {
+            self.observe();
+        }
+        self.reader.byte()
+    }
+
+    #[cold]
+    fn observe(&mut self) {
+        self.metering.unpaid += 1;
+        let position = self.position;
+        let by_snippet = matches!(self.reader.peek(), FIRST_LOAD..=LAST_STORE | I32_EQZ..=LAST_VALUE);
+        self.asm.mark(if by_snippet { Mark::Template(position) } else { Mark::Opcode(position) });
+    }
+
+    /// Corrects what a listing says about the current instruction.
+    pub fn mark_again(&mut self, mark: fn(Position) -> Mark) {
+        if let Some(last) = self.asm.marks.as_mut().and_then(|marks| marks.last_mut()) {
+            last.1 = mark(self.position);
+        }
+    }
+
+    fn walk(&mut self) {
+        loop {
+            match self.next_opcode() {
+                LOCAL_GET => self.local_get(),
+                LOCAL_SET => _ = self.local_set(),
+                LOCAL_TEE => self.local_tee(),
+                I32_CONST => {
+                    let value = self.reader.signed();
+                    self.push(Value::constant(Ty::I32, value as i32));
+                }
+                I64_CONST => {
+                    let value = self.reader.signed();
+                    self.push_constant(Ty::I64, value.cast_unsigned());
+                }
+                byte @ I32_EQZ..=LAST_VALUE => self.value_opcode(self.plans.of_byte(byte)),
+                byte @ FIRST_LOAD..=LAST_LOAD => self.load(self.plans.of_byte(byte)),
+                byte @ FIRST_STORE..=LAST_STORE => self.store(self.plans.of_byte(byte)),
+                BLOCK => self.block(),
+                LOOP => self.r#loop(),
+                END => {
+                    if self.end() {
+                        return;
+                    }
+                }
+                BR => {
+                    let depth = self.reader.index();
+                    self.br(depth);
+                }
+                byte @ (BR_IF | IF | SELECT) => {
+                    let test = self.pop_test();
+                    self.conditional(byte, test);
+                }
+                CALL => {
+                    let callee = FuncIndex(self.reader.unsigned() as u32);
+                    self.call(callee, Transfer::Call);
+                }
+                GLOBAL_GET => {
+                    let global = GlobalIndex(self.reader.index());
+                    self.global_get(global);
+                }
+                GLOBAL_SET => {
+                    let global = GlobalIndex(self.reader.index());
+                    self.global_set(global);
+                }
+                DROP => self.drop_top(),
+                RETURN => self.br(self.control.outermost()),
+                byte => self.uncommon(byte),
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn uncommon(&mut self, byte: u8) {
+        match byte {
+            NOP => {}
+            UNREACHABLE => self.unreachable(),
+            ELSE => self.r#else(),
+            BR_TABLE => self.br_table(),
+            CALL_INDIRECT => {
+                let (ty, table) = (TypeIndex(self.reader.index()), TableIndex(self.reader.index()));
+                self.call_indirect(ty, table, Transfer::Call);
+            }
+            F32_CONST => {
+                let bits = i32::from_le_bytes(self.reader.array());
+                self.push(Value::constant(Ty::F32, bits));
+            }
+            F64_CONST => {
+                let bits = u64::from_le_bytes(self.reader.array());
+                self.push_constant(Ty::F64, bits);
+            }
+            TRY => self.r#try(),
+            CATCH => {
+                let tag = TagIndex(self.reader.index());
+                self.catch(Some(tag));
+            }
+            CATCH_ALL => self.catch(None),
+            DELEGATE => self.delegate(),
+            _ => {
+                self.reader.step_back();
+                let operator = self.reader.operator();
+                match Instruction::from_operator(&operator) {
+                    Some(instruction) => self.instruction(instruction),
+                    None => self.operator(operator),
+                }
+            }
+        }
+    }
+
+    /// An opcode with a block that takes more than one byte.
+    fn instruction(&mut self, Instruction { op, memarg, immediate }: Instruction) {
+        self.mark_again(Mark::Template);
+        match memarg {
+            Some(memarg) => self.any_access(op, memarg.into(), immediate),
+            None => self.any_value_opcode(op, immediate),
+        }
+    }
+
+    fn operator(&mut self, operator: Operator) {
+        match operator {
+            Operator::TypedSelect { .. } => {
+                let test = self.pop_test();
+                self.select(test);
+            }
+            Operator::V128Const { value } => self.push_vector(value.into()),
+
+            Operator::ReturnCall { function_index } => self.call(FuncIndex(function_index), Transfer::TailCall),
+            Operator::ReturnCallIndirect { type_index, table_index } => {
+                self.call_indirect(TypeIndex(type_index), TableIndex(table_index), Transfer::TailCall);
+            }
+            Operator::CallRef { type_index } => self.call_ref(TypeIndex(type_index), Transfer::Call),
+            Operator::ReturnCallRef { type_index } => self.call_ref(TypeIndex(type_index), Transfer::TailCall),
+
+            Operator::TryTable { try_table } => self.try_table(&try_table),
+            Operator::Throw { tag_index } => self.throw(TagIndex(tag_index)),
+            Operator::ThrowRef => self.throw_ref(),
+            Operator::Rethrow { relative_depth } => self.rethrow(relative_depth),
+
+            Operator::RefNull { hty } => {
+                self.push(Value::constant(
+                    if self.module.heap_type(hty).is_managed() { Ty::Managed } else { Ty::I32 },
+                    0,
+                ));
+            }
+            Operator::RefFunc { function_index } => self.ref_func(FuncIndex(function_index)),
+            Operator::RefIsNull => self.follow(self.plans.of(Op::I32Eqz)),
+            Operator::RefEq => self.follow(self.plans.of(Op::I32Eq)),
+            // Both hierarchies hold the same references.
+            Operator::AnyConvertExtern | Operator::ExternConvertAny => {}
+            other => {
+                let known = self.memory_operator(&other)
+                    || self.table_operator(&other)
+                    || self.heap_operator(&other)
+                    || self.cast_operator(&other);
+                assert!(known, "validation refuses {other:?}");
+            }
+        }
+    }
+
+    fn unreachable(&mut self) {
+        self.note_trap(Trap::UnreachableCodeReached);
+        B::trap(&mut self.asm);
+        self.skip_dead_code();
+    }
+
+    /// Passes over instructions up to the one that continues or ends the current block.
+    #[inline]
+    pub fn skip_dead_code(&mut self) {
+        self.abandon_block();
+        let mut depth = 0_u32;
+        loop {
+            match self.reader.peek() {
+                END | ELSE | CATCH | CATCH_ALL | DELEGATE if depth == 0 => return,
+                END | DELEGATE => depth -= 1,
+                BLOCK | LOOP | IF | TRY | TRY_TABLE => depth += 1,
+                _ => {}
+            }
+            self.reader.skip_operator();
+        }
+    }
+
+    fn begin(&mut self) {
+        self.sites.reset();
+        self.stack.reset(B::TEMPORARIES);
+        self.assign_locals();
+        self.open_outermost();
+        self.asm.mark(Mark::Section("entry"));
+        self.meter_entry();
+    }
+}

@@ -1,0 +1,116 @@
+//! The one-pass compiler, which copies and patches the snippets of `mimeo-templates`.
+//!
+//! [`scan`] picks the locals that get registers. Then [`function`] walks the body once over a symbolic operand
+//! [`stack`], with one file for each family of instructions. The prologue is written last, by [`frame`], when the
+//! frame's size and the locals that need a first value are known. Time and memory are linear in the body's size.
+
+mod access;
+mod arithmetic;
+mod assembler;
+mod backend;
+mod call;
+mod cast;
+mod control;
+mod exception;
+mod form;
+mod frame;
+mod function;
+mod heap;
+mod helper;
+mod locals;
+mod memory;
+mod metering;
+mod plan;
+mod reader;
+mod scan;
+mod sites;
+mod stack;
+mod table;
+mod value;
+mod x86_64;
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use anyhow::Result;
+use mimeo_templates::Arch;
+
+use self::assembler::Reach;
+use self::backend::Backend;
+use self::function::{Buffers, Function, Options};
+use self::plan::Plans;
+use crate::module::DefinedFuncIndex;
+use crate::native::tables::SideTables;
+use crate::native::{CodeKind, FunctionCode, Listing, ModuleCode};
+
+#[cfg(target_arch = "x86_64")]
+type Host = x86_64::X86_64;
+
+/// A thread keeps its buffers for the next function, unless one of this many bytes has made them large.
+const LARGE_BODY: u32 = 1 << 20;
+
+thread_local! {
+    static WORKSPACE: RefCell<(Option<Plans>, Buffers)> = RefCell::default();
+}
+
+/// Compiles and installs a function. With `counting`, its code keeps the counters and profiles that tiering reads.
+///
+/// An entry costs the function's counter [`counter_weight`] of the body's size, and an iteration that of the loop's.
+pub fn compile(code: &ModuleCode, func: DefinedFuncIndex, counting: bool) -> Result<Arc<FunctionCode>> {
+    WORKSPACE.with_borrow_mut(|(plans, buffers)| {
+        let features = code.settings.cpu_features;
+        plans.take_if(|plans| plans.features != features);
+        let plans = plans.get_or_insert_with(|| Plans::new(Host::ARCH, features));
+
+        let tables = translate::<Host>(code, func, plans, buffers, Options { counting, listing: false })?;
+        let Buffers { output, asm, statistics, .. } = buffers;
+        let installed = code.install(func, CodeKind::Baseline, output.bytes_mut(), &asm.relocations, tables)?;
+
+        let (counters, body_size) = (&code.counters, code.module.bodies[func].len);
+        counters.baseline_functions.add(1);
+        counters.baseline_wasm_bytes.add(body_size.into());
+        counters.baseline_code_bytes.add(installed.len.into());
+        counters.template_ops.add(statistics.template_ops.into());
+        counters.helper_ops.add(statistics.helper_ops.into());
+        if body_size > LARGE_BODY {
+            *buffers = Buffers::default();
+        }
+        Ok(installed)
+    })
+}
+
+/// What one pass over `bytes` of code takes from a function's counter.
+pub fn counter_weight(bytes: u32) -> u8 {
+    (1 + bytes / 16).min(64) as u8
+}
+
+/// A function's code for any architecture, with no counters.
+pub fn listing(code: &ModuleCode, func: DefinedFuncIndex, arch: Arch) -> Result<Listing> {
+    let translate = match arch {
+        Arch::X86_64 => translate::<x86_64::X86_64>,
+        Arch::Aarch64 => anyhow::bail!("the baseline has no backend for AArch64"),
+    };
+    let (plans, mut buffers) = (Plans::new(arch, code.settings.cpu_features), Buffers::default());
+    let tables = translate(code, func, &plans, &mut buffers, Options { counting: false, listing: true })?;
+    let Buffers { output, asm, .. } = buffers;
+    Ok(Listing {
+        code: output.bytes().to_vec(),
+        relocations: asm.relocations,
+        tables,
+        marks: asm.marks.unwrap_or_default(),
+    })
+}
+
+/// Leaves the code in `buffers`, and returns its side tables.
+fn translate<B: Backend>(
+    code: &ModuleCode,
+    func: DefinedFuncIndex,
+    plans: &Plans,
+    buffers: &mut Buffers,
+    options: Options,
+) -> Result<SideTables> {
+    let body = code.module.body(func)?;
+    let attempt = |reach| Function::<B>::translate(code, func, &body, plans, buffers, options, reach);
+    let tables = [Reach::Near, Reach::Far, Reach::Anywhere].into_iter().find_map(attempt);
+    tables.ok_or_else(|| anyhow::anyhow!("function {} is too large to compile", code.module.func_index(func).0))
+}

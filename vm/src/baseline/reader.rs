@@ -1,0 +1,193 @@
+//! Decoding valid code. The common instructions are read here, and the rest by wasmparser.
+
+use wasmparser::{BinaryReader, FromReader, Operator, OperatorsReader};
+
+use crate::module::{FEATURES, ModuleOffset};
+
+/// The first bytes of the instructions that the compiler decodes itself.
+pub mod opcode {
+    pub const UNREACHABLE: u8 = 0x00;
+    pub const NOP: u8 = 0x01;
+    pub const BLOCK: u8 = 0x02;
+    pub const LOOP: u8 = 0x03;
+    pub const IF: u8 = 0x04;
+    pub const ELSE: u8 = 0x05;
+    pub const TRY: u8 = 0x06;
+    pub const CATCH: u8 = 0x07;
+    pub const END: u8 = 0x0b;
+    pub const BR: u8 = 0x0c;
+    pub const BR_IF: u8 = 0x0d;
+    pub const BR_TABLE: u8 = 0x0e;
+    pub const RETURN: u8 = 0x0f;
+    pub const CALL: u8 = 0x10;
+    pub const CALL_INDIRECT: u8 = 0x11;
+    pub const RETURN_CALL: u8 = 0x12;
+    pub const CALL_REF: u8 = 0x14;
+    pub const DELEGATE: u8 = 0x18;
+    pub const CATCH_ALL: u8 = 0x19;
+    pub const DROP: u8 = 0x1a;
+    pub const SELECT: u8 = 0x1b;
+    pub const TRY_TABLE: u8 = 0x1f;
+    pub const LOCAL_GET: u8 = 0x20;
+    pub const LOCAL_SET: u8 = 0x21;
+    pub const LOCAL_TEE: u8 = 0x22;
+    pub const GLOBAL_GET: u8 = 0x23;
+    pub const GLOBAL_SET: u8 = 0x24;
+    pub const FIRST_LOAD: u8 = 0x28;
+    pub const LAST_LOAD: u8 = 0x35;
+    pub const FIRST_STORE: u8 = 0x36;
+    pub const LAST_STORE: u8 = 0x3e;
+    pub const I32_CONST: u8 = 0x41;
+    pub const I64_CONST: u8 = 0x42;
+    pub const F32_CONST: u8 = 0x43;
+    pub const F64_CONST: u8 = 0x44;
+    /// Also the first of the value opcodes, which have no immediates.
+    pub const I32_EQZ: u8 = 0x45;
+    pub const LAST_VALUE: u8 = 0xc4;
+
+    /// The block type with no parameters or results.
+    pub const EMPTY_BLOCK: u8 = 0x40;
+    /// The bit of an access's alignment that says that a memory index follows.
+    pub const HAS_MEMORY_INDEX: u8 = 0x40;
+}
+
+/// A place in a module's bytes. It can read on to the module's end, so its position is a module offset.
+#[derive(Clone, Copy)]
+pub struct Reader<'a> {
+    bytes: &'a [u8],
+    position: usize,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(bytes: &'a [u8], position: ModuleOffset) -> Self {
+        Self { bytes, position: position.0 as usize }
+    }
+
+    #[inline(always)]
+    pub fn offset(&self) -> ModuleOffset {
+        ModuleOffset(self.position as u32)
+    }
+
+    /// The bytes from here to `end`.
+    #[inline(always)]
+    pub fn until(&self, end: ModuleOffset) -> &'a [u8] {
+        &self.bytes[self.position..end.0 as usize]
+    }
+
+    #[inline(always)]
+    pub fn peek(&self) -> u8 {
+        self.bytes[self.position]
+    }
+
+    /// The byte after the next.
+    #[inline(always)]
+    pub fn peek_second(&self) -> u8 {
+        self.bytes[self.position + 1]
+    }
+
+    #[inline(always)]
+    pub fn advance(&mut self, bytes: usize) {
+        self.position += bytes;
+    }
+
+    pub fn step_back(&mut self) {
+        self.position -= 1;
+    }
+
+    #[inline(always)]
+    pub fn byte(&mut self) -> u8 {
+        let byte = self.peek();
+        self.position += 1;
+        byte
+    }
+
+    pub fn array<const N: usize>(&mut self) -> [u8; N] {
+        std::array::from_fn(|_| self.byte())
+    }
+
+    /// A number that nearly always takes one byte.
+    #[inline(always)]
+    pub fn index(&mut self) -> u32 {
+        if self.peek() < 0x80 { self.byte().into() } else { self.long().0 as u32 }
+    }
+
+    /// A number of any length, with no branch on that length.
+    #[inline(always)]
+    pub fn unsigned(&mut self) -> u64 {
+        self.number().0
+    }
+
+    #[inline(always)]
+    pub fn signed(&mut self) -> i64 {
+        let (value, bits) = self.number();
+        let unused = 64_u32.saturating_sub(bits);
+        (value << unused).cast_signed() >> unused
+    }
+
+    /// A LEB128 number, and how many bits it has.
+    #[inline(always)]
+    fn number(&mut self) -> (u64, u32) {
+        let Some(&window) = self.bytes.get(self.position..self.position + 8).and_then(|bytes| bytes.first_chunk())
+        else {
+            return self.long();
+        };
+        let word = u64::from_le_bytes(window);
+        let last_bytes = !word & 0x80_8080_8080;
+        if last_bytes == 0 {
+            return self.long();
+        }
+        let len = last_bytes.trailing_zeros() / 8 + 1;
+        self.position += len as usize;
+        let word = word & (last_bytes ^ (last_bytes - 1));
+        ((0..5).fold(0, |value, byte| value | word >> byte & 0x7f << (7 * byte)), 7 * len)
+    }
+
+    #[inline(never)]
+    fn long(&mut self) -> (u64, u32) {
+        let (mut value, mut bits) = (0, 0);
+        loop {
+            let byte = self.byte();
+            value |= u64::from(byte & 0x7f) << bits;
+            bits += 7;
+            if byte < 0x80 {
+                return (value, bits);
+            }
+        }
+    }
+
+    /// Reads an item through wasmparser.
+    pub fn parse<T: FromReader<'a>>(&mut self) -> T {
+        let mut reader = self.parser();
+        let item = reader.read().expect("the code is valid");
+        self.position = reader.original_position() as usize;
+        item
+    }
+
+    /// Reads any instruction but those that continue a block, which wasmparser reads only after its start.
+    pub fn operator(&mut self) -> Operator<'a> {
+        let mut reader = OperatorsReader::new(self.parser());
+        let operator = reader.read().expect("the code is valid");
+        self.position = reader.original_position() as usize;
+        operator
+    }
+
+    /// Passes over any instruction.
+    pub fn skip_operator(&mut self) {
+        match self.byte() {
+            opcode::ELSE | opcode::CATCH_ALL | opcode::END => {}
+            opcode::CATCH | opcode::DELEGATE => _ = self.index(),
+            opcode::CALL_INDIRECT => _ = (self.index(), self.index()),
+            opcode::F32_CONST => self.advance(4),
+            opcode::F64_CONST => self.advance(8),
+            opcode::LOOP if self.peek() == opcode::EMPTY_BLOCK => self.advance(1),
+            _ => {
+                self.step_back();
+                self.operator();
+            }
+        }
+    }
+
+    fn parser(&self) -> BinaryReader<'a> {
+        BinaryReader::new_features(&self.bytes[self.position..], self.position as u64, FEATURES)
+    }
+}
