@@ -4,6 +4,7 @@
 //! [`stack`], with one file for each family of instructions. The prologue is written last, by [`frame`], when the
 //! frame's size and the locals that need a first value are known. Time and memory are linear in the body's size.
 
+mod aarch64;
 mod access;
 mod arithmetic;
 mod assembler;
@@ -45,6 +46,8 @@ use crate::native::{CodeKind, FunctionCode, Listing, ModuleCode};
 
 #[cfg(target_arch = "x86_64")]
 type Host = x86_64::X86_64;
+#[cfg(target_arch = "aarch64")]
+type Host = aarch64::Aarch64;
 
 /// A thread keeps its buffers for the next function, unless one of this many bytes has made them large.
 const LARGE_BODY: u32 = 1 << 20;
@@ -88,7 +91,7 @@ pub fn counter_weight(bytes: u32) -> u8 {
 pub fn listing(code: &ModuleCode, func: DefinedFuncIndex, arch: Arch) -> Result<Listing> {
     let translate = match arch {
         Arch::X86_64 => translate::<x86_64::X86_64>,
-        Arch::Aarch64 => anyhow::bail!("the baseline has no backend for AArch64"),
+        Arch::Aarch64 => translate::<aarch64::Aarch64>,
     };
     let (plans, mut buffers) = (Plans::new(arch, code.settings.cpu_features), Buffers::default());
     let tables = translate(code, func, &plans, &mut buffers, Options { counting: false, listing: true })?;
