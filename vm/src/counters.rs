@@ -46,6 +46,11 @@ pub struct Counters {
     pub instantiate_time: Timer,
     pub baseline_time: Timer,
     pub optimize_time: Timer,
+    pub translate_time: Timer,
+    pub egraph_time: Timer,
+    pub lower_time: Timer,
+    pub regalloc_time: Timer,
+    pub emit_time: Timer,
 
     /// Functions with a body in the modules loaded.
     pub functions: Count,

@@ -61,6 +61,11 @@ impl Executor {
         Ok(Self { settings: Arc::new(settings), counters: Arc::default(), fallback_reason: None })
     }
 
+    /// Whether its stores run machine code.
+    pub fn is_compiling(&self) -> bool {
+        self.settings.tier != Tier::Interpreter && self.fallback_reason.is_none() && cfg!(native)
+    }
+
     /// Decodes and validates a module.
     pub fn load(&self, bytes: ModuleBytes) -> Result<Program, InvalidModule> {
         let mut module = self.counters.load_time.measure(|| Module::decode(bytes))?;

@@ -37,17 +37,21 @@ mod api;
 #[cfg(native)]
 mod baseline;
 mod counters;
-mod diagnostics;
+pub mod diagnostics;
 mod executor;
 mod interpreter;
 mod module;
 #[cfg(native)]
 mod native;
 mod runtime;
+#[cfg(feature = "wat")]
+pub mod script;
 mod settings;
 mod sys;
 #[cfg(native)]
 mod tiering;
+#[cfg(all(feature = "wasi", unix))]
+pub mod wasi;
 
 pub use anyhow::{Error, Result, bail, ensure, format_err};
 

@@ -32,6 +32,16 @@ statistics! {
     baseline_time: Duration,
     /// Time spent in the optimizer.
     optimize_time: Duration,
+    /// The part of the optimizer's time that went on translating WebAssembly to Cranelift's form.
+    translate_time: Duration,
+    /// The part of the optimizer's time that went on optimizing that form.
+    egraph_time: Duration,
+    /// The part of the optimizer's time that went on choosing instructions.
+    lower_time: Duration,
+    /// The part of the optimizer's time that went on allocating registers.
+    regalloc_time: Duration,
+    /// The part of the optimizer's time that went on writing machine code.
+    emit_time: Duration,
 
     /// Functions with a body in the modules loaded.
     functions: u64,

@@ -12,7 +12,12 @@ use crate::module::Module;
 /// How many of the largest functions are named.
 const LARGEST: usize = 5;
 
-pub struct Summary<'a>(pub &'a Module);
+/// The features that a module needs, its imports and exports, and the sizes of its sections and largest functions.
+pub fn summary(module: &crate::Module) -> String {
+    Summary(module.decoded()).to_string()
+}
+
+struct Summary<'a>(&'a Module);
 
 impl Display for Summary<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {

@@ -2,7 +2,42 @@
 
 use std::time::Duration;
 
-use crate::settings::Tier;
+use anyhow::{Result, ensure};
+
+use crate::{AsContext, Engine, Tier};
+
+/// Samples the guest code that runs on this thread, once a millisecond.
+///
+/// It uses `SIGPROF`, so while it exists a system call on this thread may fail with `EINTR`.
+pub struct Profiler {
+    #[cfg(native)]
+    recording: super::native::Recording,
+}
+
+impl Profiler {
+    /// Starts sampling.
+    ///
+    /// # Errors
+    /// If the engine interprets, or this thread has a profiler already.
+    pub fn start(engine: &Engine) -> Result<Self> {
+        ensure!(engine.executor().is_compiling(), "only compiled code can be profiled, and this engine interprets");
+        Ok(Self {
+            #[cfg(native)]
+            recording: super::native::Recording::start()?,
+        })
+    }
+
+    /// Stops sampling, and names the functions of `store` in the samples.
+    pub fn finish(self, store: impl AsContext) -> Profile {
+        let store = store.as_context();
+        #[cfg(native)]
+        if store.engine().executor().is_compiling() {
+            return self.recording.finish(store.core());
+        }
+        _ = store;
+        Profile::default()
+    }
+}
 
 /// Where the time of a guest went.
 #[derive(Clone, Debug, Default)]

@@ -2,10 +2,24 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use anyhow::{Result, bail};
 use mimeo_templates::{Arch, Coding, Features, Form, Number, Op, Operand, Role, Shape, Source};
 
+/// Which opcodes have snippets on each architecture, or else the bytes and holes of one opcode's snippets.
+///
+/// # Errors
+/// If no value or memory opcode has that name.
+pub fn templates(opcode: Option<&str>) -> Result<String> {
+    let Some(name) = opcode else { return Ok(Coverage.to_string()) };
+    let letters = |name: &str| name.to_lowercase().replace(['.', '_'], "");
+    match Op::ALL.into_iter().find(|op| letters(op.name()) == letters(name)) {
+        Some(op) => Ok(Forms(op).to_string()),
+        None => bail!("`{name}` has no template; value and memory opcodes do, and `vm templates` lists them"),
+    }
+}
+
 /// A table of every opcode's snippets on each architecture, and the totals.
-pub(super) struct Coverage;
+struct Coverage;
 
 impl Display for Coverage {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -45,7 +59,7 @@ fn needs(features: Features) -> String {
 }
 
 /// Every form of one opcode.
-pub(super) struct Forms(pub Op);
+struct Forms(Op);
 
 impl Display for Forms {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {

@@ -16,9 +16,9 @@ pub mod registry;
 mod reservation;
 #[cfg(native)]
 pub mod signals;
+mod thread_stack;
 #[cfg(native)]
 pub mod ticker;
-mod thread_stack;
 
 use std::sync::OnceLock;
 

@@ -1,3 +1,41 @@
 //! The `vm` command.
 
-fn main() {}
+mod compile;
+mod examine;
+mod guest;
+mod invoke;
+mod options;
+mod outcome;
+mod output;
+mod profile;
+mod progress;
+mod recorder;
+mod run;
+mod stats;
+mod wast;
+
+use std::process;
+
+use anyhow::Result;
+
+use options::Command;
+use outcome::Status;
+
+fn main() -> ! {
+    let status = execute(Command::from_arguments()).unwrap_or_else(|error| outcome::report(&error));
+    // Nothing waits for a background compile.
+    process::exit(status.0.into())
+}
+
+fn execute(command: Command) -> Result<Status> {
+    match command {
+        Command::Run(options) => run::run(&options),
+        Command::Wast(options) => wast::run(&options),
+        Command::Validate(options) => examine::validate(&options.module),
+        Command::Compile(options) => compile::run(&options),
+        Command::Disasm(options) => examine::disassemble(&options),
+        Command::Inspect(options) => examine::inspect(&options.module),
+        Command::Templates { opcode } => examine::templates(opcode.as_deref()),
+        Command::Completions { shell } => output::print(options::completions(shell)).map(|_| Status::SUCCESS),
+    }
+}

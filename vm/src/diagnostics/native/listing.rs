@@ -3,24 +3,55 @@
 use std::collections::HashMap;
 use std::fmt::{self, Display, Formatter};
 use std::ops::Range;
+use std::sync::Arc;
 
-use mimeo_templates::Arch;
+use anyhow::Result;
+use mimeo_templates::{Arch, Features};
 
 use super::registration::stub_name;
 use crate::diagnostics::instructions::decode;
-use crate::diagnostics::opcode;
 use crate::diagnostics::symbol::function_name;
+use crate::diagnostics::{Target, opcode};
 use crate::module::{DefinedFuncIndex, Module, ModuleOffset};
 use crate::native::tables::Position;
 use crate::native::{Listing, Mark, ModuleCode, Stub, Symbol};
+use crate::runtime::BoundsMode;
+use crate::settings::Settings;
+
+/// Makes listings in a code space of its own, where nothing has run, so that they do not depend on any run.
+pub struct Compiler {
+    code: Arc<ModuleCode>,
+    arch: Arch,
+}
+
+impl Compiler {
+    pub fn new(module: &crate::Module, target: Target, features: Option<Features>) -> Result<Self> {
+        let mut settings = Settings::clone(&module.engine().executor().settings);
+        let default = if target == Target::HOST { settings.cpu_features } else { Features::ALL };
+        settings.cpu_features = features.unwrap_or(default);
+        let bounds = if settings.guard_memories { BoundsMode::Guarded } else { BoundsMode::Checked };
+        let settings = Arc::new(settings);
+        let policy = crate::tiering::compiler(&settings)?;
+        let code = ModuleCode::new(module.decoded().clone(), settings, Arc::default(), bounds, policy)?;
+        Ok(Self { code, arch: if target == Target::X86_64 { Arch::X86_64 } else { Arch::Aarch64 } })
+    }
+
+    pub fn disassemble(&self, func: DefinedFuncIndex) -> Result<String> {
+        let Self { code, arch } = self;
+        let (tier, listing) = match code.settings.tier {
+            tier => anyhow::bail!("this build has no compiler for the tier {tier:?}"),
+        };
+        Ok(Disassembly { code, func, arch: *arch, tier, listing }.to_string())
+    }
+}
 
 /// Nothing in the text depends on where code or data lie in this process, so equal code gives equal text.
-pub struct Disassembly<'a> {
-    pub code: &'a ModuleCode,
-    pub func: DefinedFuncIndex,
-    pub arch: Arch,
-    pub tier: &'a str,
-    pub listing: Listing,
+struct Disassembly<'a> {
+    code: &'a ModuleCode,
+    func: DefinedFuncIndex,
+    arch: Arch,
+    tier: &'a str,
+    listing: Listing,
 }
 
 impl Display for Disassembly<'_> {

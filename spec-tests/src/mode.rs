@@ -1,0 +1,68 @@
+//! The ways in which Mimeo can run a module.
+
+use anyhow::{Result, ensure};
+use libtest_mimic::Trial;
+use mimeo::{Config, Engine, Tier};
+
+pub type Configure = fn(&mut Config) -> &mut Config;
+
+#[derive(Clone, Copy)]
+pub struct Mode {
+    name: &'static str,
+    tier: Tier,
+    adjust: Configure,
+}
+
+impl Mode {
+    const fn new(name: &'static str, tier: Tier, adjust: Configure) -> Self {
+        Self { name, tier, adjust }
+    }
+
+    /// Each tier, and tier-up both at once and in mid-run.
+    pub const TIERS: [Self; 5] = [
+        Self::new("interpreter", Tier::Interpreter, |config| config),
+        Self::new("baseline", Tier::Baseline, |config| config),
+        Self::new("optimized", Tier::Optimized, |config| config),
+        Self::new("tier-up-1", Tier::Auto, |config| config.tier_up_sync(true).tier_up_threshold(1)),
+        Self::new("tier-up-50", Tier::Auto, |config| config.tier_up_sync(true).tier_up_threshold(50)),
+    ];
+
+    /// The other code that the baseline can emit for an opcode.
+    pub const BASELINE_VARIANTS: [Self; 2] = [
+        Self::new("helpers-only", Tier::Baseline, |config| config.templates(false)),
+        Self::new("no-cpu-features", Tier::Baseline, |config| {
+            config.cpu_features("none".parse().expect("it names the empty set"))
+        }),
+    ];
+
+    /// For code that accesses memory.
+    pub const EXPLICIT_BOUNDS: [Self; 2] = [
+        Self::new("baseline-checked", Tier::Baseline, |config| config.guard_memories(false)),
+        Self::new("optimized-checked", Tier::Optimized, |config| config.guard_memories(false)),
+    ];
+
+    /// For code that allocates.
+    pub const GC_STRESS: [Self; 3] = [
+        Self::new("interpreter-gc-stress", Tier::Interpreter, |config| config.gc_stress(true)),
+        Self::new("baseline-gc-stress", Tier::Baseline, |config| config.gc_stress(true)),
+        Self::new("optimized-gc-stress", Tier::Optimized, |config| config.gc_stress(true)),
+    ];
+
+    /// A test that runs `check` on an engine in this mode, set up further by `configure`.
+    pub fn trial(
+        self,
+        subject: &str,
+        configure: Configure,
+        check: impl FnOnce(&Engine) -> Result<()> + Send + 'static,
+    ) -> Trial {
+        let test = move || {
+            let engine = Engine::new(configure((self.adjust)(Config::new().tier(self.tier))))?;
+            check(&engine)?;
+            // A function that Cranelift fails on stays in the baseline, so no result would show it.
+            let failed = engine.statistics().failed_functions;
+            ensure!(failed == 0, "the optimizer failed on {failed} functions");
+            Ok(())
+        };
+        Trial::test(format!("{}::{subject}", self.name), || test().map_err(|error| format!("{error:#}").into()))
+    }
+}

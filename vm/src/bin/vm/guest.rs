@@ -1,0 +1,39 @@
+//! Makes the engine and the stores in which guests run, within the command line's limits.
+
+use anyhow::Result;
+use mimeo::{Config, Engine, Store, StoreLimits};
+
+use crate::options::EngineOptions;
+use crate::output::note;
+
+pub struct Guest<S> {
+    pub state: S,
+    limits: StoreLimits,
+}
+
+pub fn engine(config: &Config) -> Result<Engine> {
+    let engine = Engine::new(config)?;
+    if let Some(reason) = engine.fallback_reason() {
+        note(format_args!("note: using the interpreter: {reason}"));
+    }
+    Ok(engine)
+}
+
+pub fn store<S: 'static>(engine: &Engine, options: &EngineOptions, state: S) -> Result<Store<Guest<S>>> {
+    let mut store = Store::new(engine, Guest { state, limits: StoreLimits::default() });
+    if let Some(limits) = options.store_limits() {
+        store.data_mut().limits = limits;
+        store.limiter(|guest| &mut guest.limits);
+    }
+    if let Some(fuel) = options.fuel() {
+        store.set_fuel(fuel)?;
+    }
+    if let Some(timeout) = options.timeout() {
+        store.set_timeout(timeout)?;
+    }
+    Ok(store)
+}
+
+pub fn fuel_consumed<S: 'static>(store: &Store<Guest<S>>, options: &EngineOptions) -> u64 {
+    options.fuel().zip(store.get_fuel().ok()).map_or(0, |(given, left)| given.saturating_sub(left))
+}

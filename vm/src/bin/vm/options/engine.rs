@@ -1,0 +1,207 @@
+//! The options that set up an engine and its stores.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::{Args, ValueEnum};
+use mimeo::{Config, CpuFeatures, OptLevel, StoreLimits, StoreLimitsBuilder, Tier, Validation};
+
+use super::quantity;
+use super::wasmtime::WasmFlags;
+
+#[derive(Args)]
+pub struct EngineOptions {
+    #[command(flatten)]
+    limits: Limits,
+    #[command(flatten)]
+    pub compilers: Compilers,
+    #[command(flatten)]
+    tiering: Tiering,
+    #[command(flatten)]
+    pub reports: Reports,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Limits")]
+struct Limits {
+    /// Trap after this many opcodes
+    #[arg(long, value_name = "N", value_parser = quantity::count)]
+    fuel: Option<u64>,
+    /// Trap after this long, as in 500ms
+    #[arg(long, value_name = "TIME", value_parser = quantity::duration)]
+    timeout: Option<Duration>,
+    /// The largest that a memory may grow, as in 64MiB
+    #[arg(long, value_name = "SIZE", value_parser = quantity::size)]
+    max_memory: Option<usize>,
+    /// The most that garbage-collected objects may take [default: 1GiB]
+    #[arg(long, value_name = "SIZE", value_parser = quantity::size)]
+    max_heap: Option<usize>,
+    /// The size of the guest's call stack [default: 8MiB]
+    #[arg(long, value_name = "SIZE", value_parser = quantity::size)]
+    max_stack: Option<usize>,
+    /// Give the same results on every run, tier and architecture
+    #[arg(long)]
+    deterministic: bool,
+    /// Wasmtime's spellings: fuel=, timeout=, max-memory-size=, max-wasm-stack=, unknown-imports-trap
+    #[arg(id = "wasm", short = 'W', long, value_name = "KEY[=VALUE],...", value_parser = WasmFlags::parse)]
+    wasmtime: Vec<WasmFlags>,
+}
+
+/// What decides the machine code of a function.
+#[derive(Args)]
+#[command(next_help_heading = "Code generation")]
+pub struct Compilers {
+    /// What runs the code
+    #[arg(long, value_enum, default_value_t = TierName::Auto)]
+    tier: TierName,
+    /// Cranelift without optimization (0), with it (1), or with inlining and devirtualization too (2)
+    #[arg(long, value_name = "0|1|2", default_value_t = 2, value_parser = clap::value_parser!(u8).range(0..=2))]
+    opt_level: u8,
+    /// Send every value opcode through its helper
+    #[arg(long)]
+    no_templates: bool,
+    /// Leave indirect calls indirect
+    #[arg(long)]
+    no_devirtualize: bool,
+    /// The optional instructions that generated code may use [default: host]
+    #[arg(long, value_name = "host|none|LIST")]
+    pub cpu_features: Option<CpuFeatures>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Engine")]
+struct Tiering {
+    /// Check every function before anything runs, or each at its first call
+    #[arg(long, value_enum, value_name = "WHEN", default_value_t = When::Eager)]
+    validate: When,
+    /// The hotness at which a function is optimized
+    #[arg(long, value_name = "N")]
+    tier_up_threshold: Option<u32>,
+    /// Wait for each optimization, so that a run repeats exactly
+    #[arg(long)]
+    tier_up_sync: bool,
+    /// Where Cranelift runs
+    #[arg(long, value_enum, value_name = "PLACE", default_value_t = Place::Thread)]
+    optimizer: Place,
+    /// Collect garbage at every allocation
+    #[arg(long)]
+    gc_stress: bool,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Diagnostics")]
+pub struct Reports {
+    /// Show where the time went, on standard error
+    #[arg(long)]
+    pub stats: bool,
+    /// Write the same as JSON
+    #[arg(long, value_name = "PATH")]
+    pub stats_json: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum TierName {
+    Auto,
+    Interpreter,
+    Baseline,
+    Optimized,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum When {
+    Eager,
+    Lazy,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Place {
+    Thread,
+    Process,
+}
+
+impl Compilers {
+    pub fn tier(&self) -> Tier {
+        match self.tier {
+            TierName::Auto => Tier::Auto,
+            TierName::Interpreter => Tier::Interpreter,
+            TierName::Baseline => Tier::Baseline,
+            TierName::Optimized => Tier::Optimized,
+        }
+    }
+
+    /// The CPU features are left out, as an engine refuses those of another architecture.
+    pub fn config(&self) -> Config {
+        let mut config = Config::new();
+        config
+            .tier(self.tier())
+            .opt_level([OptLevel::None, OptLevel::Speed, OptLevel::Full][usize::from(self.opt_level)])
+            .templates(!self.no_templates)
+            .devirtualize(!self.no_devirtualize);
+        config
+    }
+}
+
+impl EngineOptions {
+    pub fn config(&self) -> Result<Config> {
+        let Self { limits, tiering, .. } = self;
+        let mut config = self.compilers.config();
+        config
+            .validation(match tiering.validate {
+                When::Eager => Validation::Eager,
+                When::Lazy => Validation::Lazy,
+            })
+            .tier_up_sync(tiering.tier_up_sync)
+            .gc_stress(tiering.gc_stress)
+            .consume_fuel(self.fuel().is_some())
+            .deterministic(limits.deterministic);
+        if let Some(features) = self.compilers.cpu_features {
+            config.cpu_features(features);
+        }
+        if let Some(threshold) = tiering.tier_up_threshold {
+            config.tier_up_threshold(threshold);
+        }
+        if let Some(bytes) = limits.max_stack.or(self.wasmtime(|flags| flags.max_stack)) {
+            config.max_wasm_stack(bytes);
+        }
+        if let Some(bytes) = limits.max_heap {
+            config.max_heap(bytes);
+        }
+        Ok(config)
+    }
+
+    /// The limits on a store's memories and tables, unless there are none.
+    pub fn store_limits(&self) -> Option<StoreLimits> {
+        let memory = self.limits.max_memory.or(self.wasmtime(|flags| flags.max_memory));
+        let table = self.wasmtime(|flags| flags.max_table_elements);
+        let trap = self.wasmtime(|flags| flags.trap_on_grow_failure);
+        (memory.is_some() || table.is_some() || trap.is_some()).then(|| {
+            StoreLimitsBuilder::new()
+                .memory_size(memory.unwrap_or(usize::MAX))
+                .table_elements(table.unwrap_or(usize::MAX))
+                .trap_on_grow_failure(trap.unwrap_or(false))
+                .build()
+        })
+    }
+
+    pub fn fuel(&self) -> Option<u64> {
+        self.limits.fuel.or(self.wasmtime(|flags| flags.fuel))
+    }
+
+    pub fn timeout(&self) -> Option<Duration> {
+        self.limits.timeout.or(self.wasmtime(|flags| flags.timeout))
+    }
+
+    pub fn deterministic(&self) -> bool {
+        self.limits.deterministic
+    }
+
+    pub fn unknown_imports_trap(&self) -> bool {
+        self.wasmtime(|flags| flags.unknown_imports_trap).unwrap_or(false)
+    }
+
+    /// The last value that a `-W` gave to one setting.
+    fn wasmtime<V>(&self, setting: impl FnMut(&WasmFlags) -> Option<V>) -> Option<V> {
+        self.limits.wasmtime.iter().rev().find_map(setting)
+    }
+}

@@ -1,0 +1,298 @@
+//! The grammar of the command line.
+
+mod engine;
+mod quantity;
+mod wasmtime;
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::num::NonZero;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use clap::builder::{OsStringValueParser, TypedValueParser};
+use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum, ValueHint};
+use clap_complete::Shell;
+use mimeo::wasi::FsPerms;
+
+pub use engine::{Compilers, EngineOptions, Reports};
+use wasmtime::WasiFlags;
+
+/// A WebAssembly VM that starts at once and finishes first.
+#[derive(Parser)]
+#[command(name = "vm", version, arg_required_else_help = true)]
+#[command(override_usage = "vm [run] [OPTIONS] <MODULE> [ARGS]...\n       vm <COMMAND> [OPTIONS]")]
+#[command(after_help = "Examples:
+  vm app.wasm --verbose              Run a WASI program; what follows the module is the guest's
+  vm run --dir . app.wasm input.txt  Let it use the current directory
+  vm run --invoke add math.wat 2 3   Call an export
+  vm help run                        List every option")]
+struct CommandLine {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run a WASI program, or call an export (the default command)
+    #[command(after_help = "Examples:
+  vm run --dir data::/data --env LANG app.wasm /data/in.txt
+  vm run --invoke add math.wat 2 3
+  vm run --fuel 1000000 --timeout 500ms --max-memory 64MiB untrusted.wasm
+
+Exit status: the guest's own; 134 for a trap, a limit or an uncaught exception; 2 for wrong usage; otherwise 1.")]
+    Run(Box<Run>),
+    /// Run test scripts, or folders of them
+    #[command(after_help = "Example:\n  vm wast --tier interpreter tests/ extra.wast")]
+    Wast(Box<Wast>),
+    /// Check a module without running it
+    #[command(after_help = "Example:\n  vm validate app.wasm")]
+    Validate(ModulePath),
+    /// Compile every function, and report the speed and the size of the code
+    #[command(after_help = "Example:\n  vm compile --tier optimized --threads 4 app.wasm")]
+    Compile(Box<Compile>),
+    /// Show machine code under the opcodes that it came from
+    #[command(after_help = "Example:\n  vm disasm --tier optimized --target aarch64 --func main app.wasm")]
+    Disasm(Box<Disasm>),
+    /// List a module's imports, exports, features and sizes
+    #[command(after_help = "Example:\n  vm inspect app.wasm")]
+    Inspect(ModulePath),
+    /// List which opcodes have snippets, or show one opcode's bytes and holes
+    #[command(after_help = "Examples:\n  vm templates\n  vm templates i32.add")]
+    Templates {
+        /// An opcode's name in the text format
+        opcode: Option<String>,
+    },
+    /// Print a script that completes these commands in a shell
+    #[command(after_help = "Example:\n  source <(vm completions bash)")]
+    Completions { shell: Shell },
+}
+
+impl Command {
+    /// Parses this process's arguments. Wrong usage, `--help` and `--version` end the process here.
+    pub fn from_arguments() -> Self {
+        let mut arguments: Vec<_> = env::args_os().collect();
+        let is_command =
+            |word: &str| Self::has_subcommand(word) || matches!(word, "help" | "-h" | "--help" | "-V" | "--version");
+        if arguments.get(1).is_some_and(|first| !first.to_str().is_some_and(is_command)) {
+            arguments.insert(1, "run".into());
+        }
+        let matches = CommandLine::command().get_matches_from(arguments);
+        let mut command = CommandLine::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command;
+        if let (Self::Run(run), Some((_, matches))) = (&mut command, matches.subcommand()) {
+            run.grants.merge_directories(matches);
+        }
+        command
+    }
+}
+
+pub fn completions(shell: Shell) -> String {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut CommandLine::command(), "vm", &mut script);
+    String::from_utf8_lossy(&script).into_owned()
+}
+
+#[derive(Args)]
+#[command(args_override_self = true)]
+pub struct Run {
+    /// The module, binary or text, and then the guest's arguments
+    #[arg(required = true, trailing_var_arg = true, value_names = ["MODULE", "ARGS"], num_args = 1..)]
+    #[arg(value_hint = ValueHint::FilePath)]
+    words: Vec<OsString>,
+    /// Call this export with ARGS, and print its results
+    #[arg(long, value_name = "NAME")]
+    pub invoke: Option<String>,
+    /// Offer another module's exports as imports
+    #[arg(long, value_name = "NAME=MODULE", value_parser = OsStringValueParser::new().try_map(Preload::parse))]
+    pub preload: Vec<Preload>,
+    #[command(flatten)]
+    pub grants: Grants,
+    #[command(flatten)]
+    pub engine: EngineOptions,
+    /// Name generated code for `perf`; or write a sampled profile [default PATH: mimeo-profile.json]
+    #[arg(long, value_name = "perfmap|guest[=PATH]", value_parser = OsStringValueParser::new().try_map(Profiling::parse))]
+    #[arg(help_heading = "Diagnostics")]
+    pub profile: Vec<Profiling>,
+    /// Name generated code for gdb
+    #[arg(long, help_heading = "Diagnostics")]
+    pub debug_jit: bool,
+}
+
+impl Run {
+    /// Where to write a sampled profile, if one is wanted.
+    pub fn guest_profile(&self) -> Option<&Path> {
+        self.profile.iter().rev().find_map(|kind| if let Profiling::Guest(path) = kind { Some(&**path) } else { None })
+    }
+
+    pub fn module(&self) -> &Path {
+        self.words[0].as_ref()
+    }
+
+    pub fn arguments(&self) -> &[OsString] {
+        &self.words[1..]
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "What the guest may use")]
+pub struct Grants {
+    /// Grant a directory, under the name GUEST if that is given
+    #[arg(long, value_name = "HOST[::GUEST]", value_hint = ValueHint::DirPath)]
+    #[arg(value_parser = OsStringValueParser::new().try_map(|text| Grant::parse(&text, FsPerms::ReadWrite)))]
+    pub dir: Vec<Grant>,
+    /// Grant a directory for reading only
+    #[arg(long, value_name = "HOST[::GUEST]", value_hint = ValueHint::DirPath)]
+    #[arg(value_parser = OsStringValueParser::new().try_map(|text| Grant::parse(&text, FsPerms::ReadOnly)))]
+    dir_ro: Vec<Grant>,
+    /// Set a variable, or pass the host's on
+    #[arg(long, value_name = "NAME[=VALUE]", value_parser = OsStringValueParser::new().try_map(Variable::parse))]
+    pub env: Vec<Variable>,
+    /// The most files that the guest may have opened at once
+    #[arg(long, value_name = "N")]
+    pub max_open_files: Option<usize>,
+    /// Wasmtime's spelling: inherit-env
+    #[arg(short = 'S', long = "wasi", value_name = "KEY[=VALUE],...", value_parser = WasiFlags::parse)]
+    pub wasmtime: Vec<WasiFlags>,
+}
+
+impl Grants {
+    /// Gathers both kinds in `dir`, in the order given, which is the order of the guest's descriptors.
+    fn merge_directories(&mut self, matches: &ArgMatches) {
+        let positions = ["dir", "dir_ro"].into_iter().filter_map(|option| matches.indices_of(option)).flatten();
+        let mut all: Vec<_> = positions.zip(self.dir.drain(..).chain(self.dir_ro.drain(..))).collect();
+        all.sort_by_key(|&(position, _)| position);
+        self.dir.extend(all.into_iter().map(|(_, grant)| grant));
+    }
+}
+
+#[derive(Args)]
+#[command(args_override_self = true)]
+pub struct Wast {
+    /// Scripts, or folders that are searched for `.wast` files
+    #[arg(required = true, value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    #[command(flatten)]
+    pub engine: EngineOptions,
+}
+
+#[derive(Args)]
+pub struct ModulePath {
+    /// The module, binary or text
+    pub module: PathBuf,
+}
+
+#[derive(Args)]
+#[command(args_override_self = true)]
+pub struct Compile {
+    /// The module, binary or text
+    pub module: PathBuf,
+    /// How many threads validate and compile [default: one for each processor]
+    #[arg(long, value_name = "N")]
+    pub threads: Option<NonZero<usize>>,
+    #[command(flatten)]
+    pub engine: EngineOptions,
+}
+
+#[derive(Args)]
+#[command(args_override_self = true)]
+pub struct Disasm {
+    /// The module, binary or text
+    pub module: PathBuf,
+    /// The architecture [default: the host's]
+    #[arg(long, value_enum)]
+    pub target: Option<Target>,
+    /// Only this function; may be repeated
+    #[arg(long, value_name = "NAME|INDEX")]
+    pub func: Vec<String>,
+    #[command(flatten)]
+    pub compilers: Compilers,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Target {
+    #[value(name = "x86_64")]
+    X86_64,
+    Aarch64,
+}
+
+#[derive(Clone)]
+pub struct Grant {
+    pub host: PathBuf,
+    pub guest: String,
+    pub perms: FsPerms,
+}
+
+impl Grant {
+    fn parse(text: &OsStr, perms: FsPerms) -> Result<Self, &'static str> {
+        let (host, guest) = split(text, "::").unwrap_or((text, text));
+        if host.is_empty() || guest.is_empty() {
+            return Err("expected a directory, as in `.` or `data::/data`");
+        }
+        let guest = guest.to_str().ok_or("the guest's name for a directory must be UTF-8; add `::NAME`")?;
+        Ok(Self { host: host.into(), guest: guest.to_owned(), perms })
+    }
+}
+
+#[derive(Clone)]
+pub struct Variable {
+    pub name: OsString,
+    pub value: Option<OsString>,
+}
+
+impl Variable {
+    fn parse(text: OsString) -> Result<Self, &'static str> {
+        let (name, value) = split(&text, "=").map_or((&*text, None), |(name, value)| (name, Some(value.to_owned())));
+        if name.is_empty() { Err("the variable has no name") } else { Ok(Self { name: name.to_owned(), value }) }
+    }
+}
+
+#[derive(Clone)]
+pub struct Preload {
+    pub name: String,
+    pub module: PathBuf,
+}
+
+impl Preload {
+    fn parse(text: OsString) -> Result<Self, &'static str> {
+        let parts = split(&text, "=").filter(|(_, module)| !module.is_empty());
+        let (name, module) = parts.ok_or("expected the imports' module name and a file, as in `env=library.wasm`")?;
+        Ok(Self { name: name.to_str().ok_or("the name must be UTF-8")?.to_owned(), module: module.into() })
+    }
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub enum Profiling {
+    PerfMap,
+    Guest(PathBuf),
+}
+
+impl Profiling {
+    fn parse(text: OsString) -> Result<Self, &'static str> {
+        match text.as_bytes() {
+            b"perfmap" => Ok(Self::PerfMap),
+            b"guest" => Ok(Self::Guest("mimeo-profile.json".into())),
+            // The comma is Wasmtime's spelling.
+            [b'g', b'u', b'e', b's', b't', b'=' | b',', path @ ..] if !path.is_empty() => {
+                Ok(Self::Guest(OsStr::from_bytes(path).into()))
+            }
+            _ => Err("expected perfmap, guest or guest=PATH"),
+        }
+    }
+}
+
+/// `str::split_once` for text that need not be UTF-8.
+fn split<'a>(text: &'a OsStr, separator: &str) -> Option<(&'a OsStr, &'a OsStr)> {
+    let bytes = text.as_bytes();
+    let at = bytes.windows(separator.len()).position(|part| part == separator.as_bytes())?;
+    Some((OsStr::from_bytes(&bytes[..at]), OsStr::from_bytes(&bytes[at + separator.len()..])))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_grammar_is_consistent() {
+        CommandLine::command().debug_assert();
+    }
+}

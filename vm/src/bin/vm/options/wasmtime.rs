@@ -1,0 +1,105 @@
+//! Wasmtime's `-W` and `-S` options, so that its command lines carry over.
+
+use std::time::Duration;
+
+use super::quantity;
+
+/// The names by which Wasmtime turns on what Mimeo always has.
+const FEATURES: [&str; 17] = [
+    "all-proposals",
+    "bulk-memory",
+    "exceptions",
+    "extended-const",
+    "function-references",
+    "gc",
+    "gc-support",
+    "legacy-exceptions",
+    "memory64",
+    "multi-memory",
+    "multi-value",
+    "reference-types",
+    "relaxed-simd",
+    "shared-memory",
+    "simd",
+    "tail-call",
+    "threads",
+];
+/// Likewise. Relaxed SIMD has one fixed behaviour, and a timeout needs no epochs.
+const BEHAVIOURS: [&str; 2] = ["relaxed-simd-deterministic", "epoch-interruption"];
+
+#[derive(Clone, Default)]
+pub struct WasmFlags {
+    pub fuel: Option<u64>,
+    pub timeout: Option<Duration>,
+    pub max_memory: Option<usize>,
+    pub max_stack: Option<usize>,
+    pub max_table_elements: Option<usize>,
+    pub trap_on_grow_failure: Option<bool>,
+    pub unknown_imports_trap: Option<bool>,
+}
+
+impl WasmFlags {
+    pub fn parse(list: &str) -> Result<Self, String> {
+        let mut flags = Self::default();
+        for_each_setting(list, |key, value| {
+            let required = || value.ok_or("it needs a value");
+            match key {
+                "fuel" => flags.fuel = Some(quantity::count(required()?)?),
+                "timeout" => flags.timeout = Some(quantity::duration(required()?)?),
+                "max-memory-size" => flags.max_memory = Some(quantity::size(required()?)?),
+                "max-wasm-stack" => flags.max_stack = Some(quantity::size(required()?)?),
+                "max-table-elements" => {
+                    flags.max_table_elements = Some(quantity::count(required()?)?.try_into().unwrap_or(usize::MAX));
+                }
+                "trap-on-grow-failure" => flags.trap_on_grow_failure = Some(switch(value)?),
+                "unknown-imports-trap" => flags.unknown_imports_trap = Some(switch(value)?),
+                _ if FEATURES.contains(&key) || BEHAVIOURS.contains(&key) => always_on(value)?,
+                _ => {
+                    return Err("not supported; the keys are fuel, timeout, max-memory-size, max-wasm-stack, \
+                        max-table-elements, trap-on-grow-failure, unknown-imports-trap and the features of \
+                        WebAssembly 3.0"
+                        .to_owned());
+                }
+            }
+            Ok(())
+        })?;
+        Ok(flags)
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct WasiFlags {
+    pub inherit_env: Option<bool>,
+}
+
+impl WasiFlags {
+    pub fn parse(list: &str) -> Result<Self, String> {
+        let mut flags = Self::default();
+        for_each_setting(list, |key, value| match key {
+            "inherit-env" => switch(value).map(|on| flags.inherit_env = Some(on)),
+            "cli" | "common" | "inherit-stdin" | "inherit-stdout" | "inherit-stderr" => always_on(value),
+            "preview2" | "inherit-network" if !switch(value)? => Ok(()),
+            _ => Err("not supported; the only key is inherit-env".to_owned()),
+        })?;
+        Ok(flags)
+    }
+}
+
+fn for_each_setting(list: &str, mut apply: impl FnMut(&str, Option<&str>) -> Result<(), String>) -> Result<(), String> {
+    list.split(',').try_for_each(|setting| {
+        let (key, value) = setting.split_once('=').map_or((setting, None), |(key, value)| (key, Some(value)));
+        apply(key, value).map_err(|cause| format!("`{key}`: {cause}"))
+    })
+}
+
+fn switch(value: Option<&str>) -> Result<bool, String> {
+    match value {
+        None | Some("y" | "yes" | "true") => Ok(true),
+        Some("n" | "no" | "false") => Ok(false),
+        Some(_) => Err("expected y or n".to_owned()),
+    }
+}
+
+fn always_on(value: Option<&str>) -> Result<(), String> {
+    if switch(value)? { Ok(()) } else { Err("it is always on in Mimeo".to_owned()) }
+}

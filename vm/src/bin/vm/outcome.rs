@@ -1,0 +1,40 @@
+//! Turns the way in which a command ended into a message and an exit status.
+
+use anyhow::Error;
+use mimeo::wasi::I32Exit;
+use mimeo::{ThrownException, Trap, WasmBacktrace};
+
+use crate::output::note;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Status(pub u8);
+
+impl Status {
+    pub const SUCCESS: Self = Self(0);
+    pub const FAILURE: Self = Self(1);
+    /// What a shell reports for a native program that aborts.
+    pub const TRAP: Self = Self(134);
+
+    /// The low byte, as for a native program, except that a failure never turns into success.
+    fn of_guest(status: i32) -> Self {
+        if status != 0 && status as u8 == 0 { Self::FAILURE } else { Self(status as u8) }
+    }
+}
+
+pub fn report(error: &Error) -> Status {
+    if let Some(exit) = error.downcast_ref::<I32Exit>() {
+        return Status::of_guest(exit.0);
+    }
+    let backtrace = error.downcast_ref::<WasmBacktrace>().map(ToString::to_string);
+    if error.is::<Trap>() || error.is::<ThrownException>() {
+        let reason =
+            error.downcast_ref().map_or_else(|| error.root_cause().to_string(), |trap: &Trap| trap.reason().into());
+        note(format_args!("wasm trap: {reason}"));
+        backtrace.inspect(|backtrace| note(backtrace));
+        return Status::TRAP;
+    }
+    let causes: Vec<_> =
+        error.chain().map(ToString::to_string).filter(|text| Some(text) != backtrace.as_ref()).collect();
+    note(format_args!("error: {}", causes.join(": ")));
+    Status::FAILURE
+}

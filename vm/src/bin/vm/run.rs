@@ -1,0 +1,111 @@
+//! `vm run`: links a module with WASI and with what is preloaded, and calls it.
+
+use std::{env, mem};
+
+use anyhow::{Context, Result, bail};
+use mimeo::wasi::WasiCtxBuilder;
+use mimeo::wasi::p1::{self, WasiP1Ctx};
+use mimeo::{Instance, Linker, Module, ProfilingStrategy, Store};
+
+use crate::guest::{self, Guest};
+use crate::invoke::Entry;
+use crate::options::{Profiling, Run};
+use crate::outcome::{self, Status};
+use crate::output::note;
+use crate::recorder::Recorder;
+
+type Host = Guest<WasiP1Ctx>;
+
+pub fn run(options: &Run) -> Result<Status> {
+    let mut recorder = Recorder::start(&options.engine.reports)?;
+    let mut config = options.engine.config()?;
+    if options.profile.contains(&Profiling::PerfMap) {
+        config.profiler(ProfilingStrategy::PerfMap);
+    }
+    let engine = guest::engine(config.debug_jit(options.debug_jit))?;
+    let wasi = grant(options)?;
+    let module = Module::from_file(&engine, options.module())?;
+    let preloads = options
+        .preload
+        .iter()
+        .map(|preload| Module::from_file(&engine, &preload.module))
+        .collect::<Result<Vec<_>>>()?;
+
+    let mut store = guest::store(&engine, &options.engine, wasi)?;
+    let title = options.module().to_string_lossy();
+    let status = recorder.sample(&mut store, options.guest_profile(), &title, |store| {
+        call(store, options, &module, &preloads).map_or_else(|error| outcome::report(&error), |()| Status::SUCCESS)
+    })?;
+    if status != Status::SUCCESS && store.data().state.lacked_directory() {
+        note("hint: the guest was granted no directory, so it can open no file; `--dir .` grants this one");
+    }
+    recorder.finish(&engine, guest::fuel_consumed(&store, &options.engine))?;
+    // The system takes all of this back at once.
+    mem::forget((store, module, preloads, engine));
+    Ok(status)
+}
+
+fn grant(options: &Run) -> Result<WasiP1Ctx> {
+    let (grants, module) = (&options.grants, options.module());
+    let mut wasi = WasiCtxBuilder::new();
+    wasi.inherit_stdio().deterministic(options.engine.deterministic());
+    wasi.arg(module.file_name().unwrap_or(module.as_os_str())).args(options.arguments());
+    if grants.wasmtime.iter().rev().find_map(|flags| flags.inherit_env) == Some(true) {
+        wasi.inherit_env();
+    }
+    for variable in &grants.env {
+        if let Some(value) = variable.value.clone().or_else(|| env::var_os(&variable.name)) {
+            wasi.env(&variable.name, value);
+        }
+    }
+    for grant in &grants.dir {
+        wasi.preopened_dir(&grant.host, &grant.guest, grant.perms)?;
+    }
+    if let Some(limit) = grants.max_open_files {
+        wasi.max_open_files(limit);
+    }
+    Ok(wasi.build_p1())
+}
+
+fn call(store: &mut Store<Host>, options: &Run, module: &Module, preloads: &[Module]) -> Result<()> {
+    let mut linker = Linker::new(store.engine());
+    p1::add_to_linker_sync(&mut linker, |host: &mut Host| &mut host.state)?;
+    // A preloaded module may stand in for some of WASI.
+    linker.allow_shadowing(true);
+    for (preload, module) in options.preload.iter().zip(preloads) {
+        let instance = instantiate(store, &mut linker, options, module);
+        let instance = instance.and_then(|instance| initialize(store, instance).map(|()| instance));
+        linker.instance(&mut *store, &preload.name, instance.with_context(|| preload.module.display().to_string())?)?;
+    }
+    call_main(store, &mut linker, options, module).with_context(|| options.module().display().to_string())
+}
+
+fn call_main(store: &mut Store<Host>, linker: &mut Linker<Host>, options: &Run, module: &Module) -> Result<()> {
+    let instance = instantiate(store, linker, options, module)?;
+    let entry = match &options.invoke {
+        Some(name) => Entry::export(module, name, options.arguments())?,
+        None => Entry::command(module)?,
+    };
+    if options.invoke.as_ref().is_some_and(|name| name != "_initialize") {
+        initialize(store, instance)?;
+    }
+    entry.call(store, instance)
+}
+
+fn instantiate(store: &mut Store<Host>, linker: &mut Linker<Host>, options: &Run, module: &Module) -> Result<Instance> {
+    if options.engine.unknown_imports_trap() {
+        linker.define_unknown_imports_as_traps(module)?;
+    }
+    match linker.instantiate(store, module) {
+        Err(error) if error.is::<mimeo::MissingImports>() => bail!("{error}; supply them with --preload"),
+        outcome => outcome,
+    }
+}
+
+/// Runs a library's constructors, as WASI asks before any other export is used.
+fn initialize(store: &mut Store<Host>, instance: Instance) -> Result<()> {
+    match instance.get_func(&mut *store, "_initialize") {
+        Some(func) => func.typed::<(), ()>(&*store).context("`_initialize` has the wrong type")?.call(store, ()),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,30 @@
+//! The `spectest` module, which every script may import from.
+
+use crate::{Linker, Module, Result, Store};
+
+const NAME: &str = "spectest";
+
+const STATE: &str = r#"(module
+    (global (export "global_i32") i32 (i32.const 666))
+    (global (export "global_i64") i64 (i64.const 666))
+    (global (export "global_f32") f32 (f32.const 666.6))
+    (global (export "global_f64") f64 (f64.const 666.6))
+    (table (export "table") 10 20 funcref)
+    (table (export "table64") i64 10 20 funcref)
+    (memory (export "memory") 1 2)
+    (memory (export "shared_memory") 1 2 shared))"#;
+
+/// The functions print nothing, so that a report holds only what needs attention.
+pub(super) fn define<T: 'static>(linker: &mut Linker<T>, store: &mut Store<T>) -> Result<()> {
+    let module = Module::new(store.engine(), STATE)?;
+    let state = linker.instantiate(&mut *store, &module)?;
+    linker.instance(store, NAME, state)?;
+    linker.func_wrap(NAME, "print", || {})?;
+    linker.func_wrap(NAME, "print_i32", |_: i32| {})?;
+    linker.func_wrap(NAME, "print_i64", |_: i64| {})?;
+    linker.func_wrap(NAME, "print_f32", |_: f32| {})?;
+    linker.func_wrap(NAME, "print_f64", |_: f64| {})?;
+    linker.func_wrap(NAME, "print_i32_f32", |_: i32, _: f32| {})?;
+    linker.func_wrap(NAME, "print_f64_f64", |_: f64, _: f64| {})?;
+    Ok(())
+}

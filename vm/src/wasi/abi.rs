@@ -1,0 +1,221 @@
+//! The flags, enumerations and records of `wasi_snapshot_preview1`, as the guest sees them.
+
+use bitflags::{Flags, bitflags};
+
+use super::errno::{Errno, Result};
+
+/// A number by which the guest names something that it has open.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Fd(pub u32);
+
+/// An address in the guest's memory.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Pointer(pub u32);
+
+/// A time or a duration in nanoseconds.
+pub(super) type Timestamp = u64;
+
+pub(super) const NANOSECONDS_PER_SECOND: Timestamp = 1_000_000_000;
+
+bitflags! {
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub(super) struct Rights: u64 {
+        const DATASYNC = 1 << 0;
+        const READ = 1 << 1;
+        const SEEK = 1 << 2;
+        const SET_FLAGS = 1 << 3;
+        const SYNC = 1 << 4;
+        const TELL = 1 << 5;
+        const WRITE = 1 << 6;
+        const ADVISE = 1 << 7;
+        const ALLOCATE = 1 << 8;
+        const CREATE_DIRECTORY = 1 << 9;
+        const CREATE_FILE = 1 << 10;
+        const LINK_SOURCE = 1 << 11;
+        const LINK_TARGET = 1 << 12;
+        const OPEN = 1 << 13;
+        const READDIR = 1 << 14;
+        const READLINK = 1 << 15;
+        const RENAME_SOURCE = 1 << 16;
+        const RENAME_TARGET = 1 << 17;
+        const PATH_STAT = 1 << 18;
+        const PATH_SET_SIZE = 1 << 19;
+        const PATH_SET_TIMES = 1 << 20;
+        const STAT = 1 << 21;
+        const SET_SIZE = 1 << 22;
+        const SET_TIMES = 1 << 23;
+        const SYMLINK = 1 << 24;
+        const REMOVE_DIRECTORY = 1 << 25;
+        const UNLINK_FILE = 1 << 26;
+        const POLL = 1 << 27;
+    }
+
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub(super) struct FdFlags: u32 {
+        const APPEND = 1 << 0;
+        const DSYNC = 1 << 1;
+        const NONBLOCK = 1 << 2;
+        const RSYNC = 1 << 3;
+        const SYNC = 1 << 4;
+    }
+
+    #[derive(Clone, Copy, Debug)]
+    pub(super) struct OpenFlags: u32 {
+        const CREATE = 1 << 0;
+        const DIRECTORY = 1 << 1;
+        const EXCLUSIVE = 1 << 2;
+        const TRUNCATE = 1 << 3;
+    }
+
+    #[derive(Clone, Copy, Debug)]
+    pub(super) struct LookupFlags: u32 {
+        const FOLLOW = 1 << 0;
+    }
+
+    #[derive(Clone, Copy, Debug)]
+    pub(super) struct TimeFlags: u32 {
+        const ACCESSED = 1 << 0;
+        const ACCESSED_NOW = 1 << 1;
+        const MODIFIED = 1 << 2;
+        const MODIFIED_NOW = 1 << 3;
+    }
+}
+
+impl Rights {
+    /// What applies to every stream, whatever its direction.
+    pub const STREAM: Self = Self::SET_FLAGS.union(Self::STAT).union(Self::POLL);
+    pub const POSITION: Self = Self::SEEK.union(Self::TELL);
+    pub const FLUSH: Self = Self::SYNC.union(Self::DATASYNC);
+    /// What only a file that is open for writing can do.
+    pub const WRITING: Self = Self::WRITE.union(Self::ALLOCATE).union(Self::SET_SIZE);
+    pub const FILE: Self = Self::STREAM
+        .union(Self::POSITION)
+        .union(Self::FLUSH)
+        .union(Self::WRITING)
+        .union(Self::READ)
+        .union(Self::ADVISE)
+        .union(Self::SET_TIMES);
+    pub const DIRECTORY: Self =
+        Self::FILE.complement().union(Self::FLUSH).union(Self::SET_FLAGS).union(Self::STAT).union(Self::SET_TIMES);
+    /// Every way to alter a file system, which a read-only grant refuses.
+    pub const MUTATING: Self = Self::WRITING
+        .union(Self::SET_TIMES)
+        .union(Self::CREATE_DIRECTORY)
+        .union(Self::CREATE_FILE)
+        // A second name in a writable directory would make the file itself writable.
+        .union(Self::LINK_SOURCE)
+        .union(Self::LINK_TARGET)
+        .union(Self::RENAME_SOURCE)
+        .union(Self::RENAME_TARGET)
+        .union(Self::PATH_SET_SIZE)
+        .union(Self::PATH_SET_TIMES)
+        .union(Self::SYMLINK)
+        .union(Self::REMOVE_DIRECTORY)
+        .union(Self::UNLINK_FILE);
+}
+
+/// Decodes a set of flags, refusing any bit that has no meaning.
+pub(super) fn flags<F: Flags>(bits: F::Bits) -> Result<F> {
+    F::from_bits(bits).ok_or(Errno::Invalid)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum ClockId {
+    Realtime,
+    Monotonic,
+    ProcessCpuTime,
+    ThreadCpuTime,
+}
+
+impl ClockId {
+    pub fn decode(id: u32) -> Result<Self> {
+        let all = [Self::Realtime, Self::Monotonic, Self::ProcessCpuTime, Self::ThreadCpuTime];
+        all.get(id as usize).copied().ok_or(Errno::Invalid)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Advice {
+    Normal,
+    Sequential,
+    Random,
+    WillNeed,
+    DontNeed,
+    NoReuse,
+}
+
+impl Advice {
+    pub fn decode(advice: u32) -> Result<Self> {
+        let all = [Self::Normal, Self::Sequential, Self::Random, Self::WillNeed, Self::DontNeed, Self::NoReuse];
+        all.get(advice as usize).copied().ok_or(Errno::Invalid)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Filetype {
+    /// Also a pipe, for which preview 1 has no type.
+    #[default]
+    Unknown = 0,
+    BlockDevice = 1,
+    CharacterDevice = 2,
+    Directory = 3,
+    RegularFile = 4,
+    SymbolicLink = 7,
+}
+
+/// What to do with one of a file's times.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum NewTime {
+    Keep,
+    Now,
+    At(Timestamp),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct NewTimes {
+    pub accessed: NewTime,
+    pub modified: NewTime,
+}
+
+impl NewTimes {
+    pub fn decode(accessed: Timestamp, modified: Timestamp, bits: u32) -> Result<Self> {
+        let chosen: TimeFlags = flags(bits)?;
+        let decode = |time, given, now| match (chosen.contains(given), chosen.contains(now)) {
+            (false, false) => Ok(NewTime::Keep),
+            (false, true) => Ok(NewTime::Now),
+            (true, false) => Ok(NewTime::At(time)),
+            (true, true) => Err(Errno::Invalid),
+        };
+        Ok(Self {
+            accessed: decode(accessed, TimeFlags::ACCESSED, TimeFlags::ACCESSED_NOW)?,
+            modified: decode(modified, TimeFlags::MODIFIED, TimeFlags::MODIFIED_NOW)?,
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Filestat {
+    pub device: u64,
+    pub inode: u64,
+    pub filetype: Filetype,
+    pub links: u64,
+    pub size: u64,
+    pub accessed: Timestamp,
+    pub modified: Timestamp,
+    pub changed: Timestamp,
+}
+
+impl Filestat {
+    pub fn encode(&self) -> [u8; 64] {
+        let Self { device, inode, filetype, links, size, accessed, modified, changed } = *self;
+        record([device, inode, filetype as u64, links, size, accessed, modified, changed])
+    }
+}
+
+/// Lays out a record as little-endian words. Every record of preview 1 is a whole number of them.
+pub(super) fn record<const WORDS: usize, const BYTES: usize>(words: [u64; WORDS]) -> [u8; BYTES] {
+    const { assert!(BYTES == 8 * WORDS) };
+    let mut bytes = [0; BYTES];
+    bytes.copy_from_slice(words.map(u64::to_le_bytes).as_flattened());
+    bytes
+}

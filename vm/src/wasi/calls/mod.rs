@@ -1,0 +1,20 @@
+//! The meaning of each WASI function, with the guest's memory as a plain slice of bytes.
+//!
+//! Each method of [`Call`] has the name and the parameters of the function that it implements.
+
+mod fd;
+mod path;
+mod poll;
+mod process;
+mod transfer;
+
+use super::context::WasiP1Ctx;
+use super::host::Waiter;
+use super::memory::GuestMemory;
+
+/// All that one call may touch.
+pub(super) struct Call<'a> {
+    pub wasi: &'a mut WasiP1Ctx,
+    pub memory: GuestMemory<'a>,
+    pub waiter: Waiter<'a>,
+}

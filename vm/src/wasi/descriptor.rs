@@ -1,0 +1,163 @@
+//! The table of what a guest has open, through which every use is checked.
+
+use std::io::{Read, Write};
+
+use super::abi::{Fd, FdFlags, Rights};
+use super::builder::FsPerms;
+use super::errno::{Errno, Result};
+use super::host::{Directory, File};
+
+pub(super) enum Resource {
+    File(File),
+    Directory(Directory),
+    Reader(Box<dyn Read + Send>),
+    Writer(Box<dyn Write + Send>),
+}
+
+#[derive(PartialEq, Eq)]
+pub(super) enum Origin {
+    StandardStream,
+    /// A directory that the embedder granted, with the guest's name for it.
+    Grant(Box<str>),
+    Opened,
+}
+
+pub(super) struct Descriptor {
+    pub resource: Resource,
+    pub origin: Origin,
+    pub flags: FdFlags,
+    pub rights: Rights,
+    pub inheritable_rights: Rights,
+    /// Kept apart from the rights: C libraries silently trim a request to the rights that they see, so that
+    /// opening a file for writing would seem to succeed.
+    pub perms: FsPerms,
+}
+
+impl Descriptor {
+    fn stream(resource: Resource, rights: Rights) -> Self {
+        Self {
+            resource,
+            origin: Origin::StandardStream,
+            flags: FdFlags::empty(),
+            rights: rights | Rights::STREAM,
+            inheritable_rights: Rights::empty(),
+            perms: FsPerms::ReadWrite,
+        }
+    }
+
+    pub fn reader(input: impl Read + Send + 'static) -> Self {
+        Self::stream(Resource::Reader(Box::new(input)), Rights::READ)
+    }
+
+    pub fn writer(output: impl Write + Send + 'static) -> Self {
+        Self::stream(Resource::Writer(Box::new(output)), Rights::WRITE)
+    }
+
+    pub fn inherited_input(file: File) -> Self {
+        Self::stream(Resource::File(file), Rights::READ | Rights::POSITION | Rights::ADVISE)
+    }
+
+    /// The stream may be a file that others write too, so the guest may not truncate it or change its times.
+    pub fn inherited_output(file: File) -> Self {
+        Self::stream(Resource::File(file), Rights::WRITE | Rights::POSITION | Rights::FLUSH)
+    }
+
+    pub fn grant(directory: Directory, name: &str, perms: FsPerms) -> Self {
+        Self {
+            resource: Resource::Directory(directory),
+            origin: Origin::Grant(name.into()),
+            flags: FdFlags::empty(),
+            rights: Rights::DIRECTORY,
+            inheritable_rights: Rights::all(),
+            perms,
+        }
+    }
+
+    pub fn require(&self, needed: Rights) -> Result {
+        let missing = needed - self.rights;
+        if missing.intersects(Rights::READ | Rights::WRITE) {
+            // POSIX's answer for a file that is not open in that direction.
+            return Err(Errno::BadFd);
+        }
+        self.require_perms(needed)?;
+        if missing.is_empty() { Ok(()) } else { Err(Errno::NotCapable) }
+    }
+
+    pub fn require_perms(&self, needed: Rights) -> Result {
+        match self.perms {
+            FsPerms::ReadOnly if needed.intersects(Rights::MUTATING) => Err(Errno::NotPermitted),
+            FsPerms::ReadOnly | FsPerms::ReadWrite => Ok(()),
+        }
+    }
+
+    /// The file behind an operation that needs a position or a size.
+    pub fn file(&self, needed: Rights) -> Result<&File> {
+        match &self.resource {
+            Resource::File(file) => self.require(needed).map(|()| file),
+            Resource::Directory(_) => Err(Errno::BadFd),
+            Resource::Reader(_) | Resource::Writer(_) => Err(Errno::NotSeekable),
+        }
+    }
+
+    pub fn directory(&self, needed: Rights) -> Result<&Directory> {
+        match &self.resource {
+            Resource::Directory(directory) => self.require(needed).map(|()| directory),
+            _ => Err(Errno::NotDir),
+        }
+    }
+}
+
+pub(super) struct Descriptors {
+    slots: Vec<Option<Descriptor>>,
+    /// No slot below this one is free.
+    search_from: usize,
+    /// How many more the guest may open.
+    allowance: usize,
+}
+
+impl Descriptors {
+    pub fn new(initial: impl Iterator<Item = Descriptor>, max_open_files: usize) -> Self {
+        Self { slots: initial.map(Some).collect(), search_from: 0, allowance: max_open_files }
+    }
+
+    pub fn get(&self, fd: Fd) -> Result<&Descriptor> {
+        self.slots.get(fd.0 as usize).and_then(Option::as_ref).ok_or(Errno::BadFd)
+    }
+
+    pub fn get_mut(&mut self, fd: Fd) -> Result<&mut Descriptor> {
+        self.slots.get_mut(fd.0 as usize).and_then(Option::as_mut).ok_or(Errno::BadFd)
+    }
+
+    /// Gives the lowest free number to what `open` makes. Past the limit `open` is not called, so creates no file.
+    pub fn insert_with(&mut self, open: impl FnOnce(&Self) -> Result<Descriptor>) -> Result<Fd> {
+        let allowance = self.allowance.checked_sub(1).ok_or(Errno::TooManyFiles)?;
+        let descriptor = open(self)?;
+        let free = (self.search_from..self.slots.len()).find(|&index| self.slots[index].is_none());
+        let index = free.unwrap_or_else(|| {
+            self.slots.push(None);
+            self.slots.len() - 1
+        });
+        self.slots[index] = Some(descriptor);
+        self.search_from = index + 1;
+        self.allowance = allowance;
+        Ok(Fd(index as u32))
+    }
+
+    pub fn close(&mut self, fd: Fd) -> Result {
+        let closed = self.slots.get_mut(fd.0 as usize).and_then(Option::take).ok_or(Errno::BadFd)?;
+        self.allowance += usize::from(closed.origin == Origin::Opened);
+        self.search_from = self.search_from.min(fd.0 as usize);
+        Ok(())
+    }
+
+    /// Closes `to` and gives its number to `from`. Both must be open.
+    pub fn renumber(&mut self, from: Fd, to: Fd) -> Result {
+        self.get(from)?;
+        self.get(to)?;
+        if from == to {
+            return Ok(());
+        }
+        self.slots.swap(from.0 as usize, to.0 as usize);
+        self.close(from)
+    }
+}

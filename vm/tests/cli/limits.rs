@@ -1,0 +1,73 @@
+//! The options that limit a guest.
+
+use std::io;
+
+use crate::scratch::{Outcome, Scratch};
+
+const SPIN: &str = r#"(func (export "_start") (loop br 0))"#;
+
+#[test]
+fn fuel_and_timeouts_stop_a_loop_in_either_spelling() {
+    let scratch = Scratch::with("spin.wat", SPIN);
+    for (option, reason) in [
+        ("--fuel 1000", "all fuel consumed"),
+        ("-W fuel=1000,gc=y", "all fuel consumed"),
+        ("--timeout 10ms", "timeout"),
+        ("-Wtimeout=10ms", "timeout"),
+    ] {
+        scratch.vm(&format!("{option} spin.wat")).assert_fails(134, &[&format!("wasm trap: {reason}")]);
+    }
+}
+
+#[test]
+fn a_timeout_reaches_a_guest_that_waits_on_a_standard_stream() {
+    let scratch = Scratch::with_command(
+        r#"(data (i32.const 16) "\40\00\00\00\01\00\00\00")
+        (func (export "read") (drop (call $read (i32.const 0) (i32.const 16) (i32.const 1) (i32.const 8))))
+        (func (export "write") (drop (call $print (i32.const 1) (i32.const 0) (i32.const 0x400000))))"#,
+    );
+    for export in ["read", "write"] {
+        let ((input, _silent_writer), (_idle_reader, output)) = (io::pipe().unwrap(), io::pipe().unwrap());
+        let mut command = scratch.command(&format!("--timeout 50ms --invoke {export} app.wat"));
+        Outcome::from(command.stdin(input).stdout(output).output().unwrap()).assert_fails(134, &["wasm trap: timeout"]);
+    }
+}
+
+#[test]
+fn memory_grows_up_to_its_limit() {
+    let scratch = Scratch::with(
+        "grow.wat",
+        r#"(memory 1) (func (export "grow") (param i32) (result i32) local.get 0 memory.grow)"#,
+    );
+    for option in ["--max-memory 1MiB", "-W max-memory-size=1048576"] {
+        let grow = |pages| scratch.vm(&format!("{option} --invoke grow grow.wat {pages}")).success();
+        assert_eq!([15, 16].map(grow), ["1\n", "-1\n"]);
+    }
+}
+
+#[test]
+fn the_stack_is_as_deep_as_asked() {
+    let scratch = Scratch::with(
+        "dive.wat",
+        r#"(func $dive (export "dive") (param i32) (if (local.get 0) (then (call $dive (i32.sub (local.get 0) (i32.const 1))))))"#,
+    );
+    assert_eq!(scratch.vm("--invoke dive dive.wat 50000").success(), "");
+    scratch.vm("--max-stack 64KiB --invoke dive dive.wat 50000").assert_fails(134, &["call stack exhausted"]);
+}
+
+#[test]
+fn statistics_are_written_after_a_trap_too() {
+    let scratch = Scratch::with("spin.wat", SPIN);
+    scratch.vm("--fuel 1000 --stats --stats-json stats.json spin.wat").assert_fails(134, &["instantiate", "total"]);
+    let stats = scratch.json("stats.json");
+    assert_eq!((&stats["fuel_consumed"], &stats["functions"]["total"]), (&1000.into(), &1.into()));
+    for (group, keys) in [
+        ("seconds", &["load", "validate", "instantiate", "baseline", "optimize", "total"][..]),
+        ("functions", &["baseline", "optimized", "over_budget", "failed"]),
+        ("baseline", &["wasm_bytes", "code_bytes", "template_ops", "helper_ops"]),
+        ("devirtualization", &["direct", "guarded", "left_indirect", "inlined", "loads_forwarded"]),
+    ] {
+        assert!(keys.iter().all(|key| stats[group][key].is_number()), "{group}: {stats}");
+    }
+    assert!(stats["osr_entries"].is_number());
+}

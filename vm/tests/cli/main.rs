@@ -1,0 +1,9 @@
+//! The `vm` command as a user sees it.
+#![cfg(feature = "cli")]
+
+mod bad_input;
+mod limits;
+mod run;
+mod scratch;
+mod scripts;
+mod tools;

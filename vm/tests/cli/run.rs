@@ -1,0 +1,116 @@
+//! `vm run` on programs that work.
+
+use std::io;
+
+use crate::scratch::{Outcome, Scratch, TIERS};
+
+/// Prints the arguments or the environment, each followed by a zero byte.
+fn printing(list: &str) -> Scratch {
+    Scratch::with_command(&format!(
+        r#"(func (export "_start")
+            (drop (call ${list}_sizes_get (i32.const 16) (i32.const 20)))
+            (drop (call ${list}_get (i32.const 1024) (i32.const 8192)))
+            (drop (call $print (i32.const 1) (i32.const 8192) (i32.load (i32.const 20)))))"#
+    ))
+}
+
+#[test]
+fn the_example_runs_on_every_tier() {
+    let scratch = Scratch::with("primes.wat", include_str!("../../../examples/primes.wat"));
+    for tier in TIERS.iter().chain(&["auto"]) {
+        assert_eq!(scratch.vm(&format!("run --tier {tier} --invoke count primes.wat 100")).success(), "25\n");
+    }
+    assert_eq!(scratch.vm("primes.wat").success(), "664579 primes below ten million\n");
+}
+
+#[test]
+fn everything_after_the_module_goes_to_the_guest() {
+    let scratch = printing("args");
+    for command in ["run ./app.wat", "./app.wat", "--tier=auto ./app.wat", "run -- app.wat"] {
+        assert_eq!(scratch.vm(&format!("{command} --help -- -x")).success(), "app.wat\0--help\0--\0-x\0");
+    }
+}
+
+#[test]
+fn the_guest_sees_only_the_variables_that_it_is_given() {
+    let scratch = printing("environ");
+    let seen =
+        |line| Outcome::from(scratch.command(line).env("HOST", "1").env_remove("UNSET").output().unwrap()).success();
+    assert_eq!(seen("app.wat"), "");
+    assert_eq!(seen("--env A=b=c --env HOST --env UNSET --env EMPTY= app.wat"), "A=b=c\0HOST=1\0EMPTY=\0");
+    assert!(seen("-S inherit-env app.wat").split('\0').any(|variable| variable == "HOST=1"));
+}
+
+#[test]
+fn directories_are_numbered_in_the_order_given() {
+    let scratch = Scratch::with_command(
+        r#"(func (export "create") (param $fd i32) (result i32 i32)
+            (drop (call $dir_name (local.get $fd) (i32.const 64) (i32.const 1)))
+            (i32.sub (i32.load8_u (i32.const 64)) (i32.const 48))
+            (call $open (local.get $fd) (i32.const 0) (i32.const 64) (i32.const 1) (i32.const 1)
+                (i64.const 64) (i64.const 0) (i32.const 0) (i32.const 8)))"#,
+    );
+    let create = |fd| scratch.vm(&format!("--dir-ro .::7 --dir .::8 --dir-ro .::9 --invoke create app.wat {fd}"));
+    assert_eq!([3, 4, 5].map(|fd| create(fd).success()), ["7\n63\n", "8\n0\n", "9\n63\n"]);
+    assert_eq!(["7", "8", "9"].map(|name| scratch.path(name).exists()), [false, true, false]);
+}
+
+#[test]
+fn the_guests_exit_status_is_passed_on_in_silence() {
+    let scratch = Scratch::with_command(r#"(export "exit" (func $exit))"#);
+    for (given, seen) in [(0, 0), (37, 37), (134, 134), (255, 255), (-1, 255), (256, 1)] {
+        let outcome = scratch.vm(&format!("--invoke exit app.wat {given}"));
+        assert_eq!((outcome.status, &*outcome.stderr), (Some(seen), ""));
+    }
+}
+
+#[test]
+fn invoke_parses_and_prints_every_kind_of_value() {
+    let scratch = Scratch::with(
+        "echo.wat",
+        r#"(func (export "echo") (param i32 i64 f32 f64 v128 externref) (result i32 i64 f32 f64 v128 externref)
+            local.get 0 local.get 1 local.get 2 local.get 3 local.get 4 local.get 5)"#,
+    );
+    let echo = |arguments| scratch.vm(&format!("--invoke echo echo.wat {arguments}")).success().replace('\n', " ");
+    assert_eq!(echo("-1 0xff 1.5 -inf 7 null"), "-1 255 1.5 -inf 7 null ");
+    assert_eq!(echo("-- 4294967295 -1_000 NaN 1e3 0x10 null"), "-1 -1000 NaN 1000 16 null ");
+}
+
+#[test]
+fn libraries_are_initialized_once_before_use() {
+    let counter = r#"(global $count (mut i32) (i32.const 0))
+        (func (export "_initialize") (global.set $count (i32.add (global.get $count) (i32.const 1))))"#;
+    let library = format!(r#"{counter} (func (export "get") (result i32) global.get $count)"#);
+    let main = format!(
+        r#"(import "lib" "get" (func $get (result i32))) {counter}
+        (func (export "both") (result i32 i32) call $get global.get $count)"#
+    );
+    let scratch = Scratch::with("lib.wat", library).and("main.wat", main);
+    assert_eq!(scratch.vm("--preload lib=lib.wat --invoke both main.wat").success(), "1\n1\n");
+}
+
+#[test]
+fn a_module_is_told_by_its_content_however_its_text_was_saved() {
+    let text = ";; A comment.\n(module\n  (func (export \"f\") (result i32) i32.const 7))\n";
+    let scratch = Scratch::with("text.wasm", text)
+        .and("binary.wat", wat::parse_str(text).unwrap())
+        .and("windows.wat", format!("\u{feff}{}", text.replace('\n', "\r\n")));
+    for file in ["text.wasm", "binary.wat", "windows.wat"] {
+        assert_eq!(scratch.vm(&format!("--invoke f {file}")).success(), "7\n");
+    }
+}
+
+#[test]
+fn a_closed_pipe_is_the_guests_to_deal_with() {
+    let scratch = Scratch::with_command(
+        r#"(func (export "_start") (call $exit (call $print (i32.const 1) (i32.const 0) (i32.const 1))))
+        (func (export "value") (result i32) i32.const 1)
+        (func (export "trap") unreachable)"#,
+    );
+    let closed = || io::pipe().unwrap().1;
+    for (line, status) in [("app.wat", 64), ("--invoke value app.wat", 0), ("--help", 0), ("completions bash", 0)] {
+        let outcome = Outcome::from(scratch.command(line).stdout(closed()).output().unwrap());
+        assert_eq!((outcome.status, &*outcome.stderr), (Some(status), ""), "{line}");
+    }
+    assert_eq!(scratch.command("--invoke trap app.wat").stderr(closed()).status().unwrap().code(), Some(134));
+}
