@@ -1,0 +1,24 @@
+//! Mimeo as a guest in its host's process: signals, `fork`, resource limits and mappings.
+//!
+//! These tests change the whole process, so each runs in a child of its own. The parent never starts a thread.
+#![allow(unsafe_code, clippy::undocumented_unsafe_blocks)]
+
+#[cfg(native)]
+mod child;
+#[cfg(native)]
+mod forking;
+#[cfg(native)]
+mod guest;
+#[cfg(native)]
+mod resources;
+#[cfg(native)]
+mod signals;
+
+fn main() {
+    let arguments = libtest_mimic::Arguments { test_threads: Some(1), ..libtest_mimic::Arguments::from_args() };
+    #[cfg(native)]
+    let trials = [signals::trials(), forking::trials(), resources::trials()].into_iter().flatten().collect();
+    #[cfg(not(native))]
+    let trials = Vec::new();
+    libtest_mimic::run(&arguments, trials).exit();
+}

@@ -1,0 +1,166 @@
+//! Mimeo makes do with what the process is allowed, and gives back what it takes.
+
+use std::fs;
+
+use libtest_mimic::Trial;
+use mimeo::{Config, Engine, Module, Tier, Trap};
+use rustix::process::{Resource, getrlimit};
+
+use crate::child::{Child, scenarios, set_limit};
+use crate::guest::{Guest, TEXT, engine};
+
+pub fn trials() -> Vec<Trial> {
+    let mut trials = scenarios![
+        no_mapping_is_writable_and_executable,
+        code_runs_under_a_limit_on_file_size,
+        code_runs_with_no_descriptor_left,
+        dropping_a_module_returns_its_mappings_and_descriptors,
+        a_reused_memory_shows_nothing_of_its_last_user,
+    ];
+    let need_the_kernel = scenarios![
+        memories_are_checked_under_a_limit_on_address_space,
+        auto_interprets_where_executable_memory_is_refused,
+        ten_thousand_instances_live_at_once,
+    ];
+    // An emulator ignores limits on address space, refuses system call filters, and tracks every reserved page.
+    let honours_limits = || {
+        set_limit(Resource::As, 1 << 40);
+        unsafe { libc::_exit((getrlimit(Resource::As).current != Some(1 << 40)).into()) };
+    };
+    let emulated = !Child::start(honours_limits).wait().success();
+    let mark =
+        |trial: Trial| if emulated { trial.with_kind("not under emulation").with_ignored_flag(true) } else { trial };
+    trials.extend(need_the_kernel.into_iter().map(mark));
+    trials
+}
+
+fn mappings() -> Vec<String> {
+    fs::read_to_string("/proc/self/maps").unwrap().lines().map(String::from).collect()
+}
+
+fn descriptors() -> usize {
+    fs::read_dir("/proc/self/fd").unwrap().count()
+}
+
+fn no_mapping_is_writable_and_executable() {
+    let check = || {
+        let permissions = |line: &String| line.split(' ').nth(1).unwrap().to_owned();
+        assert_eq!(mappings().into_iter().find(|line| permissions(line).contains("wx")), None);
+    };
+    for without_files in [false, true] {
+        if without_files {
+            set_limit(Resource::Fsize, 1 << 40);
+        }
+        let mut guest = Guest::with_host(&engine(Tier::Auto), check);
+        guest.exercise();
+        guest.call("host", 0).unwrap();
+        assert_eq!(
+            mappings().iter().filter(|line| line.contains("mimeo-code")).count(),
+            if without_files { 1 } else { 2 }
+        );
+    }
+}
+
+fn code_runs_under_a_limit_on_file_size() {
+    set_limit(Resource::Fsize, 0);
+    let engine = engine(Tier::Baseline);
+    Guest::new(&engine).exercise();
+    assert!(engine.statistics().baseline_functions > 0);
+}
+
+fn code_runs_with_no_descriptor_left() {
+    set_limit(Resource::Nofile, 0);
+    Guest::new(&engine(Tier::Baseline)).exercise();
+}
+
+fn memories_are_checked_under_a_limit_on_address_space() {
+    set_limit(Resource::As, 1 << 30);
+    for tier in [Tier::Interpreter, Tier::Baseline, Tier::Auto] {
+        let mut guests: Vec<_> = (0..3).map(|_| Guest::new(&engine(tier))).collect();
+        guests.iter_mut().for_each(Guest::exercise);
+    }
+}
+
+fn auto_interprets_where_executable_memory_is_refused() {
+    let load = |offset| libc::sock_filter {
+        code: (libc::BPF_LD | libc::BPF_W | libc::BPF_ABS) as u16,
+        jt: 0,
+        jf: 0,
+        k: offset,
+    };
+    let branch = |test, k, jt, jf| libc::sock_filter { code: (libc::BPF_JMP | test | libc::BPF_K) as u16, jt, jf, k };
+    let answer = |k| libc::sock_filter { code: (libc::BPF_RET | libc::BPF_K) as u16, jt: 0, jf: 0, k };
+    let (call_number, third_argument) = (0, 32);
+    let mut filter = [
+        load(call_number),
+        branch(libc::BPF_JEQ, libc::SYS_mmap as u32, 1, 0),
+        branch(libc::BPF_JEQ, libc::SYS_mprotect as u32, 0, 3),
+        load(third_argument),
+        branch(libc::BPF_JSET, libc::PROT_EXEC as u32, 0, 1),
+        answer(libc::SECCOMP_RET_ERRNO | libc::EPERM as u32),
+        answer(libc::SECCOMP_RET_ALLOW),
+    ];
+    let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr() };
+    assert_eq!(unsafe { libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) }, 0);
+    assert_eq!(unsafe { libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER, &program) }, 0);
+
+    let engine = engine(Tier::Auto);
+    assert!(engine.fallback_reason().unwrap().contains("executable memory"));
+    Guest::new(&engine).exercise();
+    assert!(Engine::new(Config::new().tier(Tier::Baseline)).is_err());
+}
+
+/// A module with enough data to be mapped rather than copied. Its exports read, write and grow the memory.
+fn module_with_data(engine: &Engine) -> Module {
+    let text = format!(
+        r#"(module (import "host" "call" (func)) (memory 3) (data (i32.const 70000) "{}")
+          (func (export "load") (param i32) (result i32) (i32.load8_u (local.get 0)))
+          (func (export "mark") (param i32) (result i32) (i32.store8 (local.get 0) (i32.const 1)) (local.get 0))
+          (func (export "grow") (param i32) (result i32) (memory.grow (local.get 0))))"#,
+        "x".repeat(40_000)
+    );
+    Module::new(engine, text).unwrap()
+}
+
+fn a_reused_memory_shows_nothing_of_its_last_user() {
+    let module = module_with_data(&engine(Tier::Baseline));
+    for _ in 0..4 {
+        let mut pair = [Guest::of(&module, || ()), Guest::of(&module, || ())];
+        for guest in &mut pair {
+            assert_eq!(guest.trap("load", 3 << 16), Trap::MemoryOutOfBounds);
+            assert_eq!(guest.call("grow", 1).unwrap(), 3);
+            for (address, byte) in [(0, 0), (69_999, 0), (70_000, b'x'), (109_999, b'x'), (150_000, 0), (3 << 16, 0)] {
+                assert_eq!(guest.call("load", address).unwrap(), i32::from(byte));
+                guest.call("mark", address).unwrap();
+            }
+        }
+    }
+}
+
+fn dropping_a_module_returns_its_mappings_and_descriptors() {
+    let engine = engine(Tier::Baseline);
+    let round = || {
+        Guest::of(&Module::new(&engine, TEXT).unwrap(), || ()).exercise();
+        let module = module_with_data(&engine);
+        (0..3).for_each(|_| assert_eq!(Guest::of(&module, || ()).call("load", 70_000).unwrap(), i32::from(b'x')));
+        assert!(mappings().iter().any(|line| line.contains("mimeo-data")));
+    };
+    round();
+    let before = (mappings().len(), descriptors());
+    (0..20).for_each(|_| round());
+    assert!(mappings().len() < before.0 + 10);
+    assert_eq!(descriptors(), before.1);
+}
+
+fn ten_thousand_instances_live_at_once() {
+    let module = module_with_data(&engine(Tier::Auto));
+    // Some thousands more, so that the last ones run without guards.
+    let mut guests: Vec<_> = (0..13_000).map(|_| Guest::of(&module, || ())).collect();
+    for (guest, address) in guests.iter_mut().zip(0..) {
+        guest.call("mark", address).unwrap();
+    }
+    for (guest, address) in guests.iter_mut().zip(0..) {
+        assert_eq!([address, address + 1, 70_000].map(|at| guest.call("load", at).unwrap()), [1, 0, i32::from(b'x')]);
+        assert_eq!(guest.trap("load", 3 << 16), Trap::MemoryOutOfBounds);
+    }
+}

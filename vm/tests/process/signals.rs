@@ -1,0 +1,122 @@
+//! Mimeo's signal handlers live beside the embedder's.
+
+use std::os::unix::process::ExitStatusExt;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::time::Duration;
+
+use mimeo::{Config, Engine, Tier, Trap};
+
+use crate::child::{Child, scenarios, set_limit};
+use crate::guest::{Guest, engine};
+
+pub fn trials() -> Vec<libtest_mimic::Trial> {
+    scenarios![
+        an_earlier_fault_handler_gets_the_hosts_faults_and_no_traps,
+        a_fault_in_a_host_function_kills_the_process,
+        the_embedders_use_of_the_interrupt_signal_goes_on,
+        the_embedder_chooses_the_interrupt_signal,
+        timeouts_work_on_a_thread_that_blocks_every_signal,
+        host_calls_never_see_eintr,
+        a_profiling_timer_does_not_disturb_guests,
+    ]
+}
+
+static SEEN: AtomicUsize = AtomicUsize::new(0);
+
+extern "C" fn count(_: libc::c_int) {
+    SEEN.fetch_add(1, SeqCst);
+}
+
+fn handle(signal: libc::c_int, handler: usize, flags: libc::c_int) {
+    let action = libc::sigaction { sa_sigaction: handler, sa_flags: flags, ..unsafe { std::mem::zeroed() } };
+    assert_eq!(unsafe { libc::sigaction(signal, &action, std::ptr::null_mut()) }, 0);
+}
+
+fn handler_of(signal: libc::c_int) -> usize {
+    let mut action: libc::sigaction = unsafe { std::mem::zeroed() };
+    assert_eq!(unsafe { libc::sigaction(signal, std::ptr::null(), &mut action) }, 0);
+    action.sa_sigaction
+}
+
+fn touch_a_forbidden_page() {
+    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+    unsafe { libc::mmap(std::ptr::null_mut(), 1, libc::PROT_NONE, flags, -1, 0).cast::<u8>().write_volatile(1) };
+}
+
+fn time_out(guest: &mut Guest, export: &str, argument: i32, after: Duration) {
+    guest.store.set_timeout(after).unwrap();
+    assert_eq!(guest.trap(export, argument), Trap::Interrupt);
+}
+
+fn an_earlier_fault_handler_gets_the_hosts_faults_and_no_traps() {
+    extern "C" fn repair(signal: libc::c_int, info: *mut libc::siginfo_t, _: *mut libc::c_void) {
+        count(signal);
+        unsafe { libc::mprotect((*info).si_addr(), 1, libc::PROT_READ | libc::PROT_WRITE) };
+    }
+    handle(libc::SIGSEGV, repair as *const () as usize, libc::SA_SIGINFO);
+    let mut guest = Guest::with_host(&engine(Tier::Auto), touch_a_forbidden_page);
+    guest.exercise();
+    assert_eq!(SEEN.load(SeqCst), 0);
+    assert_eq!(guest.call("host", 7).unwrap(), 7);
+    touch_a_forbidden_page();
+    assert_eq!(SEEN.load(SeqCst), 2);
+}
+
+fn a_fault_in_a_host_function_kills_the_process() {
+    set_limit(rustix::process::Resource::Core, 0);
+    let child = Child::start(|| _ = Guest::with_host(&engine(Tier::Auto), touch_a_forbidden_page).call("host", 0));
+    assert_eq!(child.wait().signal(), Some(libc::SIGSEGV));
+}
+
+fn the_embedders_use_of_the_interrupt_signal_goes_on() {
+    handle(libc::SIGURG, count as *const () as usize, 0);
+    time_out(&mut Guest::new(&engine(Tier::Auto)), "spin", 0, Duration::from_millis(20));
+    assert_eq!(SEEN.load(SeqCst), 0);
+    unsafe { libc::raise(libc::SIGURG) };
+    assert_eq!(SEEN.load(SeqCst), 1);
+}
+
+fn the_embedder_chooses_the_interrupt_signal() {
+    let mut guest = Guest::new(&Engine::new(Config::new().interrupt_signal(libc::SIGUSR2)).unwrap());
+    while handler_of(libc::SIGUSR2) == libc::SIG_DFL {
+        time_out(&mut guest, "spin", 0, Duration::from_millis(20));
+    }
+    assert_eq!(handler_of(libc::SIGURG), libc::SIG_DFL);
+    assert!(Engine::new(Config::new().interrupt_signal(libc::SIGKILL)).is_err());
+}
+
+fn timeouts_work_on_a_thread_that_blocks_every_signal() {
+    let engine = engine(Tier::Auto);
+    let blocked = std::thread::spawn(move || {
+        let mut all = unsafe { std::mem::zeroed() };
+        unsafe { (libc::sigfillset(&mut all), libc::pthread_sigmask(libc::SIG_BLOCK, &all, std::ptr::null_mut())) };
+        let mut guest = Guest::new(&engine);
+        guest.exercise();
+        time_out(&mut guest, "spin", 0, Duration::from_millis(20));
+    });
+    blocked.join().unwrap();
+}
+
+fn host_calls_never_see_eintr() {
+    fn nap() {
+        let time = libc::timespec { tv_sec: 0, tv_nsec: 1000 };
+        assert_eq!(unsafe { libc::nanosleep(&time, std::ptr::null_mut()) }, 0, "a sleep was interrupted");
+    }
+    let mut guest = Guest::with_host(&engine(Tier::Auto), nap);
+    for round in 0..1000 {
+        time_out(&mut guest, "alternate", 1 + round % 97 * 1000, Duration::from_micros(round as u64 % 400));
+        nap();
+    }
+}
+
+fn a_profiling_timer_does_not_disturb_guests() {
+    // Without `SA_ONSTACK` the handler runs on the guest's stack, even when that is nearly full.
+    handle(libc::SIGPROF, count as *const () as usize, libc::SA_RESTART);
+    let interval = libc::timeval { tv_sec: 0, tv_usec: 100 };
+    let timer = libc::itimerval { it_interval: interval, it_value: interval };
+    assert_eq!(unsafe { libc::setitimer(libc::ITIMER_PROF, &timer, std::ptr::null_mut()) }, 0);
+    let engine = Engine::new(Config::new().max_wasm_stack(64 << 10)).unwrap();
+    while SEEN.load(SeqCst) < 100 {
+        Guest::new(&engine).exercise();
+    }
+}
