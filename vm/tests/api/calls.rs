@@ -1,0 +1,179 @@
+//! Calls in both directions.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use mimeo::*;
+
+use crate::tiers::*;
+
+/// More integers and floats than there are registers for.
+type Many = (i32, f64, i64, f32, u32, f64, u64, f64, i32, f64, i64, f64, i32, f32, f64, f64, V128);
+
+#[test]
+fn values_of_every_type_pass_through_guest_and_host() {
+    let types = "i32 f64 i64 f32 i32 f64 i64 f64 i32 f64 i64 f64 i32 f32 f64 f64 v128";
+    let arguments: String = (0..17).map(|index| format!("local.get {index} ")).collect();
+    let text = format!(
+        r#"(type $echo (func (param {types}) (result {types})))
+        (import "" "" (func $host (type $echo)))
+        (func (export "echo") (type $echo) {arguments} call $host)"#
+    );
+    on_every_tier(|engine| {
+        let mut store = Store::new(engine, ());
+        #[rustfmt::skip]
+        let typed = Func::wrap(&mut store, |a: i32, b: f64, c: i64, d: f32, e: u32, f: f64, g: u64, h: f64, i: i32,
+            j: f64, k: i64, l: f64, m: i32, n: f32, o: f64, p: f64, q: V128| {
+            (a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q)
+        });
+        let ty = typed.ty(&store);
+        let dynamic = Func::new(&mut store, ty, |_, params, results| {
+            results.copy_from_slice(params);
+            Ok(())
+        });
+        for host in [typed, dynamic] {
+            let echo = instantiate(&mut store, &text, &[host.into()])?.get_func(&mut store, "echo").unwrap();
+            let vector = V128::from(u128::MAX / 255 * 7 + 1);
+            let given =
+                (-1, 2.5, i64::MIN, 4.5, u32::MAX, 6.5, u64::MAX, 8.5, 9, 10.5, 11, 12.5, 13, 14.5, 15.5, 16.5, vector);
+            let (a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q) =
+                echo.typed::<Many, Many>(&store)?.call(&mut store, given)?;
+            assert_eq!((a, b, c, d, e, f, g, h), (-1, 2.5, i64::MIN, 4.5, u32::MAX, 6.5, u64::MAX, 8.5));
+            assert_eq!((i, j, k, l, m, n, o, p, q), (9, 10.5, 11, 12.5, 13, 14.5, 15.5, 16.5, vector));
+
+            let value = |(ty, number): (ValType, u8)| match ty {
+                ValType::I32 => Val::from(i32::from(number)),
+                ValType::I64 => Val::from(i64::from(number)),
+                ValType::F32 => Val::from(f32::from(number)),
+                ValType::F64 => Val::from(f64::from(number)),
+                _ => Val::V128(vector),
+            };
+            let params: Vec<_> = echo.ty(&store).params().zip(1..).map(value).collect();
+            let mut results = [Val::null_any_ref(); 17];
+            echo.call(&mut store, &params, &mut results)?;
+            assert_eq!(format!("{results:?}"), format!("{params:?}"));
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_call_may_give_more_values_than_it_takes() {
+    on_every_tier(|engine| {
+        let mut store = Store::new(engine, ());
+        let spread = Func::wrap(&mut store, |x: i32| (x, x + 1, i64::from(x) + 2));
+        let text = r#"(import "" "" (func $spread (param i32) (result i32 i32 i64)))
+            (func (export "run") (result i32 i32 i64) (call $spread (i32.const 5)))"#;
+        let run = instantiate(&mut store, text, &[spread.into()])?.get_typed_func(&mut store, "run")?;
+        let results: (i32, i32, i64) = run.call(&mut store, ())?;
+        assert_eq!(results, (5, 6, 7));
+        Ok(())
+    });
+}
+
+const CALLS_HOST: &str = r#"(import "" "" (func $host (param i32) (result i32)))
+    (memory (export "memory") 1) (data (i32.const 3) "\2a")
+    (func $run (export "run") (param i32) (result i32) (call $host (local.get 0)))"#;
+
+fn calling<T, P, R>(store: &mut Store<T>, host: impl IntoFunc<T, P, R>) -> Result<TypedFunc<i32, i32>> {
+    let host = Func::wrap(&mut *store, host);
+    instantiate(store, CALLS_HOST, &[host.into()])?.get_typed_func(store, "run")
+}
+
+#[test]
+fn a_host_function_reaches_the_stores_data_and_the_callers_memory() {
+    on_every_tier(|engine| {
+        let mut store = Store::new(engine, Vec::new());
+        let run = calling(&mut store, |mut caller: Caller<'_, Vec<u8>>, address: u32| {
+            let memory = caller.get_export("memory").and_then(Extern::into_memory).unwrap();
+            let (bytes, seen) = memory.data_and_store_mut(&mut caller);
+            seen.push(bytes[address as usize]);
+            seen.len() as i32
+        })?;
+        assert_eq!((run.call(&mut store, 3)?, run.call(&mut store, 4)?), (1, 2));
+        assert_eq!(store.into_data(), [42, 0]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_host_function_that_the_host_calls_has_no_exports() -> Result<()> {
+    let mut store = Store::<()>::default();
+    let probe = Func::wrap(&mut store, |mut caller: Caller<'_, ()>| i32::from(caller.get_export("memory").is_some()));
+    assert_eq!(probe.typed::<(), i32>(&store)?.call(&mut store, ())?, 0);
+    Ok(())
+}
+
+#[test]
+fn a_host_error_comes_out_with_its_type_and_one_backtrace() {
+    on_every_tier(|engine| {
+        let mut store = Store::new(engine, ());
+        let run = calling(&mut store, |mut caller: Caller<'_, ()>, depth: i32| {
+            ensure!(depth > 0, std::fmt::Error);
+            let run = caller.get_export("run").and_then(Extern::into_func).unwrap();
+            run.typed::<i32, i32>(&caller)?.call(&mut caller, depth - 1)
+        })?;
+        let error = run.call(&mut store, 2).unwrap_err();
+        assert!(error.is::<std::fmt::Error>());
+        assert_eq!(error.chain().count(), 2);
+        let frames = error.downcast_ref::<WasmBacktrace>().unwrap().frames();
+        assert_eq!(frames.iter().map(FrameInfo::func_name).collect::<Vec<_>>(), [Some("run"); 3]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_trap_leaves_the_store_usable_and_needs_no_backtrace() {
+    on_every_tier_with(Config::new().wasm_backtrace(false), |engine| {
+        let mut store = Store::new(engine, ());
+        let text = r#"(func (export "invert") (param i32) (result i32) (i32.div_u (i32.const 6) (local.get 0)))"#;
+        let invert = instantiate(&mut store, text, &[])?.get_typed_func::<i32, i32>(&mut store, "invert")?;
+        assert_eq!(invert.call(&mut store, 0).unwrap_err().to_string(), "wasm trap: integer divide by zero");
+        assert_eq!(invert.call(&mut store, 2)?, 3);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_host_panic_reaches_the_embedder() {
+    on_every_tier(|engine| {
+        let mut store = Store::new(engine, ());
+        let run = calling(&mut store, |x: i32| if x == 0 { std::panic::resume_unwind(Box::new(17u8)) } else { x })?;
+        let panic = catch_unwind(AssertUnwindSafe(|| run.call(&mut store, 0))).unwrap_err();
+        assert_eq!(panic.downcast_ref(), Some(&17u8));
+        assert_eq!(run.call(&mut store, 5)?, 5);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_store_moves_between_threads_and_a_module_is_shared_by_them() {
+    on_every_tier(|engine| {
+        let mut linker = Linker::new(engine);
+        linker.func_wrap("", "", |caller: Caller<'_, i32>, x: i32| x + caller.data())?;
+        let prepared = linker.instantiate_pre(&Module::new(engine, CALLS_HOST)?)?;
+        let threads = (0..4).map(|number| {
+            let (prepared, mut store) = (prepared.clone(), Store::new(engine, number));
+            std::thread::spawn(move || -> Result<_> {
+                let run = prepared.instantiate(&mut store)?.get_typed_func::<i32, i32>(&mut store, "run")?;
+                Ok((run.call(&mut store, 10)?, run, store))
+            })
+        });
+        for (number, thread) in (0..).zip(threads.collect::<Vec<_>>()) {
+            let (first, run, mut store) = thread.join().unwrap()?;
+            assert_eq!((first, run.call(&mut store, 20)?), (10 + number, 20 + number));
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn data_of_any_alignment_keeps_its_place() {
+    #[repr(align(256))]
+    struct Aligned(i32);
+    on_every_tier(|engine| {
+        let mut store = Store::new(engine, Aligned(7));
+        let run = calling(&mut store, |caller: Caller<'_, Aligned>, x: i32| x * caller.data().0)?;
+        assert_eq!(run.call(&mut store, 6)?, 42);
+        Ok(())
+    });
+}

@@ -1,0 +1,12 @@
+//! The public API as an embedder uses it. Whatever runs guest code does so on every tier.
+
+mod calls;
+mod exceptions;
+mod externs;
+mod interrupts;
+mod limits;
+mod linking;
+mod loading;
+mod misuse;
+mod references;
+mod tiers;
