@@ -11,7 +11,9 @@ use super::Image;
 /// Address space that is inaccessible until it is committed. Ranges are in bytes from its start, in whole pages.
 pub struct Reservation {
     base: *mut u8,
-    allocation: region::Allocation,
+    size: usize,
+    #[cfg(not(target_os = "linux"))]
+    _allocation: region::Allocation,
 }
 
 // SAFETY: A reservation only owns a mapping; whoever reads or writes through `base` orders those accesses.
@@ -24,8 +26,25 @@ impl Reservation {
         if size > isize::MAX as usize {
             return Err(io::ErrorKind::OutOfMemory.into());
         }
-        let mut allocation = region::alloc(size.max(1), Protection::NONE).map_err(io::Error::other)?;
-        Ok(Self { base: allocation.as_mut_ptr(), allocation })
+        Self::of_whole_pages(size.max(1).next_multiple_of(region::page::size()))
+    }
+
+    #[cfg(target_os = "linux")]
+    fn of_whole_pages(size: usize) -> io::Result<Self> {
+        use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous};
+        // Linux ignores a hint that is taken. With no hint at all, qemu before version 8 never reuses an address, and
+        // keeps 24 MiB of its own for every 4 GiB that were ever reserved.
+        static TAKEN: u8 = 0;
+        let hint = (&raw const TAKEN).cast_mut().cast();
+        // SAFETY: A mapping that is not fixed replaces nothing.
+        let base = unsafe { mmap_anonymous(hint, size, ProtFlags::empty(), MapFlags::PRIVATE) }?;
+        Ok(Self { base: base.cast(), size })
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    fn of_whole_pages(size: usize) -> io::Result<Self> {
+        let mut allocation = region::alloc(size, Protection::NONE).map_err(io::Error::other)?;
+        Ok(Self { base: allocation.as_mut_ptr(), size, _allocation: allocation })
     }
 
     #[inline]
@@ -34,7 +53,7 @@ impl Reservation {
     }
 
     pub fn size(&self) -> usize {
-        self.allocation.len()
+        self.size
     }
 
     /// The first position from `offset` on whose address is a multiple of `alignment`.
@@ -111,5 +130,13 @@ impl Reservation {
     fn locate(&self, range: &Range<usize>) -> Option<*mut u8> {
         assert!(range.end <= self.size());
         (!range.is_empty()).then(|| self.base.wrapping_add(range.start))
+    }
+}
+
+#[cfg(target_os = "linux")]
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        // SAFETY: The mapping is ours, and whoever uses it keeps the reservation.
+        _ = unsafe { rustix::mm::munmap(self.base.cast(), self.size) };
     }
 }
