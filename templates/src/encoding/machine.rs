@@ -20,6 +20,11 @@ impl Arch {
             Self::Aarch64 => "aarch64",
         }
     }
+
+    /// Whether a store of 16 bytes is two of 8, so that the first may take effect although the second faults.
+    pub const fn tears_vector_stores(self) -> bool {
+        matches!(self, Self::Aarch64)
+    }
 }
 
 /// A register file.

@@ -78,9 +78,22 @@ impl<B: Backend> Function<'_, B> {
 
     #[inline(always)]
     fn store_value(&mut self, plan: &Plan, operand: MemoryOperand, index: Value, value: Value) {
+        let index = self.forestall_tearing(plan.op, operand, index);
         let value = self.storable(plan, value);
         let address = self.locate(operand, index, plan.access().width);
         self.emit_store(plan, value, address, Some(Trap::MemoryOutOfBounds));
+    }
+
+    /// Loads a vector that is about to be stored, where the store could write its first half and then trap.
+    #[inline(always)]
+    fn forestall_tearing(&mut self, op: Op, operand: MemoryOperand, index: Value) -> Value {
+        if !B::ARCH.tears_vector_stores() || op != Op::V128Store || self.code.bounds == BoundsMode::Checked {
+            return index;
+        }
+        let index = self.in_register(index);
+        let old = self.load_to_temporary(Op::V128Load, operand, lent(index));
+        self.release(old);
+        index
     }
 
     /// A vector or atomic access.
@@ -102,6 +115,7 @@ impl<B: Backend> Function<'_, B> {
             let misaligned = self.trap_label(Trap::HeapMisaligned);
             B::jump_if_zero(&mut self.asm, B::SCRATCH, false, misaligned);
         }
+        let index = self.forestall_tearing(op, operand, index);
         let address = self.locate(operand, index, access.width);
         let form = self.choose_form(op, Some(&address)).expect("the opcode has a snippet");
         self.emit_form(op, form, immediate, Some(address), true);
