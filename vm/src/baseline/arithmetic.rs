@@ -68,7 +68,7 @@ impl<B: Backend> Function<'_, B> {
 
     #[inline(always)]
     fn suits_other_form(&self, plan: &Plan) -> bool {
-        plan.has_other_constants && self.stack.peek(0).is(Place::Constant)
+        plan.has_other_forms != [false; 2] && plan.has_other_forms[usize::from(self.stack.peek(0).is(Place::Constant))]
     }
 
     #[inline(always)]

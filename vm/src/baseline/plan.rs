@@ -111,8 +111,8 @@ pub struct Plan {
     pub op: Op,
     pub result: Ty,
     pub commutative: bool,
-    /// Whether a constant that no step takes might still suit some form.
-    pub has_other_constants: bool,
+    /// Whether a form that is not simple may be better, for a last operand that is not a constant and for one that is.
+    pub has_other_forms: [bool; 2],
     pub way: Way,
 }
 
@@ -217,7 +217,10 @@ impl Plan {
             op,
             result: info.result.map_or(Ty::I32, Ty::from),
             commutative: info.commutative,
-            has_other_constants: forms().filter(takes_constant).count() > simple_constants,
+            has_other_forms: [
+                !simple.iter().any(|form| form.source == Source::Register),
+                forms().filter(takes_constant).count() > simple_constants,
+            ],
             way: Way::new(op, &simple).unwrap_or(Way::General),
         }
     }
@@ -232,7 +235,9 @@ impl Way {
                 .map(|form| form.step)
         };
         let steps = |reused| {
-            let register = suiting(Source::Register, reused).next()?;
+            // A shift may have a simple form only for a constant count, and then that form takes every constant.
+            let by_count = || suiting(Source::Constant, reused).find(|step| step.range.mask != -1);
+            let register = suiting(Source::Register, reused).next().or_else(by_count)?;
             let choice = |source| {
                 let mut steps = suiting(source, reused);
                 Choice([(); 2].map(|()| steps.next().unwrap_or(Step { range: Range::NONE, ..register })))

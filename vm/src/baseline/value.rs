@@ -235,11 +235,6 @@ impl RegSet {
     }
 
     #[inline(always)]
-    pub const fn len(self) -> u32 {
-        self.0.count_ones()
-    }
-
-    #[inline(always)]
     pub fn insert(&mut self, reg: Reg) {
         self.0 |= 1 << (reg.0 % 64);
     }
