@@ -46,6 +46,7 @@ pub struct Counters {
     pub instantiate_time: Timer,
     pub baseline_time: Timer,
     pub optimize_time: Timer,
+    /// The main parts of `optimize_time`.
     pub translate_time: Timer,
     pub egraph_time: Timer,
     pub lower_time: Timer,

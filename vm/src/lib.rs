@@ -43,6 +43,8 @@ mod interpreter;
 mod module;
 #[cfg(native)]
 mod native;
+#[cfg(all(native, feature = "cranelift"))]
+mod optimizer;
 mod runtime;
 #[cfg(feature = "wat")]
 pub mod script;
@@ -58,6 +60,8 @@ pub use anyhow::{Error, Result, bail, ensure, format_err};
 pub use self::api::*;
 pub use self::diagnostics::{FrameInfo, FrameSymbol, WasmBacktrace};
 pub use self::module::InvalidModule;
+#[cfg(all(native, feature = "cranelift"))]
+pub use self::optimizer::serve_optimizer;
 pub use self::runtime::{ResourceLimiter, Trap};
 pub use self::settings::{OptLevel, OptimizerPlace, Tier, Validation};
 

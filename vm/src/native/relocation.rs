@@ -21,6 +21,8 @@ pub enum RelocationKind {
     Relative32 { trailing: u8 },
     /// The page distance of an `adrp`.
     Page21,
+    /// The offset within its page of the eight bytes that an `ldr` reads.
+    PageOffset12,
     /// The distance of a `b` or `bl`.
     Branch26,
 }
@@ -47,6 +49,7 @@ impl Relocation {
                 let pages = fit((self.target & !0xfff).wrapping_sub(here & !0xfff), 12, 21)?;
                 instruction & !(3 << 29 | 0x7ffff << 5) | (pages & 3) << 29 | (pages >> 2) << 5
             }
+            RelocationKind::PageOffset12 => instruction & !(0xfff << 10) | (self.target as u32 & 0xfff) >> 3 << 10,
             RelocationKind::Branch26 => instruction & !0x3ff_ffff | fit(self.target.wrapping_sub(here), 2, 26)?,
         };
         field[..4].copy_from_slice(&patched.to_le_bytes());

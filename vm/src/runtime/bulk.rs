@@ -10,7 +10,7 @@ use super::{Cause, InstanceId, Ref, Store, Trap};
 use crate::module::{DataIndex, ElemIndex, MemoryIndex, TableIndex};
 
 /// One unit of fuel pays for this many bytes, or for one element of a table.
-pub(super) const BYTES_PER_FUEL: u64 = 8;
+pub const BYTES_PER_FUEL: u64 = 8;
 /// A long operation looks for an interrupt after each piece of this many bytes.
 const PIECE: usize = 1 << 20;
 

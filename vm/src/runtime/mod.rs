@@ -18,6 +18,8 @@ mod table;
 mod value;
 mod wait;
 
+#[cfg(native)]
+pub use self::bulk::BYTES_PER_FUEL;
 pub use self::failure::{Cause, Failure, Frame, Trap};
 pub use self::function::{Function, HostFunc};
 pub use self::instance::{Extern, Instance, InstanceCode};

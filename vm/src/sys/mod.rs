@@ -1,6 +1,8 @@
 //! Every call that the VM makes to the operating system.
 
 mod buffer;
+#[cfg(all(native, feature = "cranelift"))]
+mod child;
 #[cfg(native)]
 mod code_memory;
 #[cfg(native)]
@@ -23,6 +25,8 @@ pub mod ticker;
 use std::sync::OnceLock;
 
 pub use self::buffer::Buffer;
+#[cfg(all(native, feature = "cranelift"))]
+pub use self::child::confine_to_parent;
 #[cfg(native)]
 pub use self::code_memory::{CodeMemory, barrier_on_all_threads};
 pub use self::image::Image;

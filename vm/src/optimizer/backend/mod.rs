@@ -1,0 +1,50 @@
+//! Runs Cranelift on a job, which needs nothing from the process that made it.
+
+mod fault_positions;
+mod object;
+mod phases;
+mod pinned;
+mod target;
+
+use anyhow::{Result, anyhow};
+use cranelift_codegen::control::ControlPlane;
+use cranelift_codegen::ir::Function;
+use cranelift_codegen::Context;
+use serde::{Deserialize, Serialize};
+
+pub use self::object::{Object, ReferenceKind};
+pub use self::target::Target;
+use super::panics;
+
+#[derive(Serialize, Deserialize)]
+pub struct Job {
+    pub function: Function,
+    pub target: Target,
+    /// Whether the object should say where each stretch of its code came from.
+    pub wants_marks: bool,
+}
+
+impl Job {
+    pub fn run(self) -> Result<Object> {
+        let (object, times) = phases::measure(|| panics::contain(|| self.compile()));
+        Ok(Object { times, ..object?? })
+    }
+
+    fn compile(self) -> Result<Object> {
+        let isa = self.target.isa()?;
+        let mut context = optimize(self.function, self.target)?;
+        pinned::reread(&mut context.func);
+        let merged_loads = fault_positions::mark(&mut context.func);
+        context.verify_if(&*isa)?;
+        let (function, domtree) = (&context.func, &context.domtree);
+        let code = isa.compile_function(function, domtree, &mut Default::default(), false, &mut ControlPlane::default())?;
+        Object::new(&code.apply_params(&function.params), &merged_loads, self.wants_marks)
+    }
+}
+
+/// Runs the passes that work on Cranelift's IR.
+pub fn optimize(function: Function, target: Target) -> Result<Context> {
+    let mut context = Context::for_function(function);
+    context.optimize(&*target.isa()?, &mut ControlPlane::default()).map_err(|error| anyhow!("{error:?}"))?;
+    Ok(context)
+}

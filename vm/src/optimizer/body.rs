@@ -1,0 +1,80 @@
+//! A function body, decoded once so that the translator can look ahead in it and go back.
+
+use wasmparser::Operator;
+
+use super::Refusal;
+use crate::module::{DefinedFuncIndex, InvalidModule, Module, ModuleOffset, ValType};
+
+/// How a body uses one of its locals.
+#[derive(Clone, Copy)]
+pub struct LocalUse {
+    pub ty: ValType,
+    pub is_read: bool,
+    pub is_written: bool,
+}
+
+pub struct Body<'a> {
+    pub operators: Vec<(Operator<'a>, ModuleOffset)>,
+    /// The parameters, then the declared locals.
+    pub locals: Vec<LocalUse>,
+}
+
+impl<'a> Body<'a> {
+    pub fn decode(module: &'a Module, func: DefinedFuncIndex) -> Result<Self, Refusal> {
+        let body = module.body(func)?;
+        let unused = |ty| LocalUse { ty, is_read: false, is_written: false };
+        let params = &module.func_signature(module.func_index(func)).params;
+        let mut locals: Vec<_> = params.iter().copied().map(unused).collect();
+        for group in body.get_locals_reader().map_err(InvalidModule::from)? {
+            let (count, ty) = group.map_err(InvalidModule::from)?;
+            locals.extend(std::iter::repeat_n(unused(module.val_type(ty)), count as usize));
+        }
+
+        let mut reader = body.get_operators_reader().map_err(InvalidModule::from)?;
+        let mut operators = Vec::with_capacity(module.bodies[func].len as usize / 2);
+        while !reader.eof() {
+            let (operator, offset) = reader.read_with_offset().map_err(InvalidModule::from)?;
+            if let Operator::LocalGet { local_index } = operator {
+                locals[local_index as usize].is_read = true;
+            } else if let Some(local) = written_local(&operator) {
+                locals[local as usize].is_written = true;
+            }
+            operators.push((operator, ModuleOffset(offset as u32)));
+        }
+        Ok(Self { operators, locals })
+    }
+
+    /// The index of the operator at `offset`.
+    pub fn index_of(&self, offset: ModuleOffset) -> usize {
+        self.operators.partition_point(|&(_, start)| start < offset)
+    }
+
+    /// The operators inside the construct that opens at `start`, unless there are more than `limit`.
+    pub fn inside(&self, start: usize, limit: usize) -> Option<impl Iterator<Item = &Operator<'a>> + Clone> {
+        let following = self.operators[start + 1..].iter().map(|(operator, _)| operator);
+        let mut depth = 1;
+        let len = following.clone().take(limit).position(|operator| {
+            depth += nesting(operator);
+            depth == 0
+        })?;
+        Some(following.take(len))
+    }
+}
+
+/// How an operator changes the depth of nesting.
+pub fn nesting(operator: &Operator<'_>) -> i32 {
+    use Operator::*;
+    match operator {
+        Block { .. } | Loop { .. } | If { .. } | Try { .. } | TryTable { .. } => 1,
+        End | Delegate { .. } => -1,
+        _ => 0,
+    }
+}
+
+/// The local that an operator assigns.
+pub fn written_local(operator: &Operator<'_>) -> Option<u32> {
+    match *operator {
+        Operator::LocalSet { local_index } | Operator::LocalTee { local_index } => Some(local_index),
+        _ => None,
+    }
+}

@@ -1,0 +1,68 @@
+//! Estimates what a function would cost Cranelift, which takes minutes or gigabytes on some legal ones.
+//!
+//! Each limit bounds one way in which time or memory grows faster than the function. The translator asks as it goes,
+//! so a refusal costs no more than the largest function that is accepted.
+
+use cranelift_codegen::ir::Function;
+
+use super::Refusal;
+
+/// Bytes of a function's body.
+const LARGEST_BODY: u32 = 1 << 20;
+/// Instructions given to Cranelift.
+const MOST_INSTRUCTIONS: usize = 250_000;
+/// Blocks, and edges of jump tables.
+const MOST_BLOCKS: usize = 60_000;
+/// Values, among them the block parameters that SSA construction makes on trial.
+const MOST_VALUES: usize = 1_500_000;
+/// SSA construction keeps a table with an entry for each variable in each block.
+const MOST_VARIABLES_BY_BLOCKS: usize = 30_000_000;
+/// Each value that is live at once slows the register allocator down on all the others.
+const MOST_LIVE_VALUES: usize = 4_000;
+/// Waiting operands, summed over blocks and calls, at each of which the allocator tracks them all.
+const MOST_WAITING_OPERANDS: usize = 1_000_000;
+/// Loop analysis and code motion look at every enclosing loop.
+const DEEPEST_LOOP: usize = 200;
+/// Arguments of branches, each of which is a move for the allocator to coalesce.
+const MOST_BRANCH_ARGUMENTS: usize = 400_000;
+
+/// What translation has used so far, beyond what the IR itself shows.
+#[derive(Default)]
+pub struct Budget {
+    pub variables: usize,
+    pub table_edges: usize,
+    pub waiting_operands: usize,
+}
+
+impl Budget {
+    pub fn check_body(bytes: u32) -> Result<(), Refusal> {
+        within(bytes <= LARGEST_BODY)
+    }
+
+    /// Checks a function in the course of its translation.
+    pub fn check_progress(&self, function: &Function, operands: usize, loop_depth: usize) -> Result<(), Refusal> {
+        let blocks = function.dfg.num_blocks();
+        within(
+            function.dfg.num_insts() <= MOST_INSTRUCTIONS
+                && function.dfg.num_values() <= MOST_VALUES
+                && blocks + self.table_edges <= MOST_BLOCKS
+                && blocks * self.variables <= MOST_VARIABLES_BY_BLOCKS
+                && operands + self.variables <= MOST_LIVE_VALUES
+                && self.waiting_operands <= MOST_WAITING_OPERANDS
+                && loop_depth <= DEEPEST_LOOP,
+        )
+    }
+
+    /// Checks a finished function, to which stack maps may have added a load for each use of a reference.
+    pub fn check_function(function: &Function) -> Result<(), Refusal> {
+        let dfg = &function.dfg;
+        let terminators = function.layout.blocks().filter_map(|block| function.layout.last_inst(block));
+        let edges = terminators.flat_map(|inst| dfg.insts[inst].branch_destination(&dfg.jump_tables, &dfg.exception_tables));
+        let arguments: usize = edges.map(|edge| edge.len(&dfg.value_lists)).sum();
+        within(arguments <= MOST_BRANCH_ARGUMENTS && dfg.num_insts() <= 2 * MOST_INSTRUCTIONS)
+    }
+}
+
+fn within(fits: bool) -> Result<(), Refusal> {
+    if fits { Ok(()) } else { Err(Refusal::OverBudget) }
+}

@@ -1,0 +1,173 @@
+//! Runs jobs in child processes, so that nothing Cranelift does can harm the host.
+//!
+//! A child's standard input is a socket. It first writes [`GREETING`], and then answers each job with its object or an
+//! error. Every message is a 32-bit length and that many bytes.
+
+use std::ffi::OsString;
+use std::io::{self, Read, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::sync::mpsc::{self, Sender};
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::backend::{Job, Object};
+use crate::sys::{self, fork};
+
+/// Jobs are Cranelift's own structures, so both sides must be built from the same versions.
+const GREETING: (&str, &str) = (env!("CARGO_PKG_VERSION"), cranelift_codegen::VERSION);
+/// Bytes of memory that a child may allocate; about twice what a function within the budget takes.
+const MEMORY_LIMIT: u64 = 2 << 30;
+const LARGEST_MESSAGE: usize = 256 << 20;
+/// A job may take this long, and [`TIME_PER_INSTRUCTION`] more for its size.
+const BASE_TIME_LIMIT: Duration = Duration::from_secs(5);
+const TIME_PER_INSTRUCTION: Duration = Duration::from_micros(200);
+
+/// The children of one engine. There are as many as there have been jobs at one time.
+pub struct Processes {
+    program: PathBuf,
+    arguments: Vec<OsString>,
+    idle: Mutex<Vec<Child>>,
+}
+
+impl Processes {
+    pub fn new(program: PathBuf, arguments: Vec<OsString>) -> Self {
+        Self { program, arguments, idle: Mutex::default() }
+    }
+
+    /// Has a child run the job. A child that does not answer properly is killed, and the next job gets a new one.
+    pub fn run(&self, job: &Job) -> Result<Object> {
+        let mut child = match self.with_idle(Vec::pop) {
+            Some(child) => child,
+            None => self.start().with_context(|| format!("cannot start the optimizer {}", self.program.display()))?,
+        };
+        child.limit_time(BASE_TIME_LIMIT + TIME_PER_INSTRUCTION * job.function.dfg.num_insts() as u32)?;
+        let answer: Result<Object, String> = send(&mut child.socket, job)
+            .and_then(|()| receive(&mut child.socket))
+            .context("the optimizer process did not answer")?;
+        self.with_idle(|idle| idle.push(child));
+        answer.map_err(|message| anyhow!(message))
+    }
+
+    fn with_idle<T>(&self, action: impl FnOnce(&mut Vec<Child>) -> T) -> T {
+        let _no_fork = fork::postpone();
+        let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        // After a `fork`, the children are still the parent's.
+        idle.retain(|child| child.incarnation == fork::incarnation());
+        action(&mut idle)
+    }
+
+    fn start(&self) -> Result<Child> {
+        let (socket, childs_end) = UnixStream::pair()?;
+        let mut command = Command::new(&self.program);
+        command.args(&self.arguments).stdin(OwnedFd::from(childs_end)).stdout(Stdio::null()).stderr(Stdio::null());
+        let (lease, expiry) = mpsc::channel();
+        let (started, outcome) = mpsc::channel();
+        // The kernel kills a child when the thread that started it ends, so each has a thread that outlives it.
+        std::thread::Builder::new().name("mimeo-keeper".into()).spawn(move || {
+            let spawned = command.spawn();
+            drop(command);
+            let mut process = match spawned {
+                Ok(process) => process,
+                Err(error) => return _ = started.send(Err(error)),
+            };
+            _ = started.send(Ok(()));
+            _ = expiry.recv();
+            _ = process.kill();
+            _ = process.wait();
+        })?;
+        outcome.recv()??;
+
+        let mut child = Child { socket, lease: Some(lease), incarnation: fork::incarnation() };
+        child.limit_time(BASE_TIME_LIMIT)?;
+        let (mimeo, cranelift): (String, String) = receive(&mut child.socket).context("it did not answer")?;
+        ensure!((&*mimeo, &*cranelift) == GREETING, "it is of Mimeo {mimeo}, with Cranelift {cranelift}");
+        Ok(child)
+    }
+}
+
+struct Child {
+    socket: UnixStream,
+    /// Dropping it has the child killed and reaped, without a wait for either.
+    lease: Option<Sender<()>>,
+    incarnation: u64,
+}
+
+impl Child {
+    fn limit_time(&self, limit: Duration) -> io::Result<()> {
+        self.socket.set_write_timeout(Some(limit))?;
+        self.socket.set_read_timeout(Some(limit))
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        if self.incarnation != fork::incarnation() {
+            // The channel's other end is a thread that did not survive the `fork`, and may have held its lock.
+            std::mem::forget(self.lease.take());
+        }
+    }
+}
+
+/// Serves as the optimizer for the process that started this one, until that process needs it no longer.
+///
+/// An engine whose optimizer is [`OptimizerPlace::Process`](crate::OptimizerPlace::Process) starts the program named
+/// there, which must call this function. That can be the embedder's own program, with an argument to tell the roles
+/// apart:
+///
+/// ```no_run
+/// # fn main() -> mimeo::Result<()> {
+/// const ROLE: &str = "--serve-optimizer";
+/// if std::env::args().nth(1).as_deref() == Some(ROLE) {
+///     return mimeo::serve_optimizer();
+/// }
+/// let mut config = mimeo::Config::new();
+/// config.optimizer(mimeo::OptimizerPlace::Process(std::env::current_exe()?, vec![ROLE.into()]));
+/// # Ok(())
+/// # }
+/// ```
+///
+/// It limits the memory of the calling process, and has the kernel kill that process when its parent ends.
+///
+/// # Errors
+///
+/// Fails if standard input is not the socket of an engine.
+pub fn serve_optimizer() -> Result<()> {
+    let mut socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    socket.local_addr().context("the optimizer is started by an engine, with a socket for its standard input")?;
+    sys::confine_to_parent(MEMORY_LIMIT)?;
+    // This also fails if the parent has ended too early for the kernel to act on it.
+    send(&mut socket, &GREETING)?;
+    loop {
+        let job: Job = match receive(&mut socket) {
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Ok(()),
+            job => job?,
+        };
+        send(&mut socket, &job.run().map_err(|error| format!("{error:#}")))?;
+    }
+}
+
+fn send(socket: &mut UnixStream, message: &impl Serialize) -> io::Result<()> {
+    let mut bytes = postcard::to_extend(message, vec![0; 4]).map_err(io::Error::other)?;
+    let len = (bytes.len() - 4) as u32;
+    bytes[..4].copy_from_slice(&len.to_le_bytes());
+    socket.write_all(&bytes)
+}
+
+fn receive<T: DeserializeOwned>(socket: &mut UnixStream) -> io::Result<T> {
+    let mut len = [0; 4];
+    socket.read_exact(&mut len)?;
+    let len = u32::from_le_bytes(len) as usize;
+    if len > LARGEST_MESSAGE {
+        return Err(io::ErrorKind::InvalidData.into());
+    }
+    let mut bytes = vec![0; len];
+    socket.read_exact(&mut bytes)?;
+    postcard::from_bytes(&bytes).map_err(io::Error::other)
+}

@@ -1,0 +1,183 @@
+//! What the translator knows about values at the current place.
+//!
+//! Cranelift must not merge loads from the managed heap across calls, as the merged load would be stale after a
+//! collection. Here they are merged before stack maps exist, so the one result is kept up to date like any reference.
+
+use std::collections::HashMap;
+
+use cranelift_codegen::ir::{Inst, Value};
+use wasmparser::Operator;
+
+use super::Translator;
+use super::frame::Local;
+use crate::module::{DefinedType, HeapType, RefType, TypeId, ValType};
+use crate::optimizer::body::written_local;
+use crate::optimizer::constants::Constant;
+
+/// Longer loops are not searched for locals that they leave alone.
+const LONGEST_SEARCHED_LOOP: usize = 2000;
+
+/// A moment to which [`Facts`] can go back.
+#[derive(Clone, Copy)]
+pub struct FactMark(usize);
+
+enum Undo {
+    Type(Value, Option<RefType>),
+    Field(Value, u32),
+}
+
+pub struct Loop {
+    /// The jump that enters the loop.
+    pub preheader: Inst,
+    /// References that exist before the loop, each with the type that it has there.
+    pub invariants: HashMap<Value, RefType>,
+    /// The immutable fields that are loaded before the loop, by object and offset.
+    pub hoisted: HashMap<(Value, u32), Value>,
+}
+
+#[derive(Default)]
+pub struct Facts {
+    /// True wherever the value is available.
+    constants: HashMap<Value, Constant>,
+    /// True at places that the current one dominates, like `fields`.
+    types: HashMap<Value, RefType>,
+    /// Immutable fields, by object and offset.
+    fields: HashMap<(Value, u32), Value>,
+    log: Vec<Undo>,
+    /// The loops around the current place, outermost first.
+    pub loops: Vec<Loop>,
+}
+
+impl Facts {
+    pub fn mark(&self) -> FactMark {
+        FactMark(self.log.len())
+    }
+
+    /// Forgets what has been learned since the mark, as control can now have come by another way.
+    pub fn forget_since(&mut self, mark: FactMark) {
+        for undo in self.log.drain(mark.0..).rev() {
+            match undo {
+                Undo::Type(value, Some(ty)) => _ = self.types.insert(value, ty),
+                Undo::Type(value, None) => _ = self.types.remove(&value),
+                Undo::Field(object, offset) => _ = self.fields.remove(&(object, offset)),
+            }
+        }
+    }
+
+    pub fn constant(&self, value: Value) -> Option<Constant> {
+        self.constants.get(&value).copied()
+    }
+
+    pub fn set_constant(&mut self, value: Value, constant: Constant) {
+        self.constants.insert(value, constant);
+    }
+
+    pub fn type_of(&self, value: Value) -> Option<RefType> {
+        self.types.get(&value).copied()
+    }
+
+    pub fn set_type(&mut self, value: Value, ty: RefType) {
+        let before = self.types.insert(value, ty);
+        if before != Some(ty) {
+            self.log.push(Undo::Type(value, before));
+        }
+    }
+
+    pub fn is_non_null(&self, value: Value) -> bool {
+        self.type_of(value).is_some_and(|ty| !ty.nullable)
+    }
+
+    pub fn set_non_null(&mut self, value: Value) {
+        if let Some(ty) = self.type_of(value) {
+            self.set_type(value, RefType { nullable: false, ..ty });
+        }
+    }
+
+    pub fn field(&self, object: Value, offset: u32) -> Option<Value> {
+        self.fields.get(&(object, offset)).copied()
+    }
+
+    pub fn set_field(&mut self, object: Value, offset: u32, value: Value) {
+        self.fields.insert((object, offset), value);
+        self.log.push(Undo::Field(object, offset));
+    }
+
+    pub fn loop_depth(&self) -> usize {
+        self.loops.len()
+    }
+
+    pub fn leave_loop(&mut self) {
+        self.loops.pop();
+    }
+}
+
+impl<'a> Translator<'a, '_> {
+    /// A type that this module's code mentions.
+    pub(super) fn defined_type(&self, id: TypeId) -> &'a DefinedType {
+        &self.module.types[self.constants.type_indices[&id]]
+    }
+
+    pub(super) fn is_subtype(&self, ty: HeapType, other: HeapType) -> bool {
+        match (ty.type_id(), other.type_id()) {
+            (Some(id), Some(other)) => self.defined_type(id).supertypes.contains(&other),
+            (None, Some(_)) => ty.is_bottom() && ty.top() == other.top(),
+            (Some(_), None) => {
+                let kind = match ty {
+                    HeapType::ConcreteStruct(_) => HeapType::Struct,
+                    HeapType::ConcreteArray(_) => HeapType::Array,
+                    _ => HeapType::Func,
+                };
+                self.is_subtype(kind, other)
+            }
+            (None, None) => {
+                let is_eq = matches!(ty, HeapType::I31 | HeapType::Struct | HeapType::Array);
+                let is_related = ty.is_bottom() || other == other.top() || is_eq && other == HeapType::Eq;
+                ty == other || ty.top() == other.top() && is_related
+            }
+        }
+    }
+
+    /// Adds to what is known about a reference's type.
+    pub(super) fn refine(&mut self, value: Value, ty: RefType) {
+        let refined = match self.facts.type_of(value) {
+            Some(known) => RefType {
+                nullable: known.nullable && ty.nullable,
+                heap: if self.is_subtype(known.heap, ty.heap) { known.heap } else { ty.heap },
+            },
+            None => ty,
+        };
+        self.facts.set_type(value, refined);
+    }
+
+    /// Reads the references in those locals that the loop about to open reads but never writes.
+    pub(super) fn read_invariant_locals(&mut self) -> Vec<(u32, Value)> {
+        let body = self.frame.body.clone();
+        let searched = (self.module.allocates && self.request.devirtualizes()).then_some(LONGEST_SEARCHED_LOOP);
+        let Some(operators) = searched.and_then(|limit| body.inside(self.frame.next - 1, limit)) else { return Vec::new() };
+        let read = operators.clone().filter_map(|operator| match *operator {
+            Operator::LocalGet { local_index } => Some(local_index),
+            _ => None,
+        });
+        let mut locals: Vec<u32> = read.filter(|&local| matches!(body.locals[local as usize].ty, ValType::Ref(_))).collect();
+        locals.sort_unstable();
+        locals.dedup();
+        for written in operators.filter_map(written_local) {
+            if let Ok(index) = locals.binary_search(&written) {
+                locals.remove(index);
+            }
+        }
+        locals.into_iter().map(|local| (local, self.local_get(local))).collect()
+    }
+
+    /// Starts a loop's header, where a variable would otherwise stand for a value that is not known yet.
+    pub(super) fn enter_loop(&mut self, preheader: Inst, invariant_locals: Vec<(u32, Value)>) {
+        let mut invariants = HashMap::new();
+        for (local, value) in invariant_locals {
+            if let Local::Variable(variable) = self.frame.locals[local as usize] {
+                self.builder.def_var(variable, value);
+            }
+            invariants.extend(self.facts.type_of(value).map(|ty| (value, ty)));
+        }
+        self.facts.loops.push(Loop { preheader, invariants, hoisted: HashMap::new() });
+    }
+}

@@ -1,0 +1,91 @@
+//! Addresses in linear memory, with their bounds checks.
+
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::types::{I32, I64};
+use cranelift_codegen::ir::{InstBuilder, Value};
+use mimeo_templates::{Access, Address};
+use wasmparser::MemArg;
+
+use super::Translator;
+use super::context::Region;
+use crate::module::{MemoryIndex, PAGE_SIZE};
+use crate::native::RuntimeCall;
+use crate::optimizer::trap_codes;
+use crate::runtime::context::ContextLayout;
+use crate::runtime::{BoundsMode, TRAILING_GUARD, Trap};
+
+impl Translator<'_, '_> {
+    /// The place that a load, a store or an atomic instruction accesses.
+    pub(super) fn access(&mut self, memarg: MemArg, access: Access, index: Value) -> Address {
+        if access.atomic && access.width > 1 {
+            let mask = i64::from(access.width - 1);
+            let effective = self.ins().iadd_imm_u(index, memarg.offset.cast_signed() & mask);
+            let misalignment = self.ins().band_imm_u(effective, mask);
+            self.trap_if(misalignment, Trap::HeapMisaligned);
+        }
+        self.memory_address(MemoryIndex(memarg.memory), index, memarg.offset, access.width.into())
+    }
+
+    fn is_guarded(&self, memory: MemoryIndex) -> bool {
+        self.code.bounds == BoundsMode::Guarded && !self.module.memories[memory].is_64
+    }
+
+    /// The address of `width` bytes. Any of them that are out of bounds have trapped here, or will fault.
+    pub(super) fn memory_address(&mut self, memory: MemoryIndex, index: Value, offset: u64, width: u64) -> Address {
+        let reach = offset.saturating_add(width);
+        let least_size = self.module.memories[memory].limits.minimum.saturating_mul(PAGE_SIZE);
+        let always_fits = self.as_constant(index).is_some_and(|index| index.saturating_add(reach) < least_size);
+        let index = self.widen(index);
+        if !(always_fits || self.is_guarded(memory) && reach <= TRAILING_GUARD) {
+            self.check_bounds(memory, index, reach);
+        }
+
+        let base = match self.code.layout.pins_memory && memory.0 == 0 {
+            true => self.pinned,
+            false if self.is_guarded(memory) => self.context_constant(I64, ContextLayout::memory(memory).base),
+            false => self.context_field(I64, ContextLayout::memory(memory).base),
+        };
+        let pointer = self.ins().iadd(base, index);
+        let flags = self.regions.flags(Region::Memory).with_trap_code(Some(trap_codes::encode(Trap::MemoryOutOfBounds)));
+        match i32::try_from(reach) {
+            Ok(_) => Address { pointer, offset: offset as i32, flags },
+            Err(_) => Address { pointer: self.ins().iadd_imm_s(pointer, offset.cast_signed()), offset: 0, flags },
+        }
+    }
+
+    /// Traps unless the memory has `reach` bytes from `index` on.
+    fn check_bounds(&mut self, memory: MemoryIndex, index: Value, reach: u64) {
+        let len = self.context_field(I64, ContextLayout::memory(memory).len);
+        let least_size = self.module.memories[memory].limits.minimum.saturating_mul(PAGE_SIZE);
+        let (is_always_room, reach) = (reach <= least_size, self.i64(reach));
+        let is_outside = if is_always_room {
+            let last = self.ins().isub(len, reach);
+            self.ins().icmp(IntCC::UnsignedGreaterThan, index, last)
+        } else {
+            let end = self.ins().uadd_overflow_trap(index, reach, trap_codes::encode(Trap::MemoryOutOfBounds));
+            self.ins().icmp(IntCC::UnsignedGreaterThan, end, len)
+        };
+        self.trap_if(is_outside, Trap::MemoryOutOfBounds);
+    }
+
+    pub(super) fn memory_size(&mut self, memory: MemoryIndex) {
+        let len = self.context_field(I64, ContextLayout::memory(memory).len);
+        let pages = self.ins().ushr_imm_u(len, i64::from(PAGE_SIZE.ilog2()));
+        let pages = self.narrow_unless(self.module.memories[memory].is_64, pages);
+        self.push(pages);
+    }
+
+    pub(super) fn memory_grow(&mut self, memory: MemoryIndex) {
+        let before = self.runtime_instruction(RuntimeCall::MemoryGrow, &[memory.0]);
+        let before = self.narrow_unless(self.module.memories[memory].is_64, before);
+        self.push(before);
+    }
+
+    /// A wait or a notification.
+    pub(super) fn synchronize(&mut self, call: RuntimeCall, memarg: MemArg) {
+        let operands = self.pop_many(call.param_count() - 2);
+        let result = self.call_runtime(call, &operands, &[memarg.memory.into(), memarg.offset]);
+        let result = self.ins().ireduce(I32, result);
+        self.push(result);
+    }
+}

@@ -1,0 +1,123 @@
+//! The default policy: start in the baseline, and optimize what turns out to be hot.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use anyhow::Result;
+
+use super::backend::Backend;
+use super::queue::{Queue, Task};
+use super::state::{HotFunction, ModuleState, Progress};
+use crate::baseline;
+use crate::module::{DefinedFuncIndex, ModuleOffset};
+use crate::native::{CodeAddress, Compiler, ModuleCode};
+use crate::settings::Settings;
+use crate::sys::fork;
+
+/// The work between two reports from one function: rare enough to cost under 1%, often enough to order the queue.
+const QUANTUM: u32 = 30_000;
+/// Cranelift's fixed cost for a function, as bytes of its body.
+const COST_OF_A_FUNCTION: u64 = 200;
+/// By default a function is optimized after this much work for each byte of its cost.
+const WORK_PER_BYTE: u64 = 100;
+/// Each entry at a loop is another copy of most of the function.
+const MOST_LOOP_ENTRIES: usize = 8;
+
+pub struct Auto {
+    backend: Arc<Backend>,
+    /// Absent where the program waits for the optimizer.
+    queue: Option<Queue>,
+    threshold: Option<u32>,
+}
+
+/// What to do about a report.
+enum Step {
+    Resume,
+    /// Nothing more will come of this function's reports.
+    StopCounting,
+    Enter(CodeAddress),
+    Optimize(Option<ModuleOffset>),
+}
+
+impl Auto {
+    pub fn new(settings: &Settings) -> Self {
+        let backend = Arc::new(Backend::new(settings));
+        let waits = settings.tier_up_sync || settings.background_threads == Some(0);
+        let queue = (!waits).then(|| Queue::new(backend.clone(), settings.background_threads));
+        Self { backend, queue, threshold: settings.tier_up_threshold }
+    }
+
+    fn threshold(&self, cost: u64) -> u64 {
+        self.threshold.map_or(cost * WORK_PER_BYTE, |threshold| threshold.max(1).into())
+    }
+
+    /// The work until the function's next report.
+    fn quantum(&self, cost: u64) -> u32 {
+        self.threshold(cost).min(QUANTUM.into()) as u32
+    }
+
+    fn decide(&self, function: &mut HotFunction, header: Option<ModuleOffset>, cost: u64) -> Step {
+        let work = self.quantum(cost).into();
+        function.heat.add(work);
+        match function.whole {
+            Progress::Refused => Step::StopCounting,
+            Progress::Installed(_) => header.map_or(Step::Resume, |header| self.decide_for_loop(function, header, cost)),
+            whole if whole.is_under_way() || function.heat.get() < self.threshold(cost) => Step::Resume,
+            _ => Step::Optimize(None),
+        }
+    }
+
+    /// New calls run optimized code by now, so this is an old call that goes on, and only replacement can help it.
+    fn decide_for_loop(&self, function: &mut HotFunction, header: ModuleOffset, cost: u64) -> Step {
+        function.stranded_work += u64::from(self.quantum(cost));
+        let has_room = function.loops.len() < MOST_LOOP_ENTRIES || self.threshold.is_some();
+        match function.loops.get(&header) {
+            Some(&Progress::Installed(address)) => Step::Enter(address),
+            Some(Progress::Refused) => Step::Resume,
+            _ if function.loops.values().any(|progress| progress.is_under_way()) => Step::Resume,
+            _ if has_room && function.stranded_work >= self.threshold(cost) => Step::Optimize(Some(header)),
+            _ => Step::Resume,
+        }
+    }
+}
+
+fn cost_of(code: &ModuleCode, func: DefinedFuncIndex) -> u64 {
+    u64::from(code.module.bodies[func].len) + COST_OF_A_FUNCTION
+}
+
+/// Makes the counter, which reports when it is negative, report after `work`.
+fn wind(code: &ModuleCode, func: DefinedFuncIndex, work: u32) {
+    code.counter(func).store((work - 1).cast_signed(), Relaxed);
+}
+
+impl Compiler for Auto {
+    fn compile(&self, code: &Arc<ModuleCode>, func: DefinedFuncIndex) -> Result<()> {
+        wind(code, func, self.quantum(cost_of(code, func)));
+        baseline::compile(code, func, true).map(drop)
+    }
+
+    fn on_hot(&self, code: &Arc<ModuleCode>, func: DefinedFuncIndex, header: Option<ModuleOffset>) -> Option<CodeAddress> {
+        let cost = cost_of(code, func);
+        wind(code, func, self.quantum(cost));
+        let (step, heat) = ModuleState::of(code).with_function(func, |function| {
+            let step = self.decide(function, header, cost);
+            if let Step::Optimize(header) = step {
+                *function.progress(header) = Progress::Wanted(fork::incarnation());
+            }
+            (step, function.heat.clone())
+        });
+        match step {
+            Step::Resume => {}
+            Step::StopCounting => wind(code, func, i32::MAX.cast_unsigned()),
+            Step::Enter(address) => return Some(address),
+            Step::Optimize(header) => {
+                let task = Task { module: Arc::downgrade(code), func, header, heat, cost };
+                match &self.queue {
+                    Some(queue) => queue.push(task),
+                    None => return task.run(&self.backend).filter(|_| header.is_some()),
+                }
+            }
+        }
+        None
+    }
+}
