@@ -75,7 +75,7 @@ impl Processes {
             drop(command);
             let mut process = match spawned {
                 Ok(process) => process,
-                Err(error) => return _ = started.send(Err(error)),
+                Err(error) => return started.send(Err(error)).unwrap_or(()),
             };
             _ = started.send(Ok(()));
             _ = expiry.recv();

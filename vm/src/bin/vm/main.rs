@@ -36,6 +36,10 @@ fn execute(command: Command) -> Result<Status> {
         Command::Disasm(options) => examine::disassemble(&options),
         Command::Inspect(options) => examine::inspect(&options.module),
         Command::Templates { opcode } => examine::templates(opcode.as_deref()),
+        #[cfg(all(native, feature = "cranelift"))]
+        Command::ServeOptimizer => mimeo::serve_optimizer().map(|()| Status::SUCCESS),
+        #[cfg(not(all(native, feature = "cranelift")))]
+        Command::ServeOptimizer => anyhow::bail!("this build has no optimizer"),
         Command::Completions { shell } => output::print(options::completions(shell)).map(|_| Status::SUCCESS),
     }
 }

@@ -39,6 +39,8 @@ impl Compiler {
     pub fn disassemble(&self, func: DefinedFuncIndex) -> Result<String> {
         let Self { code, arch } = self;
         let (tier, listing) = match code.settings.tier {
+            #[cfg(feature = "cranelift")]
+            crate::Tier::Optimized => ("optimized", crate::tiering::optimized_listing(code, func, *arch)?),
             tier => anyhow::bail!("this build has no compiler for the tier {tier:?}"),
         };
         Ok(Disassembly { code, func, arch: *arch, tier, listing }.to_string())

@@ -4,7 +4,7 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{InstBuilder, Value};
 use mimeo_templates::{Access, Address};
-use wasmparser::MemArg;
+use wasmparser::{MemArg, MemArgTarget};
 
 use super::Translator;
 use super::context::Region;
@@ -13,6 +13,11 @@ use crate::native::RuntimeCall;
 use crate::optimizer::trap_codes;
 use crate::runtime::context::ContextLayout;
 use crate::runtime::{BoundsMode, TRAILING_GUARD, Trap};
+
+fn memory_of(memarg: MemArg) -> MemoryIndex {
+    let MemArgTarget::Memory(memory) = memarg.target else { unreachable!("validation admits only memories") };
+    MemoryIndex(memory)
+}
 
 impl Translator<'_, '_> {
     /// The place that a load, a store or an atomic instruction accesses.
@@ -23,7 +28,7 @@ impl Translator<'_, '_> {
             let misalignment = self.ins().band_imm_u(effective, mask);
             self.trap_if(misalignment, Trap::HeapMisaligned);
         }
-        self.memory_address(MemoryIndex(memarg.memory), index, memarg.offset, access.width.into())
+        self.memory_address(memory_of(memarg), index, memarg.offset, access.width.into())
     }
 
     fn is_guarded(&self, memory: MemoryIndex) -> bool {
@@ -84,7 +89,7 @@ impl Translator<'_, '_> {
     /// A wait or a notification.
     pub(super) fn synchronize(&mut self, call: RuntimeCall, memarg: MemArg) {
         let operands = self.pop_many(call.param_count() - 2);
-        let result = self.call_runtime(call, &operands, &[memarg.memory.into(), memarg.offset]);
+        let result = self.call_runtime(call, &operands, &[memory_of(memarg).0.into(), memarg.offset]);
         let result = self.ins().ireduce(I32, result);
         self.push(result);
     }

@@ -158,6 +158,9 @@ impl EngineOptions {
         if let Some(features) = self.compilers.cpu_features {
             config.cpu_features(features);
         }
+        if let Place::Process = tiering.optimizer {
+            config.optimizer(mimeo::OptimizerPlace::Process(std::env::current_exe()?, vec!["serve-optimizer".into()]));
+        }
         if let Some(threshold) = tiering.tier_up_threshold {
             config.tier_up_threshold(threshold);
         }

@@ -66,6 +66,9 @@ Exit status: the guest's own; 134 for a trap, a limit or an uncaught exception; 
     /// Print a script that completes these commands in a shell
     #[command(after_help = "Example:\n  source <(vm completions bash)")]
     Completions { shell: Shell },
+    /// Serve as the optimizer of the `vm` that started this one
+    #[command(hide = true)]
+    ServeOptimizer,
 }
 
 impl Command {
