@@ -11,36 +11,42 @@ const RESERVE: usize = 128 << 10;
 const ALLOWANCE: usize = 256 << 10;
 
 thread_local! {
-    /// Where on its stack the thread first entered the interpreter, in any store.
-    static OUTERMOST: Cell<Option<usize>> = const { Cell::new(None) };
+    /// The thread's latest entry into the interpreter that is still in progress, in any store.
+    static INNERMOST: Cell<Option<Entry>> = const { Cell::new(None) };
+}
+
+#[derive(Clone, Copy)]
+struct Entry {
+    address: usize,
+    /// How much of the same stack the entries around it have used.
+    used: usize,
 }
 
 /// Marks the thread as inside the interpreter.
 pub struct Nesting {
-    is_outermost: bool,
+    outer: Option<Entry>,
 }
 
 impl Nesting {
     pub fn enter() -> Result<Self, Trap> {
         let marker = 0u8;
-        let here = std::ptr::from_ref(&marker).addr();
-        let Some(outermost) = OUTERMOST.get() else {
-            OUTERMOST.set(Some(here));
-            return Ok(Self { is_outermost: true });
-        };
-        // The embedder may run on a stack of its own making.
-        let has_room = match sys::thread_stack().filter(|stack| stack.contains(&here)) {
-            Some(stack) => here - stack.start >= RESERVE,
-            None => outermost.abs_diff(here) <= ALLOWANCE,
-        };
-        if has_room { Ok(Self { is_outermost: false }) } else { Err(Trap::StackOverflow) }
+        let (address, outer) = (std::ptr::from_ref(&marker).addr(), INNERMOST.get());
+        // Compiled stores and embedders switch stacks, so an entry that is not just below the last is on another.
+        let step = |outer: Entry| outer.address.checked_sub(address).filter(|&step| step <= ALLOWANCE);
+        let used = outer.and_then(|outer| Some(outer.used + step(outer)?)).unwrap_or(0);
+        if outer.is_some() {
+            let own_stack = sys::thread_stack().filter(|stack| stack.contains(&address));
+            if own_stack.map_or(used > ALLOWANCE, |stack| address - stack.start < RESERVE) {
+                return Err(Trap::StackOverflow);
+            }
+        }
+        INNERMOST.set(Some(Entry { address, used }));
+        Ok(Self { outer })
     }
 }
 
 impl Drop for Nesting {
     fn drop(&mut self) {
-        if self.is_outermost {
-            OUTERMOST.set(None);
-        }
+        INNERMOST.set(self.outer);
     }
 }
