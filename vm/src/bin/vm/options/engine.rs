@@ -64,6 +64,9 @@ pub struct Compilers {
     /// Leave indirect calls indirect
     #[arg(long)]
     no_devirtualize: bool,
+    /// Check every memory access explicitly, in place of guard pages
+    #[arg(long)]
+    checked_bounds: bool,
     /// The optional instructions that generated code may use [default: host]
     #[arg(long, value_name = "host|none|LIST")]
     pub cpu_features: Option<CpuFeatures>,
@@ -137,6 +140,7 @@ impl Compilers {
             .tier(self.tier())
             .opt_level([OptLevel::None, OptLevel::Speed, OptLevel::Full][usize::from(self.opt_level)])
             .templates(!self.no_templates)
+            .guard_memories(!self.checked_bounds)
             .devirtualize(!self.no_devirtualize);
         config
     }
