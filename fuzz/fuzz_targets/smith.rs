@@ -1,0 +1,4 @@
+//! wasm-smith modules across all tiers.
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| mimeo_fuzz::targets::smith(input));

@@ -1,0 +1,125 @@
+//! The ways in which Mimeo can run a case.
+
+use std::fmt;
+
+use mimeo::{Config, OptLevel, Tier};
+use mimeo_templates::{Feature, Features};
+
+/// The settings that a guest can observe, and that therefore belong to the case.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Rules {
+    /// Canonical NaNs and a fixed limit on the depth of calls.
+    pub deterministic: bool,
+    /// The fuel that each call starts with.
+    pub fuel: Option<u64>,
+}
+
+impl fmt::Display for Rules {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}", if self.deterministic { " --deterministic" } else { "" })?;
+        self.fuel.map_or(Ok(()), |fuel| write!(out, " --fuel {fuel}"))
+    }
+}
+
+/// The settings that no guest may be able to observe. It displays as options of `vm wast`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Mode {
+    tier: Tier,
+    templates: bool,
+    features: Features,
+    opt_level: u8,
+    threshold: Option<u32>,
+    checked_bounds: bool,
+    gc_stress: bool,
+}
+
+impl Mode {
+    /// One tier with its default settings.
+    pub fn of(tier: Tier) -> Self {
+        let features = Features::host();
+        Self { tier, templates: true, features, opt_level: 2, threshold: None, checked_bounds: false, gc_stress: false }
+    }
+
+    /// The baseline with every value opcode sent through its helper.
+    pub fn helpers_only() -> Self {
+        Self { templates: false, ..Self::of(Tier::Baseline) }
+    }
+
+    /// Tier-up that the program waits for, at this hotness.
+    pub fn tier_up_at(threshold: u32) -> Self {
+        Self { threshold: Some(threshold), ..Self::of(Tier::Auto) }
+    }
+
+    /// The same with only these optional instructions, as far as the processor has them.
+    pub fn with_features(self, features: Features) -> Self {
+        Self { features: Features(features.0 & Features::host().0), ..self }
+    }
+
+    /// The same with explicit bounds checks in place of guard pages.
+    pub fn with_checked_bounds(self) -> Self {
+        Self { checked_bounds: true, ..self }
+    }
+
+    /// The same with a collection at every allocation.
+    pub fn with_gc_stress(self) -> Self {
+        Self { gc_stress: true, ..self }
+    }
+
+    /// The modes that are held to the plain interpreter. `variety` picks the options of each, and when tier-up happens.
+    pub fn all(variety: u32) -> Vec<Self> {
+        let [early, late, first, second] = variety.to_le_bytes();
+        let vary = |mode: Self, bits: u8| Self {
+            gc_stress: bits & 1 != 0,
+            checked_bounds: bits & 6 == 6,
+            features: if bits & 0x18 == 0x18 { Features::NONE } else { mode.features },
+            opt_level: [2, 2, 2, 2, 2, 1, 1, 0][usize::from(bits >> 5)],
+            ..mode
+        };
+        vec![
+            Self::of(Tier::Interpreter).with_gc_stress(),
+            Self::of(Tier::Baseline),
+            Self::of(Tier::Baseline).with_gc_stress().with_checked_bounds().with_features(Features::NONE),
+            Self::helpers_only(),
+            vary(Self::of(Tier::Optimized), first),
+            vary(Self::tier_up_at(1 + u32::from(early) / 4), second),
+            vary(Self::tier_up_at(64 + u32::from(late) * 4), first ^ second),
+        ]
+    }
+
+    /// An engine's configuration for this mode.
+    pub fn config(self, rules: Rules) -> Config {
+        let mut config = Config::new();
+        config.tier(self.tier).templates(self.templates).guard_memories(!self.checked_bounds).gc_stress(self.gc_stress);
+        config.cpu_features(self.feature_list().parse().expect("the names are those of the features"));
+        config.opt_level([OptLevel::None, OptLevel::Speed, OptLevel::Full][usize::from(self.opt_level)]);
+        config.deterministic(rules.deterministic).consume_fuel(rules.fuel.is_some());
+        // Small limits make runaway guests end sooner.
+        config.max_wasm_stack(1 << 20).max_heap(16 << 20);
+        if let Some(threshold) = self.threshold {
+            config.tier_up_threshold(threshold).tier_up_sync(true);
+        }
+        config
+    }
+
+    fn feature_list(self) -> String {
+        match self.features {
+            Features::NONE => "none".to_owned(),
+            features => features.iter().map(Feature::name).collect::<Vec<_>>().join(","),
+        }
+    }
+}
+
+impl fmt::Display for Mode {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let options = [
+            Some(format!("--tier {:?}", self.tier).to_lowercase()),
+            self.threshold.map(|threshold| format!("--tier-up-sync --tier-up-threshold {threshold}")),
+            (self.opt_level != 2).then(|| format!("--opt-level {}", self.opt_level)),
+            (!self.templates).then(|| "--no-templates".to_owned()),
+            (self.features != Features::host()).then(|| format!("--cpu-features {}", self.feature_list())),
+            self.checked_bounds.then(|| "--checked-bounds".to_owned()),
+            self.gc_stress.then(|| "--gc-stress".to_owned()),
+        ];
+        write!(out, "{}", options.into_iter().flatten().collect::<Vec<_>>().join(" "))
+    }
+}

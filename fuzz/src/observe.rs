@@ -1,0 +1,118 @@
+//! Runs a case, and records all that can be seen of it.
+
+use std::time::Duration;
+
+use mimeo::{Engine, Error, Extern, Instance, Linker, Module, Result, Store, StoreLimits, StoreLimitsBuilder};
+use mimeo::{ThrownException, Trap, Val};
+
+use crate::case::{Contents, LIBRARY};
+use crate::{Call, Case, Mode, Outcome, Step, Trace, Value};
+
+/// No case takes nearly this long, unless a wrong translation has made it endless.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// Runs a case on a new engine.
+pub fn observe(case: &Case, mode: Mode) -> Trace {
+    let engine = Engine::new(&mode.config(case.rules)).expect("the machine can run every tier");
+    let mut store = Store::new(&engine, StoreLimitsBuilder::new().memory_size(32 << 20).table_elements(10_000).build());
+    store.limiter(|limits| limits);
+    store.set_timeout(PATIENCE).expect("the timer can start");
+
+    let (mut trace, mut instance) = (Trace::default(), None);
+    trace.steps.push(step(case, &mut store, |store| {
+        instance = Some(instantiate(case, store)?);
+        Ok(Vec::new())
+    }));
+    if let Some(instance) = instance {
+        trace.steps.extend(case.calls.iter().map(|call| step(case, &mut store, |store| invoke(store, instance, call))));
+        let exports: Vec<_> = instance.exports(&mut store).map(|it| (it.name().to_owned(), it.into_extern())).collect();
+        trace.state =
+            exports.into_iter().filter_map(|(name, item)| Some((name, contents(&mut store, item)?))).collect();
+    }
+    let statistics = engine.statistics();
+    // A function that Cranelift refuses stays in the baseline, where it would pass unnoticed.
+    assert_eq!(statistics.failed_functions, 0, "the optimizer failed");
+    Trace { loop_entries: statistics.osr_entries, ..trace }
+}
+
+fn step<T>(case: &Case, store: &mut Store<T>, action: impl FnOnce(&mut Store<T>) -> Result<Vec<Value>>) -> Step {
+    if let Some(fuel) = case.rules.fuel {
+        store.set_fuel(fuel).expect("fuel is counted");
+    }
+    Step { outcome: action(store).map_or_else(outcome_of, Outcome::Returned), fuel: store.get_fuel().ok() }
+}
+
+fn outcome_of(error: Error) -> Outcome {
+    match error.downcast_ref::<Trap>() {
+        Some(&trap) => Outcome::Trapped(trap),
+        None if error.is::<ThrownException>() => Outcome::Threw,
+        None => Outcome::Failed(format!("{error:#}")),
+    }
+}
+
+fn instantiate(case: &Case, store: &mut Store<StoreLimits>) -> Result<Instance> {
+    let engine = store.engine().clone();
+    let mut linker = Linker::new(&engine);
+    linker.func_wrap("spectest", "print_i32", |_: i32| {})?;
+    if let Some(library) = &case.library {
+        let library = linker.instantiate(&mut *store, &Module::from_binary(&engine, &library.binary)?)?;
+        linker.instance(&mut *store, LIBRARY, library)?;
+    }
+    linker.instantiate(store, &Module::from_binary(&engine, &case.module.binary)?)
+}
+
+fn invoke(store: &mut Store<StoreLimits>, instance: Instance, call: &Call) -> Result<Vec<Value>> {
+    let func = instance.get_func(&mut *store, &call.name).expect("a case calls its own exports");
+    let mut results = vec![Val::I32(0); func.ty(&*store).results().len()];
+    func.call(&mut *store, &call.arguments.iter().map(argument).collect::<Vec<_>>(), &mut results)?;
+    Ok(results.into_iter().map(|result| value(store, result)).collect())
+}
+
+fn contents(store: &mut Store<StoreLimits>, item: Extern) -> Option<Contents> {
+    Some(match item {
+        Extern::Memory(memory) => Contents::Memory(memory.ty(&*store), memory.data(&*store).to_vec()),
+        Extern::Global(global) => {
+            let current = global.get(&mut *store);
+            Contents::Global(value(store, current))
+        }
+        Extern::Table(table) => {
+            let elements: Vec<_> = (0..).map_while(|index| table.get(&mut *store, index)).collect();
+            Contents::Table(elements.into_iter().map(|element| value(store, element.into())).collect())
+        }
+        _ => return None,
+    })
+}
+
+fn argument(value: &Value) -> Val {
+    match *value {
+        Value::I32(bits) => Val::I32(bits.cast_signed()),
+        Value::I64(bits) => Val::I64(bits.cast_signed()),
+        Value::F32(bits) => Val::F32(bits),
+        Value::F64(bits) => Val::F64(bits),
+        Value::V128(bits) => Val::V128(bits.into()),
+        Value::Null("func") => Val::FuncRef(None),
+        Value::Null("extern") => Val::ExternRef(None),
+        Value::Null("exn") => Val::ExnRef(None),
+        Value::Null(_) => Val::AnyRef(None),
+        Value::Reference(_) => unreachable!("only null references are passed"),
+    }
+}
+
+fn value(store: &Store<StoreLimits>, value: Val) -> Value {
+    let reference = |is_null: bool, top| if is_null { Value::Null(top) } else { Value::Reference(top) };
+    match value {
+        Val::I32(number) => Value::I32(number.cast_unsigned()),
+        Val::I64(number) => Value::I64(number.cast_unsigned()),
+        Val::F32(bits) => Value::F32(bits),
+        Val::F64(bits) => Value::F64(bits),
+        Val::V128(bits) => Value::V128(bits.as_u128()),
+        Val::FuncRef(func) => reference(func.is_none(), "func"),
+        Val::ExternRef(external) => reference(external.is_none(), "extern"),
+        Val::ExnRef(exception) => reference(exception.is_none(), "exn"),
+        Val::AnyRef(Some(any)) if any.is_i31(store).expect("it is rooted") => Value::Reference("i31"),
+        Val::AnyRef(Some(any)) if any.is_struct(store).expect("it is rooted") => Value::Reference("struct"),
+        Val::AnyRef(Some(any)) if any.is_array(store).expect("it is rooted") => Value::Reference("array"),
+        Val::AnyRef(any) => reference(any.is_none(), "any"),
+        _ => unreachable!("WebAssembly 3.0 has no other values"),
+    }
+}

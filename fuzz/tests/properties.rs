@@ -1,0 +1,103 @@
+//! The differential properties. `PROPTEST_CASES` scales them all, and `PROPTEST_RNG_SEED` gives other cases.
+
+use std::cell::Cell;
+use std::fmt::Display;
+
+use mimeo_fuzz::programs::{Genome, Program};
+use mimeo_fuzz::{opcodes, targets};
+use mimeo_templates::Op;
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed, TestError, TestRunner};
+
+/// proptest's default number of cases, at which each property runs as many as it asks for.
+const FULL_SCALE: u32 = 256;
+const DEFAULT_SEED: u64 = 1;
+
+/// Runs a property, and on a failure prints the seed and what the shrunken case gave.
+fn check<S: Strategy, E: Display>(cases: u32, stream: u64, strategy: S, property: impl Fn(S::Value) -> Result<(), E>) {
+    let defaults = Config::default();
+    let seed = if let RngSeed::Fixed(seed) = defaults.rng_seed { seed } else { DEFAULT_SEED };
+    let config = Config {
+        cases: (u64::from(cases) * u64::from(defaults.cases)).div_ceil(FULL_SCALE.into()) as u32,
+        rng_seed: RngSeed::Fixed(seed ^ stream << 32),
+        max_shrink_iters: if defaults.max_shrink_iters == u32::MAX { 5000 } else { defaults.max_shrink_iters },
+        failure_persistence: None,
+        ..defaults
+    };
+    let outcome = TestRunner::new(config)
+        .run(&strategy, |value| property(value).map_err(|it| TestCaseError::fail(it.to_string())));
+    if let Err(TestError::Fail(reason, _) | TestError::Abort(reason)) = outcome {
+        panic!("\n;; PROPTEST_RNG_SEED={seed}\n{reason}");
+    }
+}
+
+fn check_opcodes(wanted: impl Fn(Op) -> bool) {
+    let ops: Vec<Op> = Op::ALL.into_iter().filter(|&op| wanted(op)).collect();
+    assert!(!ops.is_empty());
+    for op in ops {
+        check(1, op as u64, opcodes::probes(), |probes| opcodes::check(op, &probes));
+    }
+}
+
+fn uses_vectors(op: Op) -> bool {
+    op.info().params().iter().chain(&op.info().result).any(|shape| shape.is_vector())
+}
+
+/// Runs a fuzz target on random inputs of up to `length` bytes.
+fn check_target(target: fn(&[u8]), cases: u32, length: usize) {
+    check(cases, 0, proptest::collection::vec(any::<u8>(), 0..length), |input| {
+        target(&input);
+        Ok::<(), String>(())
+    });
+}
+
+#[test]
+fn scalar_opcodes_match_their_definitions() {
+    check_opcodes(|op| op.info().access.is_none() && !uses_vectors(op));
+}
+
+#[test]
+fn vector_opcodes_match_their_definitions() {
+    check_opcodes(|op| op.info().access.is_none() && uses_vectors(op));
+}
+
+#[test]
+fn memory_opcodes_match_their_definitions() {
+    check_opcodes(|op| op.info().access.is_some());
+}
+
+#[test]
+fn programs_agree_on_every_tier() {
+    let [total, finished, entered] = [0; 3].map(Cell::new);
+    check(200, 0, Genome::strategy(), |genome| {
+        Program::new(&genome).check().map(|summary| {
+            total.update(|count| count + 1);
+            finished.update(|count| count + u32::from(summary.ran_to_the_end));
+            entered.update(|count| count + u32::from(summary.entered_a_loop));
+        })
+    });
+    let [total, finished, entered] = [total, finished, entered].map(Cell::into_inner);
+    println!("{total} programs: {finished} ran to the end, {entered} entered optimized code at a loop");
+    // Programs that trap at once, or never get hot, would agree without testing anything.
+    assert!(total < 100 || (finished >= total / 2 && entered >= total / 4));
+}
+
+#[test]
+fn smith_modules_agree_on_every_tier() {
+    check_target(targets::smith, 100, 3000);
+}
+
+#[test]
+fn damaged_modules_are_refused_or_compiled() {
+    check_target(targets::bytes, 100, 2000);
+}
+
+#[test]
+fn api_sequences_agree_on_every_tier() {
+    check_target(targets::api, 40, 600);
+}
+
+#[test]
+fn wasi_sequences_stay_inside_their_grants() {
+    check_target(targets::wasi, 100, 1000);
+}
