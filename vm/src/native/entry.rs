@@ -29,6 +29,8 @@ const DETERMINISTIC_STACK: usize = 256 << 20;
 thread_local! {
     /// The innermost activation on this thread. It has no destructor, so a signal handler may read it.
     static CURRENT: Cell<*const Activation> = const { Cell::new(ptr::null()) };
+    /// The choice of interrupt signal that this thread has last unblocked, with the fault signals.
+    static UNBLOCKED: Cell<Option<Option<i32>>> = const { Cell::new(None) };
     static THREAD: ThreadState = const { ThreadState { spare: Cell::new(None), signal_stack: OnceCell::new() } };
 }
 
@@ -67,6 +69,7 @@ pub(super) struct Activation {
     stack: *const Stack,
     /// How many stacks are in use on this thread.
     stacks: u32,
+    pub interrupt_signal: Option<i32>,
     /// The store's enclosing activation, and the frames between which its guest frames lie.
     outer: *const Activation,
     pub outer_exit_frame: usize,
@@ -170,6 +173,11 @@ unsafe fn copy_cell(from: *const RawVal, to: *mut RawVal) {
 /// Finds a stack and runs the entry on it.
 #[inline]
 fn enter(store: &mut Store, shared: &StoreContext, entry: &mut Entry) -> Result<(), Box<Failure>> {
+    let signal = store.settings.interrupt_signal;
+    if UNBLOCKED.get() != Some(signal) {
+        signals::unblock_interrupt(signal);
+        UNBLOCKED.set(Some(signal));
+    }
     let size = stack_size(&store.settings);
     let sp = ptr::from_mut(entry).addr();
     // SAFETY: An activation that is current encloses this call.
@@ -209,7 +217,6 @@ fn stack_size(settings: &Settings) -> usize {
 fn prepare_thread(settings: &Settings) -> anyhow::Result<(Box<Stack>, Option<SignalStack>)> {
     let size = stack_size(settings);
     let stack = Stack::new(size).with_context(|| format!("cannot allocate a stack of {size} bytes"))?;
-    signals::unblock_interrupt(settings.interrupt_signal);
     let mut signal_stack = Some(SignalStack::install().context("cannot install a signal stack")?);
     _ = THREAD
         .try_with(|thread| _ = thread.signal_stack.get_or_init(|| signal_stack.take().expect("it is taken once")));
@@ -233,6 +240,7 @@ fn run(
         shared,
         stack,
         stacks,
+        interrupt_signal: store.settings.interrupt_signal,
         outer: shared.activation.load(Relaxed).cast(),
         outer_exit_frame: shared.exit_frame.load(Relaxed),
         outer_entry_frame: shared.entry_frame.load(Relaxed),

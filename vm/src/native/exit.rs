@@ -97,7 +97,10 @@ fn unwind(shared: &StoreContext, mut cause: Cause) -> Outcome {
             Err(trap) => cause = trap.into(),
         }
     }
-    end_activation(shared, Ending::Failure(Box::new(Failure { cause, frames: walk::backtrace(store) })))
+    // An error from a nested call has all these frames already.
+    let is_traced = matches!(&cause, Cause::Error(error) if error.is::<crate::diagnostics::WasmBacktrace>());
+    let frames = if is_traced { Vec::new() } else { walk::backtrace(store) };
+    end_activation(shared, Ending::Failure(Box::new(Failure { cause, frames })))
 }
 
 #[cold]

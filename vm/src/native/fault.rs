@@ -19,6 +19,9 @@ pub(super) fn claim(signal: Signal, machine: &mut Machine<'_>) -> bool {
             sampler::sample(&Probe { activation, machine });
             return true;
         }
+        if tend_reserve(activation, signal, machine) {
+            return true;
+        }
         let shared = activation.shared();
         if shared.exit_frame.load(Relaxed) != 0 {
             return false;
@@ -41,6 +44,27 @@ pub(super) fn claim(signal: Signal, machine: &mut Machine<'_>) -> bool {
         true
     })
     .unwrap_or(false)
+}
+
+/// Lets a handler of the embedder's finish on a full guest stack, and says whether the signal was about that.
+///
+/// The guest must not get to use the reserve, so an interrupt signal takes it back as soon as that handler returns.
+fn tend_reserve(activation: &Activation, signal: Signal, machine: &mut Machine<'_>) -> bool {
+    let store = activation.shared().store.load(Relaxed);
+    let stack = activation.stack();
+    let in_use = match signal {
+        Signal::Interrupt => stack.reclaim_reserve(machine.sp()),
+        Signal::Fault { address, .. } if stack.guest_guard().contains(&address) => {
+            // SAFETY: Code that runs on the guest area has stopped the guest, so nothing is changing the store.
+            let is_guest = walk::code_at(unsafe { &*store }, machine.pc()).is_some();
+            !is_guest && !stubs().range.contains(&machine.pc()) && stack.lend_reserve()
+        }
+        _ => false,
+    };
+    if in_use {
+        machine.interrupt_after_handler(activation.interrupt_signal);
+    }
+    in_use
 }
 
 fn classify(store: &Store, activation: &Activation, signal: Signal, machine: &Machine<'_>) -> Option<Trap> {

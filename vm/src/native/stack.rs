@@ -1,12 +1,17 @@
 //! The stacks on which guests run.
 //!
 //! ```text
-//! guard | host area | guard | guest area
+//! guard | host area | guard | reserve | guest area
 //! ```
 //!
 //! Guest frames fill the guest area and fault in its guard. Stubs call Rust in the host area, so the runtime and host
 //! functions have ample room however full the guest area is. A nested call goes on in both areas.
+//!
+//! The reserve is part of the guard, except while it is lent to one of the embedder's signal handlers that has run on
+//! the guest area and found it full.
+#![allow(unsafe_code)]
 
+use std::cell::Cell;
 use std::io;
 use std::ops::Range;
 
@@ -17,6 +22,8 @@ const GUARD: usize = 64 << 10;
 const HOST_AREA: usize = 4 << 20;
 /// A guest is entered only with this much of the host area left for its calls.
 const HOST_ROOM: usize = 1 << 20;
+const RESERVE: usize = 256 << 10;
+const RESERVE_RANGE: Range<usize> = 2 * GUARD + HOST_AREA..2 * GUARD + HOST_AREA + RESERVE;
 /// Helpers run in the guest area, and need less than this.
 const HELPER_ROOM: usize = 16 << 10;
 
@@ -25,17 +32,17 @@ pub(super) struct Stack {
     /// The size that was asked for.
     pub guest_size: usize,
     pub guest_top: usize,
+    reserve_is_lent: Cell<bool>,
 }
 
 impl Stack {
     pub fn new(guest_size: usize) -> io::Result<Self> {
         let guest_area = guest_size.checked_next_multiple_of(16).and_then(|size| size.checked_add(HELPER_ROOM));
-        let end =
-            guest_area.and_then(|area| area.checked_add(2 * GUARD + HOST_AREA)).ok_or(io::ErrorKind::OutOfMemory)?;
+        let end = guest_area.and_then(|area| area.checked_add(RESERVE_RANGE.end)).ok_or(io::ErrorKind::OutOfMemory)?;
         let pages = Reservation::new(end)?;
         pages.commit(GUARD..GUARD + HOST_AREA)?;
-        pages.commit(2 * GUARD + HOST_AREA..end)?;
-        Ok(Self { guest_top: pages.base().addr() + end, pages, guest_size })
+        pages.commit(RESERVE_RANGE.end..end)?;
+        Ok(Self { guest_top: pages.base().addr() + end, pages, guest_size, reserve_is_lent: Cell::new(false) })
     }
 
     #[inline]
@@ -51,7 +58,22 @@ impl Stack {
     }
 
     pub fn guest_guard(&self) -> Range<usize> {
-        self.host_area().end..self.host_area().end + GUARD
+        self.host_area().end..self.host_area().end + GUARD + RESERVE
+    }
+
+    /// Makes the reserve accessible, unless it is already or cannot be.
+    pub fn lend_reserve(&self) -> bool {
+        !self.reserve_is_lent.replace(true) && self.pages.commit(RESERVE_RANGE).is_ok()
+    }
+
+    /// Makes a lent reserve part of the guard again. Says whether that must wait because `sp` still lies in it.
+    pub fn reclaim_reserve(&self, sp: usize) -> bool {
+        let in_use = self.reserve_is_lent.get() && self.guest_guard().contains(&sp);
+        if !in_use && self.reserve_is_lent.replace(false) {
+            // SAFETY: The stack pointer is elsewhere, so the handler that used the reserve has returned.
+            _ = unsafe { self.pages.decommit(RESERVE_RANGE) };
+        }
+        in_use
     }
 
     /// The lowest stack pointer from which a helper may be called.

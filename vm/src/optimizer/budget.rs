@@ -57,7 +57,8 @@ impl Budget {
     pub fn check_function(function: &Function) -> Result<(), Refusal> {
         let dfg = &function.dfg;
         let terminators = function.layout.blocks().filter_map(|block| function.layout.last_inst(block));
-        let edges = terminators.flat_map(|inst| dfg.insts[inst].branch_destination(&dfg.jump_tables, &dfg.exception_tables));
+        let edges =
+            terminators.flat_map(|inst| dfg.insts[inst].branch_destination(&dfg.jump_tables, &dfg.exception_tables));
         let arguments: usize = edges.map(|edge| edge.len(&dfg.value_lists)).sum();
         within(arguments <= MOST_BRANCH_ARGUMENTS && dfg.num_insts() <= 2 * MOST_INSTRUCTIONS)
     }

@@ -18,7 +18,8 @@ use crate::native::{Listing, Mark, Relocation, RelocationKind};
 pub fn link(mut object: Object, legend: &Legend, start: ModuleOffset) -> Result<Listing> {
     let relocations = relocate(&mut object, legend)?;
     let tables = SideTables { frame_size: object.frame_size, ..SideTables::default() };
-    let mut linker = Linker { legend, start, tables, positions: HashMap::new(), chains: HashMap::new(), tags: HashMap::new() };
+    let mut linker =
+        Linker { legend, start, tables, positions: HashMap::new(), chains: HashMap::new(), tags: HashMap::new() };
     for (at, position, trap) in object.traps {
         let position = linker.position(position);
         linker.tables.traps.push(TrapSite { at, position, trap });
@@ -94,14 +95,17 @@ impl Linker<'_> {
             tags.dedup();
             if tags.first() == Some(&None) { vec![None] } else { tags }
         });
-        let add = |next: Option<_>, &tag: &Option<_>| Some(self.tables.handlers.push(Handler { tag: tag.into(), target, next: next.into() }));
+        let add = |next: Option<_>, &tag: &Option<_>| {
+            Some(self.tables.handlers.push(Handler { tag: tag.into(), target, next: next.into() }))
+        };
         tags.iter().fold(None, add)
     }
 
     fn live_refs(&mut self, slots: &[u32]) -> PackedOption<LiveRefId> {
         slots.iter().fold(None.into(), |next, &from_stack_pointer| {
             let slot = FrameOffset(from_stack_pointer as i32 - self.tables.frame_size as i32);
-            (*self.chains.entry((slot, next)).or_insert_with(|| self.tables.live_refs.push(LiveRef { slot, next }))).into()
+            (*self.chains.entry((slot, next)).or_insert_with(|| self.tables.live_refs.push(LiveRef { slot, next })))
+                .into()
         })
     }
 }

@@ -18,8 +18,8 @@ mod trap_codes;
 use anyhow::Result;
 use mimeo_templates::Arch;
 
-pub use self::backend::{Job, Object};
 use self::backend::Target;
+pub use self::backend::{Job, Object};
 pub use self::constants::Constants;
 pub use self::process::{Processes, serve_optimizer};
 use self::translate::Legend;

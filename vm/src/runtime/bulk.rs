@@ -116,9 +116,9 @@ impl Store {
         fill: Ref,
         delta: u64,
     ) -> Result<Option<u64>, Cause> {
-        let old_size = self.grow_table(self.instances[instance].tables[table], delta, fill)?;
-        self.charge(old_size.map_or(0, |_| delta))?;
-        Ok(old_size)
+        let id = self.instances[instance].tables[table];
+        self.charge(if self.tables[id].has_room_for(delta) { delta } else { 0 })?;
+        Ok(self.grow_table(id, delta, fill)?)
     }
 
     pub fn table_fill(

@@ -182,6 +182,9 @@ impl Store {
         for (index, table) in &module.tables {
             if let Some(init) = table.init {
                 let value = self.evaluate(id, init)?.reference();
+                if table.ty.limits.minimum > 1 << 20 {
+                    self.context.check_interrupt()?;
+                }
                 let created = self.new_table(table.ty, value)?;
                 self.instances[id].tables.push(created);
             }

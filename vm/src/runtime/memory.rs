@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, anyhow, ensure};
 
-use super::context::{ContextLayout, View};
+use super::context::{ContextLayout, StoreContext, View};
 use super::limits::saturate;
 use super::memory_template::MemoryTemplate;
 use super::pages::Pages;
@@ -84,7 +84,7 @@ impl Memory {
         self.pages.as_ref().is_some_and(|pages| pages.has_image)
     }
 
-    fn grow_to(&mut self, len: usize) -> io::Result<()> {
+    fn grow_to(&mut self, len: usize, context: &StoreContext) -> io::Result<()> {
         let pages = self.pages.as_ref().expect("a live memory has pages");
         if len > pages.capacity() {
             let moved = Pages::movable(len, maximum_bytes(self.ty))?;
@@ -92,6 +92,7 @@ impl Memory {
             let target = unsafe { std::slice::from_raw_parts_mut(moved.base(), len) };
             // Untouched pages stay untouched, so a large and sparse memory stays cheap.
             for (target, source) in target.chunks_mut(4096).zip(self.bytes().chunks(4096)) {
+                context.check_interrupt().map_err(io::Error::other)?;
                 if source != [0; 4096] {
                     target.copy_from_slice(source);
                 }
@@ -167,10 +168,11 @@ impl Store {
             return Ok(None);
         }
         let outcome = match wanted <= maximum_bytes(ty) && wanted <= isize::MAX as u64 {
-            true => self.memories[id].grow_to(wanted as usize),
+            true => self.memories[id].grow_to(wanted as usize, &self.context),
             false => Err(io::Error::other("the memory's maximum size would be exceeded")),
         };
         if let Err(error) = outcome {
+            self.context.check_interrupt()?;
             return self.limiter().map_or(Ok(()), |limiter| limiter.memory_grow_failed(anyhow!(error))).map(|()| None);
         }
         let memory = &self.memories[id];

@@ -41,6 +41,8 @@ pub struct Store {
     /// The embedder's data.
     pub data: Box<dyn Any>,
     pub limiter: Option<FindLimiter>,
+    /// How many elements all the tables hold.
+    pub(super) table_elements: u64,
     /// Types that host-made tables and globals mention.
     mentioned_types: Vec<TypeHandle>,
 }
@@ -65,6 +67,7 @@ impl Store {
             tags: PrimaryMap::new(),
             data,
             limiter: None,
+            table_elements: 0,
             mentioned_types: Vec::new(),
         }
     }

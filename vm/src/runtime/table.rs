@@ -9,6 +9,8 @@ use crate::module::{Limits, TableIndex, TableType};
 
 /// The most elements in a table; the limit that web browsers share.
 const MAX_ELEMENTS: u64 = 10_000_000;
+/// The most elements in all of a store's tables. Unlike a memory's pages, they are written as soon as they exist.
+const MAX_STORE_ELEMENTS: u64 = 100_000_000;
 
 pub struct Table {
     pub ty: TableType,
@@ -42,12 +44,25 @@ impl Table {
         View { base: self.elements.as_mut_ptr().cast(), len: self.elements.len() as u64 }
     }
 
-    fn grow_to(&mut self, size: u64, fill: Ref) -> anyhow::Result<()> {
-        let limit = self.ty.limits.maximum.unwrap_or(u64::MAX).min(MAX_ELEMENTS);
+    /// Whether its type lets it grow by `delta`.
+    pub(super) fn has_room_for(&self, delta: u64) -> bool {
+        delta <= self.limit() - self.elements.len() as u64
+    }
+
+    fn limit(&self) -> u64 {
+        self.ty.limits.maximum.unwrap_or(u64::MAX).min(MAX_ELEMENTS)
+    }
+
+    /// Grows to `size`, and adds the growth to `store_total`.
+    fn grow_to(&mut self, size: u64, fill: Ref, store_total: &mut u64) -> anyhow::Result<()> {
+        let limit = self.limit();
         ensure!(size <= limit, "a table of {size} elements is larger than the limit of {limit}");
+        let total = *store_total + size - self.elements.len() as u64;
+        ensure!(total <= MAX_STORE_ELEMENTS, "the store's tables would hold more than {MAX_STORE_ELEMENTS} elements");
         let room = self.elements.try_reserve(size as usize - self.elements.len());
         room.with_context(|| format!("cannot allocate a table of {size} elements"))?;
         self.elements.resize(size as usize, fill);
+        *store_total = total;
         Ok(())
     }
 }
@@ -61,7 +76,7 @@ impl Store {
             ensure!(allowed, "table minimum size of {size} elements exceeds table limits");
         }
         let mut table = Table { ty, elements: Vec::new(), users: Vec::new() };
-        table.grow_to(size, fill)?;
+        table.grow_to(size, fill, &mut self.table_elements)?;
         self.keep_type(ty.element.heap.type_id());
         Ok(self.tables.push(table))
     }
@@ -78,7 +93,7 @@ impl Store {
         {
             return Ok(None);
         }
-        if let Err(error) = self.tables[id].grow_to(wanted, fill) {
+        if let Err(error) = self.tables[id].grow_to(wanted, fill, &mut self.table_elements) {
             return self.limiter().map_or(Ok(()), |limiter| limiter.table_grow_failed(error)).map(|()| None);
         }
         let view = self.tables[id].view();

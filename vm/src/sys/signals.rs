@@ -33,7 +33,19 @@ static CLAIM: OnceLock<Claim> = OnceLock::new();
 static PREVIOUS: [OnceLock<libc::sigaction>; 65] = [const { OnceLock::new() }; 65];
 
 /// The registers of the thread that a signal has stopped.
-pub struct Machine<'a>(pub &'a mut libc::mcontext_t);
+pub struct Machine<'a>(pub &'a mut libc::mcontext_t, &'a mut libc::sigset_t);
+
+impl Machine<'_> {
+    /// Has the interrupt signal arrive once the handler that this signal has stopped returns.
+    pub fn interrupt_after_handler(&mut self, number: Option<i32>) {
+        // SAFETY: The mask is the one that the stopped handler will go on with, and it is valid.
+        unsafe {
+            libc::sigaddset(self.1, number.unwrap_or(DEFAULT_INTERRUPT));
+            libc::pthread_sigmask(libc::SIG_BLOCK, self.1, ptr::null_mut());
+        }
+        interrupt(current_thread(), number);
+    }
+}
 
 #[cfg(target_arch = "x86_64")]
 impl Machine<'_> {
@@ -154,9 +166,6 @@ pub(super) fn marker() -> *mut c_void {
 pub(super) fn install(number: c_int) -> io::Result<()> {
     static INSTALLING: Mutex<()> = Mutex::new(());
     let previous = PREVIOUS.get(number as usize).ok_or(io::ErrorKind::InvalidInput)?;
-    if previous.get().is_some() && !FAULTS.contains(&number) {
-        return Ok(());
-    }
     let _installing = INSTALLING.lock().unwrap_or_else(PoisonError::into_inner);
     if previous.get().is_some() {
         return Ok(());
@@ -182,7 +191,8 @@ pub(super) fn check(status: c_int) -> io::Result<()> {
 
 unsafe extern "C" fn handler(number: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     // SAFETY: The kernel passes valid information and the thread's context.
-    let (details, machine) = unsafe { (&*info, &mut Machine(&mut (*context.cast::<libc::ucontext_t>()).uc_mcontext)) };
+    let (details, thread) = unsafe { (&*info, &mut *context.cast::<libc::ucontext_t>()) };
+    let machine = &mut Machine(&mut thread.uc_mcontext, &mut thread.uc_sigmask);
     let offer = |signal, machine: &mut Machine<'_>| CLAIM.get().is_some_and(|claim| claim(signal, machine));
     // A positive code means that the kernel raised the signal; anyone can send one with another code.
     let is_fault = FAULTS.contains(&number) && details.si_code > 0;

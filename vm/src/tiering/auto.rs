@@ -61,7 +61,9 @@ impl Auto {
         function.heat.add(work);
         match function.whole {
             Progress::Refused => Step::StopCounting,
-            Progress::Installed(_) => header.map_or(Step::Resume, |header| self.decide_for_loop(function, header, cost)),
+            Progress::Installed(_) => {
+                header.map_or(Step::Resume, |header| self.decide_for_loop(function, header, cost))
+            }
             whole if whole.is_under_way() || function.heat.get() < self.threshold(cost) => Step::Resume,
             _ => Step::Optimize(None),
         }
@@ -96,7 +98,12 @@ impl Compiler for Auto {
         baseline::compile(code, func, true).map(drop)
     }
 
-    fn on_hot(&self, code: &Arc<ModuleCode>, func: DefinedFuncIndex, header: Option<ModuleOffset>) -> Option<CodeAddress> {
+    fn on_hot(
+        &self,
+        code: &Arc<ModuleCode>,
+        func: DefinedFuncIndex,
+        header: Option<ModuleOffset>,
+    ) -> Option<CodeAddress> {
         let cost = cost_of(code, func);
         wind(code, func, self.quantum(cost));
         let (step, heat) = ModuleState::of(code).with_function(func, |function| {

@@ -28,7 +28,12 @@ impl Backend {
     /// Installs optimized code that starts at the function's entry, or at a loop's header.
     ///
     /// It holds the module only at the start and at the end, so a module that is dropped meanwhile is freed at once.
-    pub fn optimize(&self, module: &Weak<ModuleCode>, func: DefinedFuncIndex, header: Option<ModuleOffset>) -> Option<CodeAddress> {
+    pub fn optimize(
+        &self,
+        module: &Weak<ModuleCode>,
+        func: DefinedFuncIndex,
+        header: Option<ModuleOffset>,
+    ) -> Option<CodeAddress> {
         let start = Instant::now();
         let (counters, translation) = with_module(module, |code| {
             let state = ModuleState::of(code);

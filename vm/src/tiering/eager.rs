@@ -26,6 +26,10 @@ impl Compiler for Eager {
 
 /// The code that this policy would give a function, for any architecture.
 #[cfg(feature = "disasm")]
-pub fn optimized_listing(code: &ModuleCode, func: DefinedFuncIndex, arch: mimeo_templates::Arch) -> Result<crate::native::Listing> {
+pub fn optimized_listing(
+    code: &ModuleCode,
+    func: DefinedFuncIndex,
+    arch: mimeo_templates::Arch,
+) -> Result<crate::native::Listing> {
     crate::optimizer::listing(code, super::state::ModuleState::of(code).constants(code), func, arch)
 }

@@ -19,6 +19,7 @@ pub fn trials() -> Vec<Trial> {
     ];
     let need_the_kernel = scenarios![
         memories_are_checked_under_a_limit_on_address_space,
+        a_heap_that_the_system_will_not_grow_is_a_trap,
         auto_interprets_where_executable_memory_is_refused,
         ten_thousand_instances_live_at_once,
     ];
@@ -78,6 +79,17 @@ fn memories_are_checked_under_a_limit_on_address_space() {
     for tier in [Tier::Interpreter, Tier::Baseline, Tier::Auto] {
         let mut guests: Vec<_> = (0..3).map(|_| Guest::new(&engine(tier))).collect();
         guests.iter_mut().for_each(Guest::exercise);
+    }
+}
+
+fn a_heap_that_the_system_will_not_grow_is_a_trap() {
+    let text = r#"(module (import "host" "call" (func)) (type $link (struct (field anyref) (field v128)))
+      (func (export "hoard") (param i32) (result i32) (local anyref)
+        (loop (local.set 1 (struct.new $link (local.get 1) (v128.const i64x2 0 0))) (br 0)) (unreachable)))"#;
+    let module = Module::new(&engine(Tier::Baseline), text).unwrap();
+    for mebibytes in [20, 24, 28, 32] {
+        set_limit(Resource::Data, mebibytes << 20);
+        assert_eq!(Guest::of(&module, || ()).trap("hoard", 0), Trap::AllocationTooLarge);
     }
 }
 

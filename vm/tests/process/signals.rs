@@ -17,6 +17,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         the_embedder_chooses_the_interrupt_signal,
         timeouts_work_on_a_thread_that_blocks_every_signal,
         host_calls_never_see_eintr,
+        a_handler_without_a_stack_of_its_own_finishes_on_a_full_guest_stack,
         a_profiling_timer_does_not_disturb_guests,
     ]
 }
@@ -119,4 +120,26 @@ fn a_profiling_timer_does_not_disturb_guests() {
     while SEEN.load(SeqCst) < 100 {
         Guest::new(&engine).exercise();
     }
+}
+
+fn a_handler_without_a_stack_of_its_own_finishes_on_a_full_guest_stack() {
+    extern "C" fn hungry(signal: libc::c_int) {
+        std::hint::black_box(&mut [0u8; 100 << 10]);
+        count(signal);
+    }
+    let mut guest = Guest::new(&Engine::new(Config::new().tier(Tier::Baseline).max_wasm_stack(16 << 10)).unwrap());
+    let depth = |guest: &mut Guest| {
+        guest.call("recurse", 0).unwrap_err().downcast_ref::<mimeo::WasmBacktrace>().unwrap().frames().len()
+    };
+    let before = depth(&mut guest);
+    handle(libc::SIGVTALRM, hungry as *const () as usize, libc::SA_RESTART);
+    let interval = libc::timeval { tv_sec: 0, tv_usec: 1000 };
+    let timer = libc::itimerval { it_interval: interval, it_value: interval };
+    assert_eq!(unsafe { libc::setitimer(libc::ITIMER_VIRTUAL, &timer, std::ptr::null_mut()) }, 0);
+    while SEEN.load(SeqCst) < 20 {
+        time_out(&mut guest, "spin", 0, Duration::from_millis(50));
+    }
+    handle(libc::SIGVTALRM, libc::SIG_IGN, 0);
+    guest.store.set_timeout(Duration::from_secs(3600)).unwrap();
+    assert_eq!(depth(&mut guest), before, "the guest has gained the handler's room");
 }

@@ -7,9 +7,9 @@ mod pinned;
 mod target;
 
 use anyhow::{Result, anyhow};
+use cranelift_codegen::Context;
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::ir::Function;
-use cranelift_codegen::Context;
 use serde::{Deserialize, Serialize};
 
 pub use self::object::{Object, ReferenceKind};
@@ -37,7 +37,8 @@ impl Job {
         let merged_loads = fault_positions::mark(&mut context.func);
         context.verify_if(&*isa)?;
         let (function, domtree) = (&context.func, &context.domtree);
-        let code = isa.compile_function(function, domtree, &mut Default::default(), false, &mut ControlPlane::default())?;
+        let code =
+            isa.compile_function(function, domtree, &mut Default::default(), false, &mut ControlPlane::default())?;
         Object::new(&code.apply_params(&function.params), &merged_loads, self.wants_marks)
     }
 }

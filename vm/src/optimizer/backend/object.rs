@@ -78,7 +78,12 @@ impl Object {
                 _ => None,
             });
             let live_refs = stack_map.into_iter().flat_map(|(.., map)| map.entries()).map(|(_, slot)| slot).collect();
-            Call { return_address: CodeOffset(site.ret_addr), position: position_at(site.ret_addr - 1), landing, live_refs }
+            Call {
+                return_address: CodeOffset(site.ret_addr),
+                position: position_at(site.ret_addr - 1),
+                landing,
+                live_refs,
+            }
         });
         let calls = calls.collect();
         anyhow::ensure!(stack_maps.next().is_none(), "a stack map belongs to no call");

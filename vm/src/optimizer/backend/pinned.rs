@@ -28,7 +28,8 @@ pub fn reread(function: &mut Function) {
             let derived: SmallVec<[Value; 2]> = cursor.func.dfg.inst_values(inst).filter(|&v| is_derived(v)).collect();
             for old in derived {
                 let base = *copy.get_or_insert_with(|| cursor.ins().get_pinned_reg(I64));
-                let new = displacements[old].expand().map_or(base, |displacement| cursor.ins().iadd(base, displacement));
+                let new =
+                    displacements[old].expand().map_or(base, |displacement| cursor.ins().iadd(base, displacement));
                 cursor.func.dfg.map_inst_values(inst, |value| if value == old { new } else { value });
             }
             if cursor.func.dfg.insts[inst].opcode().is_call() {

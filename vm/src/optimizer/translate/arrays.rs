@@ -44,7 +44,13 @@ impl Translator<'_, '_> {
         let (address, len) = (self.object_address(array), self.i32(elements.len() as u32));
         self.store(Region::FrozenObject, len, address, ARRAY_LENGTH_OFFSET as i32);
         for (index, &value) in (0..).zip(elements) {
-            self.write_storage(storage, self.element_flags(), value, address, ARRAY_ELEMENTS_OFFSET + index * storage.size());
+            self.write_storage(
+                storage,
+                self.element_flags(),
+                value,
+                address,
+                ARRAY_ELEMENTS_OFFSET + index * storage.size(),
+            );
         }
         self.fresh(array, ty)
     }

@@ -61,7 +61,12 @@ impl Translator<'_, '_> {
     }
 
     /// Joins the values that came in registers with those in the overflow area.
-    pub(super) fn receive(&mut self, types: &[ValType], places: impl Iterator<Item = Place>, in_registers: &[Value]) -> Values {
+    pub(super) fn receive(
+        &mut self,
+        types: &[ValType],
+        places: impl Iterator<Item = Place>,
+        in_registers: &[Value],
+    ) -> Values {
         let mut in_registers = in_registers.iter();
         let receive = |(&ty, place)| {
             let value = match place {
@@ -181,7 +186,8 @@ impl Translator<'_, '_> {
         }
         let signature = self.signature_ref(signature(&[ValType::I64; 6][..arguments.len()], &[ValType::I64]));
         let callee = Callee::Symbol(Symbol::Cell(self.code.stub_cell(Stub::Runtime(call))));
-        let result = self.emit_call(callee, signature, &arguments, self.scope.filter(|_| call == RuntimeCall::Throw))[0];
+        let result =
+            self.emit_call(callee, signature, &arguments, self.scope.filter(|_| call == RuntimeCall::Throw))[0];
         if call.charges_fuel() {
             self.load_fuel();
         }
@@ -189,7 +195,13 @@ impl Translator<'_, '_> {
         result
     }
 
-    fn emit_call(&mut self, callee: Callee, signature: ir::SigRef, arguments: &[Value], scope: Option<ScopeId>) -> Values {
+    fn emit_call(
+        &mut self,
+        callee: Callee,
+        signature: ir::SigRef,
+        arguments: &[Value],
+        scope: Option<ScopeId>,
+    ) -> Values {
         self.budget.waiting_operands += self.stack.len();
         let Some(scope) = scope else {
             let call = match callee {
@@ -223,7 +235,10 @@ impl Translator<'_, '_> {
     }
 
     pub(super) fn signature_ref(&mut self, signature: ir::Signature) -> ir::SigRef {
-        *self.signatures.entry(signature).or_insert_with_key(|signature| self.builder.import_signature(signature.clone()))
+        *self
+            .signatures
+            .entry(signature)
+            .or_insert_with_key(|signature| self.builder.import_signature(signature.clone()))
     }
 
     fn func_ref_of(&mut self, symbol: Symbol, signature: ir::SigRef) -> ir::FuncRef {
@@ -232,7 +247,12 @@ impl Translator<'_, '_> {
             let name = self.builder.func.declare_imported_user_function(UserExternalName::new(0, id.0));
             debug_assert_eq!(name.as_u32(), id.0);
             let colocated = !matches!(symbol, Symbol::Cell(_));
-            self.builder.import_function(ExtFuncData { name: ExternalName::User(name), signature, colocated, patchable: false })
+            self.builder.import_function(ExtFuncData {
+                name: ExternalName::User(name),
+                signature,
+                colocated,
+                patchable: false,
+            })
         })
     }
 }

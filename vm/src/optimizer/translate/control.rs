@@ -275,7 +275,9 @@ impl Translator<'_, '_> {
 
     pub(super) fn else_(&mut self) {
         self.end_arm();
-        if let Kind::Then { otherwise: Some((block, params, cold)) } = std::mem::replace(&mut self.innermost().kind, Kind::Block) {
+        if let Kind::Then { otherwise: Some((block, params, cold)) } =
+            std::mem::replace(&mut self.innermost().kind, Kind::Block)
+        {
             self.continue_in(block, cold);
             self.stack.extend(params);
         }

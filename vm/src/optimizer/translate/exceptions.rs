@@ -117,7 +117,9 @@ impl Translator<'_, '_> {
     pub(super) fn end_try_table(&mut self, scope: ScopeId) {
         if let Some(exception) = self.start_dispatch(scope) {
             let (body, start, height) = (self.frame.body.clone(), self.innermost().start, self.innermost().height);
-            let Operator::TryTable { try_table } = &body.operators[start].0 else { unreachable!("it opened the scope") };
+            let Operator::TryTable { try_table } = &body.operators[start].0 else {
+                unreachable!("it opened the scope")
+            };
             let mut catches = try_table.catches.iter();
             while self.reachable {
                 let Some((tag, depth, takes_exception)) = catches.next().map(|&catch| clause(catch)) else {

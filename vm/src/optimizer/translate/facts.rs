@@ -153,12 +153,15 @@ impl<'a> Translator<'a, '_> {
     pub(super) fn read_invariant_locals(&mut self) -> Vec<(u32, Value)> {
         let body = self.frame.body.clone();
         let searched = (self.module.allocates && self.request.devirtualizes()).then_some(LONGEST_SEARCHED_LOOP);
-        let Some(operators) = searched.and_then(|limit| body.inside(self.frame.next - 1, limit)) else { return Vec::new() };
+        let Some(operators) = searched.and_then(|limit| body.inside(self.frame.next - 1, limit)) else {
+            return Vec::new();
+        };
         let read = operators.clone().filter_map(|operator| match *operator {
             Operator::LocalGet { local_index } => Some(local_index),
             _ => None,
         });
-        let mut locals: Vec<u32> = read.filter(|&local| matches!(body.locals[local as usize].ty, ValType::Ref(_))).collect();
+        let mut locals: Vec<u32> =
+            read.filter(|&local| matches!(body.locals[local as usize].ty, ValType::Ref(_))).collect();
         locals.sort_unstable();
         locals.dedup();
         for written in operators.filter_map(written_local) {

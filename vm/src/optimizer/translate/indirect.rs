@@ -51,7 +51,13 @@ impl Translator<'_, '_> {
         self.call_instruction(is_tail, |this, site| this.call_selected(selector, ty, &arguments, site))
     }
 
-    fn call_selected(&mut self, selector: Selector, ty: &DefinedType, arguments: &[Value], site: Site) -> Result<(), Refusal> {
+    fn call_selected(
+        &mut self,
+        selector: Selector,
+        ty: &DefinedType,
+        arguments: &[Value],
+        site: Site,
+    ) -> Result<(), Refusal> {
         // An import may have a subtype of its declared type, so a mismatch proves nothing.
         if let Some(func) = self.proven_target(selector).filter(|&func| self.module.func_type(func).is_subtype_of(ty)) {
             self.legend.counts.direct += 1;

@@ -33,7 +33,11 @@ impl<'a> Translator<'a, '_> {
     pub(super) fn body_to_inline(&mut self, func: DefinedFuncIndex) -> Option<Rc<Body<'a>>> {
         let size = self.module.bodies[func].len;
         let is_recursive = func == self.frame.func || self.frame.ancestors.contains(&func);
-        if size > self.inlining_allowance.min(MEDIUM) || self.cold || is_recursive || self.frame.ancestors.len() >= DEEPEST {
+        if size > self.inlining_allowance.min(MEDIUM)
+            || self.cold
+            || is_recursive
+            || self.frame.ancestors.len() >= DEEPEST
+        {
             return None;
         }
         let largest = match ((self.request.warmth)(func), self.facts.loop_depth() > 0) {

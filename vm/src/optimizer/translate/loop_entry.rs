@@ -39,14 +39,18 @@ pub fn survey<'a>(
 ) -> Result<Resumption, Refusal> {
     let from_start = Request { header: None, ..*request };
     let (mut function, mut context) = (empty_function(&from_start), FunctionBuilderContext::new());
-    let mut translator = Translator::new(request, target, body.clone(), FunctionBuilder::new(&mut function, &mut context));
+    let mut translator =
+        Translator::new(request, target, body.clone(), FunctionBuilder::new(&mut function, &mut context));
     translator.inlining_allowance = 0;
     translator.enter_at_start();
     let start = body.index_of(header);
     translator.translate_until(start)?;
 
     let Translator { frame, stack, control, managed, .. } = &translator;
-    if frame.next != start || !translator.reachable || control.iter().any(|open| matches!(open.kind, Kind::Catch { .. })) {
+    if frame.next != start
+        || !translator.reachable
+        || control.iter().any(|open| matches!(open.kind, Kind::Catch { .. }))
+    {
         return Err(anyhow!("the loop at {:#x} is no entry point", header.0).into());
     }
     Ok(Resumption {

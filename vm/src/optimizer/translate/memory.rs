@@ -51,7 +51,8 @@ impl Translator<'_, '_> {
             false => self.context_field(I64, ContextLayout::memory(memory).base),
         };
         let pointer = self.ins().iadd(base, index);
-        let flags = self.regions.flags(Region::Memory).with_trap_code(Some(trap_codes::encode(Trap::MemoryOutOfBounds)));
+        let flags =
+            self.regions.flags(Region::Memory).with_trap_code(Some(trap_codes::encode(Trap::MemoryOutOfBounds)));
         match i32::try_from(reach) {
             Ok(_) => Address { pointer, offset: offset as i32, flags },
             Err(_) => Address { pointer: self.ins().iadd_imm_s(pointer, offset.cast_signed()), offset: 0, flags },

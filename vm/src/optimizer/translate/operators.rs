@@ -51,8 +51,12 @@ impl Translator<'_, '_> {
 
             Call { function_index } => self.call(FuncIndex(function_index), false)?,
             ReturnCall { function_index } => self.call(FuncIndex(function_index), true)?,
-            CallIndirect { type_index, table_index } => self.call_indirect(TypeIndex(type_index), TableIndex(table_index), false)?,
-            ReturnCallIndirect { type_index, table_index } => self.call_indirect(TypeIndex(type_index), TableIndex(table_index), true)?,
+            CallIndirect { type_index, table_index } => {
+                self.call_indirect(TypeIndex(type_index), TableIndex(table_index), false)?
+            }
+            ReturnCallIndirect { type_index, table_index } => {
+                self.call_indirect(TypeIndex(type_index), TableIndex(table_index), true)?
+            }
             CallRef { type_index } => self.call_ref(TypeIndex(type_index), false)?,
             ReturnCallRef { type_index } => self.call_ref(TypeIndex(type_index), true)?,
 
@@ -89,16 +93,24 @@ impl Translator<'_, '_> {
 
             TableSet { table } => self.table_set(TableIndex(table)),
             TableFill { table } => _ = self.runtime_instruction(RuntimeCall::TableFill, &[table]),
-            TableCopy { dst_table, src_table } => _ = self.runtime_instruction(RuntimeCall::TableCopy, &[dst_table, src_table]),
-            TableInit { elem_index, table } => _ = self.runtime_instruction(RuntimeCall::TableInit, &[elem_index, table]),
+            TableCopy { dst_table, src_table } => {
+                _ = self.runtime_instruction(RuntimeCall::TableCopy, &[dst_table, src_table])
+            }
+            TableInit { elem_index, table } => {
+                _ = self.runtime_instruction(RuntimeCall::TableInit, &[elem_index, table])
+            }
             ElemDrop { elem_index } => _ = self.runtime_instruction(RuntimeCall::ElemDrop, &[elem_index]),
 
             StructSet { struct_type_index, field_index } => self.struct_set(TypeIndex(struct_type_index), field_index),
             ArraySet { array_type_index } => self.array_set(TypeIndex(array_type_index)),
             ArrayFill { .. } => self.array_fill(),
             ArrayCopy { .. } => _ = self.runtime_instruction(RuntimeCall::ArrayCopy, &[]),
-            ArrayInitData { array_data_index, .. } => _ = self.runtime_instruction(RuntimeCall::ArrayInitData, &[array_data_index]),
-            ArrayInitElem { array_elem_index, .. } => _ = self.runtime_instruction(RuntimeCall::ArrayInitElem, &[array_elem_index]),
+            ArrayInitData { array_data_index, .. } => {
+                _ = self.runtime_instruction(RuntimeCall::ArrayInitData, &[array_data_index])
+            }
+            ArrayInitElem { array_elem_index, .. } => {
+                _ = self.runtime_instruction(RuntimeCall::ArrayInitElem, &[array_elem_index])
+            }
 
             RefAsNonNull => self.check_non_null(self.peek(), Trap::NullReference),
             RefIsNull => {
@@ -184,9 +196,15 @@ impl Translator<'_, '_> {
                 let elements = self.pop_many(array_size as usize);
                 self.array_of(TypeIndex(ty), &elements)
             }
-            ArrayNewData { array_type_index: ty, array_data_index } => self.array_from_runtime(RuntimeCall::ArrayNewData, &[ty, array_data_index]),
-            ArrayNewElem { array_type_index: ty, array_elem_index } => self.array_from_runtime(RuntimeCall::ArrayNewElem, &[ty, array_elem_index]),
-            ArrayGet { array_type_index: ty } | ArrayGetU { array_type_index: ty } => self.array_get(TypeIndex(ty), false),
+            ArrayNewData { array_type_index: ty, array_data_index } => {
+                self.array_from_runtime(RuntimeCall::ArrayNewData, &[ty, array_data_index])
+            }
+            ArrayNewElem { array_type_index: ty, array_elem_index } => {
+                self.array_from_runtime(RuntimeCall::ArrayNewElem, &[ty, array_elem_index])
+            }
+            ArrayGet { array_type_index: ty } | ArrayGetU { array_type_index: ty } => {
+                self.array_get(TypeIndex(ty), false)
+            }
             ArrayGetS { array_type_index: ty } => self.array_get(TypeIndex(ty), true),
             ArrayLen => {
                 let array = self.pop();

@@ -51,7 +51,8 @@ impl Translator<'_, '_> {
 
     /// Calls the `eval` of an opcode that cannot trap and gives a value of its first operand's type.
     fn call_helper(&mut self, op: Op, operands: &[Value], immediate: u128) -> Value {
-        let (here, limit) = (self.ins().get_stack_pointer(I64), self.store_field(I64, Region::Runtime, StoreOffset::STACK_LIMIT));
+        let (here, limit) =
+            (self.ins().get_stack_pointer(I64), self.store_field(I64, Region::Runtime, StoreOffset::STACK_LIMIT));
         let is_full = self.ins().icmp(IntCC::UnsignedLessThan, here, limit);
         self.trap_if(is_full, Trap::StackOverflow);
 

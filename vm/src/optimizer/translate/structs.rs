@@ -170,7 +170,8 @@ impl Translator<'_, '_> {
     pub(super) fn struct_set(&mut self, ty: TypeIndex, index: u32) {
         let field = self.module.types[ty].layout().fields[index as usize];
         let [object, value] = self.pop_array();
-        let (flags, address) = (self.object_flags(object, Region::Field, Some(Trap::NullStruct)), self.object_address(object));
+        let (flags, address) =
+            (self.object_flags(object, Region::Field, Some(Trap::NullStruct)), self.object_address(object));
         self.write_storage(field.storage, flags, value, address, field.offset);
     }
 
@@ -194,7 +195,13 @@ impl Translator<'_, '_> {
     }
 
     /// Reads a field or an element. A packed one is extended with zeros.
-    pub(super) fn read_storage(&mut self, storage: StorageType, flags: MemFlagsData, pointer: Value, offset: u32) -> Value {
+    pub(super) fn read_storage(
+        &mut self,
+        storage: StorageType,
+        flags: MemFlagsData,
+        pointer: Value,
+        offset: u32,
+    ) -> Value {
         let value = self.ins().load(stored_type(storage), flags, pointer, offset as i32);
         match storage {
             StorageType::I8 | StorageType::I16 => self.ins().uextend(I32, value),
@@ -207,7 +214,14 @@ impl Translator<'_, '_> {
         self.ins().sextend(I32, packed)
     }
 
-    pub(super) fn write_storage(&mut self, storage: StorageType, flags: MemFlagsData, value: Value, pointer: Value, offset: u32) {
+    pub(super) fn write_storage(
+        &mut self,
+        storage: StorageType,
+        flags: MemFlagsData,
+        value: Value,
+        pointer: Value,
+        offset: u32,
+    ) {
         let value = match storage {
             StorageType::I8 | StorageType::I16 => self.ins().ireduce(stored_type(storage), value),
             StorageType::Val(_) => value,

@@ -29,7 +29,12 @@ impl Translator<'_, '_> {
     }
 
     /// The value of a place that never changes. `load` reads it if it is not known, or is an object that may move.
-    pub(super) fn constant_or(&mut self, known: Option<Constant>, ty: ValType, load: impl FnOnce(&mut Self) -> Value) -> Value {
+    pub(super) fn constant_or(
+        &mut self,
+        known: Option<Constant>,
+        ty: ValType,
+        load: impl FnOnce(&mut Self) -> Value,
+    ) -> Value {
         let value = match known {
             Some(Constant::Bits(bits)) => self.bits(ty, bits),
             Some(Constant::Func(func)) => self.ref_func(func),

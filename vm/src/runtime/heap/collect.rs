@@ -18,6 +18,14 @@ const SLICE: u32 = 1 << 20;
 /// An emptied half of this size is returned to the system until the next collection.
 const LARGE_HALF: u32 = 64 << 20;
 
+/// How far the scan has come.
+#[derive(Clone, Copy)]
+pub(super) struct Cursor {
+    object: u32,
+    /// How many elements of a long array are done.
+    element: u32,
+}
+
 /// What the collector needs to know of a type.
 pub(super) struct Shape {
     pub ty: TypeHandle,
@@ -72,7 +80,7 @@ impl Store {
         }
         self.context.heap_next.store(copier.next, Relaxed);
         self.context.heap_limit.store(0, Relaxed);
-        self.heap.unscanned = Some(start);
+        self.heap.unscanned = Some(Cursor { object: start, element: 0 });
     }
 }
 
@@ -101,12 +109,15 @@ impl Heap {
         let (Some(spaces), Some(mut scan)) = (&mut self.spaces, self.unscanned) else { return };
         let [from, to] = spaces.both();
         let mut copier = Copier { from, to, shapes: &self.shapes, next: self.context.heap_next.load(Relaxed) };
-        let pause = scan + SLICE;
-        while scan < copier.next.min(pause) {
-            scan += copier.scan_object(scan);
+        let pause = scan.object + SLICE;
+        while scan.object < copier.next.min(pause) {
+            scan = copier.scan(scan);
+            if scan.element > 0 {
+                break;
+            }
         }
         self.context.heap_next.store(copier.next, Relaxed);
-        self.unscanned = (scan < copier.next).then_some(scan);
+        self.unscanned = (scan.object < copier.next).then_some(scan);
         if self.unscanned.is_some() {
             return;
         }
@@ -164,17 +175,21 @@ impl<'a> Copier<'a> {
         (header & FORWARDED != 0).then_some(Ref(header & !FORWARDED))
     }
 
-    /// Forwards the references in a copy, and gives its size.
+    /// Forwards the references in a copy, or in the next slice of a long array.
     #[inline(always)]
-    fn scan_object(&mut self, object: u32) -> u32 {
+    fn scan(&mut self, Cursor { object, element }: Cursor) -> Cursor {
         let (size, references) = self.measure(&self.to, object);
         if Header(self.to.word(object)).kind() != ObjectKind::Array {
             references.iter().for_each(|offset| self.forward_field(object + offset));
         } else if !references.is_empty() {
             let length = self.to.word(object + ARRAY_LENGTH_OFFSET);
-            (0..length).for_each(|index| self.forward_field(object + ARRAY_ELEMENTS_OFFSET + index * 4));
+            let end = length.min(element + SLICE / 4);
+            (element..end).for_each(|index| self.forward_field(object + ARRAY_ELEMENTS_OFFSET + index * 4));
+            if end < length {
+                return Cursor { object, element: end };
+            }
         }
-        size
+        Cursor { object: object + size, element: 0 }
     }
 
     #[inline(always)]

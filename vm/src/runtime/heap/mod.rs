@@ -36,7 +36,7 @@ pub struct Heap {
     /// Each external object with its data.
     externs: Vec<(Ref, ExternData)>,
     /// Where the scan of an interrupted collection resumes.
-    unscanned: Option<u32>,
+    unscanned: Option<collect::Cursor>,
     pub roots: Roots,
 }
 

@@ -68,9 +68,9 @@ impl Spaces {
         self.current.start
     }
 
-    /// The accessible bytes in the current half.
+    /// The bytes that are accessible in both halves, which differ after a resize that has failed midway.
     pub fn capacity(&self) -> u32 {
-        self.current.committed
+        self.current.committed.min(self.other.committed)
     }
 
     /// Makes `capacity` bytes of both halves accessible, so that the next collection cannot fail. Frees the rest.
