@@ -17,6 +17,9 @@ pub const TRAILING_GUARD: u64 = 32 << 20;
 const MOST_WITH_IMAGES: usize = 2_000;
 const MOST_GUARDED: usize = 10_500;
 
+/// A smaller memory would waste too much of a huge page.
+const LARGE: usize = 2 * HUGE_PAGE;
+
 /// How many [`Pages`] exist.
 static LIVE: AtomicUsize = AtomicUsize::new(0);
 
@@ -73,14 +76,17 @@ impl Pages {
     }
 
     pub fn grow_to(&mut self, len: usize) -> io::Result<()> {
-        if len > self.len {
-            self.reservation.commit(self.origin + self.len..self.origin + len)?;
-            // A small memory would waste most of a huge page.
-            if len >= 2 * HUGE_PAGE && self.len < 2 * HUGE_PAGE {
+        let added = self.origin + self.len..self.origin + len;
+        if self.len >= LARGE {
+            // SAFETY: `&mut self` shows that no guest is using the memory, and nothing refers past its end.
+            unsafe { self.reservation.extend_on_huge_pages(added)? };
+        } else {
+            self.reservation.commit(added)?;
+            if len >= LARGE {
                 self.reservation.prefer_huge_pages(self.origin..self.reservation.size());
             }
-            self.len = len;
         }
+        self.len = len;
         Ok(())
     }
 
@@ -95,10 +101,12 @@ impl Pages {
 
     /// Brings back the contents and the length that the pages had when they were new.
     pub fn reset(&mut self, len: usize) -> io::Result<()> {
+        // A memory that has grown may hold the rest of its last huge page.
+        let end = if self.len > len { self.len.next_multiple_of(HUGE_PAGE).min(self.capacity()) } else { len };
         // SAFETY: `&mut self` shows that nothing refers to the contents.
         unsafe {
-            self.reservation.discard(self.origin..self.origin + self.len)?;
-            self.reservation.decommit(self.origin + len..self.origin + self.len)?;
+            self.reservation.discard(self.origin..self.origin + len)?;
+            self.reservation.decommit(self.origin + len..self.origin + end)?;
         }
         self.len = len;
         Ok(())

@@ -10,6 +10,7 @@ pub mod fork;
 #[cfg(not(native))]
 #[path = "no_fork.rs"]
 pub mod fork;
+mod huge_pages;
 mod image;
 #[cfg(native)]
 pub mod perf_map;
@@ -29,12 +30,10 @@ pub use self::buffer::Buffer;
 pub use self::child::confine_to_parent;
 #[cfg(native)]
 pub use self::code_memory::{CodeMemory, barrier_on_all_threads};
+pub use self::huge_pages::HUGE_PAGE;
 pub use self::image::Image;
 pub use self::reservation::Reservation;
 pub use self::thread_stack::thread_stack;
-
-/// The size of a transparent huge page on the common configurations.
-pub const HUGE_PAGE: usize = 2 << 20;
 
 /// How many threads can run at once.
 pub fn processors() -> usize {

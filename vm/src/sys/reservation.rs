@@ -98,17 +98,6 @@ impl Reservation {
         Ok(())
     }
 
-    /// Asks for huge pages in a range, which spare page faults and TLB misses. The system may decline.
-    pub fn prefer_huge_pages(&self, range: Range<usize>) {
-        #[cfg(target_os = "linux")]
-        if let Some(start) = self.locate(&range) {
-            // SAFETY: The advice changes no contents.
-            _ = unsafe { rustix::mm::madvise(start.cast(), range.len(), rustix::mm::Advice::LinuxHugepage) };
-        }
-        #[cfg(not(target_os = "linux"))]
-        let _ = range;
-    }
-
     /// Replaces the pages at `offset` by a writable, private view of `image`.
     ///
     /// # Safety
@@ -127,7 +116,7 @@ impl Reservation {
     }
 
     /// The address of a range that is not empty.
-    fn locate(&self, range: &Range<usize>) -> Option<*mut u8> {
+    pub(super) fn locate(&self, range: &Range<usize>) -> Option<*mut u8> {
         assert!(range.end <= self.size());
         (!range.is_empty()).then(|| self.base.wrapping_add(range.start))
     }

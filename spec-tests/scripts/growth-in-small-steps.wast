@@ -1,0 +1,20 @@
+;; A large memory that grows a page at a time ends exactly at its size, and keeps every byte.
+(module
+  (memory 64)
+  (func (export "grow") (param $steps i32) (result i32)
+    (loop $again
+      (i32.store (i32.shl (memory.grow (i32.const 1)) (i32.const 16)) (memory.size))
+      (br_if $again (local.tee $steps (i32.sub (local.get $steps) (i32.const 1)))))
+    (memory.size))
+  (func (export "first_word") (param $page i32) (result i32) (i32.load (i32.shl (local.get $page) (i32.const 16)))))
+(assert_return (invoke "grow" (i32.const 1)) (i32.const 65))
+(assert_trap (invoke "first_word" (i32.const 65)) "out of bounds memory access")
+(assert_return (invoke "grow" (i32.const 31)) (i32.const 96))
+(assert_trap (invoke "first_word" (i32.const 96)) "out of bounds memory access")
+(assert_return (invoke "grow" (i32.const 40)) (i32.const 136))
+(assert_trap (invoke "first_word" (i32.const 136)) "out of bounds memory access")
+(assert_trap (invoke "first_word" (i32.const 159)) "out of bounds memory access")
+(assert_return (invoke "first_word" (i32.const 63)) (i32.const 0))
+(assert_return (invoke "first_word" (i32.const 64)) (i32.const 65))
+(assert_return (invoke "first_word" (i32.const 95)) (i32.const 96))
+(assert_return (invoke "first_word" (i32.const 135)) (i32.const 136))
