@@ -33,6 +33,13 @@ impl Run {
                 "optimize": stats.optimize_time.as_secs_f64(),
                 "total": self.total.as_secs_f64(),
             },
+            "optimize_seconds": {
+                "translate": stats.translate_time.as_secs_f64(),
+                "optimize": stats.egraph_time.as_secs_f64(),
+                "lower": stats.lower_time.as_secs_f64(),
+                "registers": stats.regalloc_time.as_secs_f64(),
+                "emit": stats.emit_time.as_secs_f64(),
+            },
             "functions": {
                 "total": stats.functions,
                 "baseline": stats.baseline_functions,
