@@ -385,3 +385,44 @@ impl Backend for Aarch64 {
         data::record_target(&mut asm.code, Self::SCRATCH, temporary, target, bucket_bits, counts);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MIB: u32 = 1 << 20;
+
+    /// Assembles a jump over `gap` bytes, and gives its instructions if the distance fits.
+    fn jump_over(gap: u32, reach: Reach, jump: impl Fn(&mut Assembler, Label)) -> Option<Vec<u32>> {
+        let mut asm = Assembler::default();
+        asm.reset(reach, false);
+        let target = asm.label();
+        jump(&mut asm, target);
+        let len = asm.offset() as usize;
+        asm.code.extend(&vec![0; gap as usize]);
+        asm.bind(target);
+        let words =
+            |asm: &Assembler| asm.code.bytes()[..len].as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
+        asm.finish::<Aarch64>().then(|| words(&asm))
+    }
+
+    fn if_equal(asm: &mut Assembler, target: Label) {
+        Aarch64::jump_if(asm, Condition::Equal, target);
+    }
+
+    #[test]
+    fn conditional_branch_beyond_1_mib_skips_a_direct_one() {
+        let (b_eq, b_ne, b) = (0x5400_0000, 0x5400_0001, 0x1400_0000);
+        assert_eq!(jump_over(MIB - 8, Reach::Near, if_equal), Some(vec![b_eq | (MIB / 4 - 1) << 5]));
+        assert_eq!(jump_over(MIB - 4, Reach::Near, if_equal), None);
+        assert_eq!(jump_over(MIB - 4, Reach::Far, if_equal), Some(vec![b_ne | 2 << 5, b | (MIB / 4)]));
+    }
+
+    #[test]
+    fn branch_beyond_128_mib_goes_through_a_register() {
+        assert_eq!(jump_over(128 * MIB - 4, Reach::Far, Aarch64::jump), None);
+        let words = jump_over(128 * MIB - 4, Reach::Anywhere, Aarch64::jump).expect("any distance fits");
+        let [low, high] = [words[1], words[2]].map(|move_wide| move_wide >> 5 & 0xffff);
+        assert_eq!(high << 16 | low, 128 * MIB - 4 + flow::JUMP_ANYWHERE.size());
+    }
+}
