@@ -76,8 +76,10 @@ impl Translator<'_, '_> {
 
     /// Like the runtime, checks the range before it charges, and charges before it writes.
     fn charge_for_writing(&mut self, to: Address, len: u64) {
+        if self.fuel.is_some() || self.may_tear(len) {
+            self.touch_end(to, len);
+        }
         if self.fuel.is_some() {
-            self.ins().load(I8, to.flags, to.pointer, len as i32 - 1);
             self.charge_fuel(len / BYTES_PER_FUEL);
             self.store_fuel();
             self.test_fuel();

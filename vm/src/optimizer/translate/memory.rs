@@ -1,9 +1,9 @@
 //! Addresses in linear memory, with their bounds checks.
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::{I32, I64};
+use cranelift_codegen::ir::types::{I8, I32, I64};
 use cranelift_codegen::ir::{InstBuilder, Value};
-use mimeo_templates::{Access, Address};
+use mimeo_templates::{Access, AccessKind, Address};
 use wasmparser::{MemArg, MemArgTarget};
 
 use super::Translator;
@@ -28,7 +28,21 @@ impl Translator<'_, '_> {
             let misalignment = self.ins().band_imm_u(effective, mask);
             self.trap_if(misalignment, Trap::HeapMisaligned);
         }
-        self.memory_address(memory_of(memarg), index, memarg.offset, access.width.into())
+        let address = self.memory_address(memory_of(memarg), index, memarg.offset, access.width.into());
+        if access.kind == AccessKind::Store && self.may_tear(access.width.into()) {
+            self.touch_end(address, access.width.into());
+        }
+        address
+    }
+
+    /// Whether writing `len` bytes takes a store that could write its first half and then trap.
+    pub(super) fn may_tear(&self, len: u64) -> bool {
+        len >= 16 && self.target.arch().tears_vector_stores() && self.code.bounds == BoundsMode::Guarded
+    }
+
+    /// Traps unless the last of `len` bytes is in bounds.
+    pub(super) fn touch_end(&mut self, start: Address, len: u64) {
+        self.ins().load(I8, start.flags, start.pointer, start.offset + len as i32 - 1);
     }
 
     fn is_guarded(&self, memory: MemoryIndex) -> bool {
