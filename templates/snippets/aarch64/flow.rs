@@ -19,6 +19,11 @@ family! {
     }
 
     snippets! { aarch64::flow;
+        /// Compares the bits of a pattern in the low half of a register with zero.
+        test_pattern [r: reg, mask: logical32] { tst W(r), mask }
+        /// Compares any bits of the low half of a register with zero.
+        test_bits [r: reg, mask: reg] { tst W(r), W(mask) }
+
         /// Jumps by up to 128 MiB.
         jump [distance: sscaled(26, 2)] { b distance }
         /// Jumps by up to 2 GiB, through two registers.

@@ -32,6 +32,10 @@ family! {
 
         /// Compares the low half of a register with zero.
         test32 [r: reg] { test Rd(r), Rd(r) }
+        /// Compares some bits of the low half of a register with zero.
+        test_bits [r: reg, mask: imm32] { test Rd(r), mask }
+        /// Compares some bits of the low byte of a register with zero.
+        test_low_bits [r: reg, mask: imm8] { test Rb(r), mask }
     }
 
     macro_rules! conditional {

@@ -303,6 +303,14 @@ impl Backend for Aarch64 {
         data::fence(&mut asm.code);
     }
 
+    fn test_bits(asm: &mut Assembler, value: Reg, mask: u32) {
+        if flow::TEST_PATTERN_MASK.fit(mask.into()).is_some() {
+            return flow::test_pattern(&mut asm.code, value, mask);
+        }
+        Self::constant(asm, Self::SPARE, mask.into());
+        flow::test_bits(&mut asm.code, value, Self::SPARE);
+    }
+
     fn set_if(asm: &mut Assembler, condition: Condition, to: Reg) {
         flow::set_if(&mut asm.code, condition, to);
     }

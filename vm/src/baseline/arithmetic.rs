@@ -43,37 +43,20 @@ fn step_for(steps: &Steps, value: Value) -> Option<(&Step, i64)> {
 
 impl<B: Backend> Function<'_, B> {
     #[inline(always)]
-    pub fn value_opcode(&mut self, plan: &Plan) {
-        let is_plain = self.uses_templates && !(self.metering.deterministic && plan.result.class() == Class::Float);
-        if is_plain { self.follow_inline(plan) } else { self.any_value_opcode(plan.op, 0) }
-    }
-
-    /// Compiles the opcode of a plan on behalf of another.
-    #[inline(never)]
-    pub fn follow(&mut self, plan: &Plan) {
-        self.follow_inline(plan);
-    }
-
-    #[inline(always)]
-    fn follow_inline(&mut self, plan: &Plan) {
-        match &plan.way {
-            Way::Binary(steps) if !self.suits_other_form(plan) => self.binary(plan, steps),
-            Way::Compare(steps, condition) if !self.suits_other_form(plan) => self.compare(steps, *condition),
-            Way::Test(step, condition) => self.test(plan, step, *condition),
-            Way::Unary(steps) => self.unary(plan, steps),
-            _ => return self.any_value_opcode(plan.op, 0),
-        }
-        self.statistics.template_ops += 1;
-    }
-
-    #[inline(always)]
     fn suits_other_form(&self, plan: &Plan) -> bool {
         plan.has_other_forms != [false; 2] && plan.has_other_forms[usize::from(self.stack.peek(0).is(Place::Constant))]
     }
 
     #[inline(always)]
-    fn binary(&mut self, plan: &Plan, steps: &[Steps; 2]) {
+    pub fn binary(&mut self, plan: &Plan) {
+        let (Way::Binary(steps), false) = (&plan.way, self.suits_other_form(plan)) else {
+            return self.any_value_opcode(plan.op, 0);
+        };
+        self.statistics.template_ops += 1;
         let (mut b, mut a) = (self.pop(), self.pop());
+        if plan.op == Op::I32And && self.is_only_tested(b) {
+            return self.test_bits(a, b.bits());
+        }
         let target = self.next_target();
         // The operand that can be overwritten goes first, and one that can be an immediate or in memory goes second.
         let rank = |value: Value| {
@@ -106,8 +89,24 @@ impl<B: Backend> Function<'_, B> {
         self.push(result);
     }
 
+    /// Whether the result of `i32.and` with `mask` matters only as zero or not.
     #[inline(always)]
-    fn unary(&mut self, plan: &Plan, steps: &[Step; 2]) {
+    fn is_only_tested(&self, mask: Value) -> bool {
+        matches!(self.reader.peek(), opcode::I32_EQZ | opcode::BR_IF | opcode::IF | opcode::SELECT) && mask.is(Place::Constant)
+    }
+
+    #[inline(never)]
+    fn test_bits(&mut self, value: Value, mask: i32) {
+        let value = self.in_register(value);
+        B::test_bits(&mut self.asm, value.reg(), mask.cast_unsigned());
+        self.release(value);
+        self.use_flags(Condition::NotEqual);
+    }
+
+    #[inline(always)]
+    pub fn unary(&mut self, plan: &Plan) {
+        let Way::Unary(steps) = &plan.way else { return self.any_value_opcode(plan.op, 0) };
+        self.statistics.template_ops += 1;
         let a = self.pop_to_register();
         self.release(a);
         let result = match self.next_target() {
@@ -125,7 +124,11 @@ impl<B: Backend> Function<'_, B> {
     }
 
     #[inline(always)]
-    fn compare(&mut self, steps: &Steps, condition: Condition) {
+    pub fn compare(&mut self, plan: &Plan) {
+        let (&Way::Compare(ref steps, condition), false) = (&plan.way, self.suits_other_form(plan)) else {
+            return self.any_value_opcode(plan.op, 0);
+        };
+        self.statistics.template_ops += 1;
         let (mut b, a) = (self.pop(), self.pop());
         let a = self.in_register(a);
         let (step, number) = match step_for(steps, b) {
@@ -142,7 +145,9 @@ impl<B: Backend> Function<'_, B> {
     }
 
     #[inline(always)]
-    fn test(&mut self, plan: &Plan, step: &Step, condition: Condition) {
+    pub fn test(&mut self, plan: &Plan) {
+        let Way::Test(ref step, condition) = plan.way else { return self.any_value_opcode(plan.op, 0) };
+        self.statistics.template_ops += 1;
         let a = self.pop_to_register();
         self.release(a);
         if plan.op == Op::I32Eqz && matches!(self.reader.peek(), opcode::BR_IF | opcode::IF) {
@@ -156,7 +161,7 @@ impl<B: Backend> Function<'_, B> {
     /// Hands a result that is in the flags to the next instruction, or else pushes it.
     #[inline(never)]
     pub fn use_flags(&mut self, mut condition: Condition) {
-        while self.reader.peek() == opcode::I32_EQZ && self.uses_templates {
+        while self.reader.peek() == opcode::I32_EQZ && self.plans.target.templates {
             self.next_opcode();
             self.statistics.template_ops += 1;
             condition = condition.negated();

@@ -99,6 +99,8 @@ pub trait Backend: 'static {
     fn load_pointer(asm: &mut Assembler, to: Reg, cell: DataAddress);
     fn fence(asm: &mut Assembler);
 
+    /// Sets the flags to [`Condition::Equal`] if an `I32` has none of the bits of `mask`.
+    fn test_bits(asm: &mut Assembler, value: Reg, mask: u32);
     /// Makes `to` 1 or 0.
     fn set_if(asm: &mut Assembler, condition: Condition, to: Reg);
     /// Copies a whole integer register if the flags meet the condition.

@@ -112,7 +112,9 @@ impl<B: Backend> Function<'_, B> {
     fn pass_arguments(&mut self, signature: &Signature, transfer: Transfer, callee: Option<Value>) {
         self.store_fuel();
         let mut moves = Moves::new();
-        moves.extend(callee.map(|callee| (B::CALL_TEMPORARIES[0], callee)));
+        if let Some(callee) = callee {
+            moves.push((B::CALL_TEMPORARIES[0], callee));
+        }
         self.pass(abi::params(&signature.params), param_register::<B>, &mut moves);
         if transfer == Transfer::Call {
             self.prepare_for_call();
@@ -131,9 +133,10 @@ impl<B: Backend> Function<'_, B> {
         let first = self.stack.height() - places.len();
         for (position, place) in (first..).zip(places) {
             let value = self.stack.values[position];
-            match place {
-                Place::Overflow(cell) => self.write_overflow(value, cell),
-                _ => moves.extend(register(place).map(|reg| (reg, value))),
+            match (register(place), place) {
+                (Some(reg), _) => moves.push((reg, value)),
+                (None, Place::Overflow(cell)) => self.write_overflow(value, cell),
+                (None, _) => unreachable!("only the overflow area is no register"),
             }
         }
         self.stack.values.truncate(first);
@@ -151,6 +154,15 @@ impl<B: Backend> Function<'_, B> {
     /// Takes whatever has to outlive a call out of the registers that it destroys.
     #[inline(always)]
     pub fn prepare_for_call(&mut self) {
+        self.vacate_registers();
+        if !self.locals.saved_at_calls.is_empty() {
+            self.save_registers();
+        }
+    }
+
+    /// Leaves no operand in a register that a call destroys for good.
+    #[inline(always)]
+    pub fn vacate_registers(&mut self) {
         for position in self.stack.window() {
             let value = self.stack.values[position];
             if value.is(value::Place::Temporary) {
@@ -159,16 +171,13 @@ impl<B: Backend> Function<'_, B> {
                 self.stack.values[position] = Value::local_in_slot(value.ty(), value.slot());
             }
         }
-        if !self.locals.saved_at_calls.is_empty() {
-            self.save_registers();
-        }
     }
 
     #[inline(never)]
     pub fn save_registers(&mut self) {
         for reg in self.locals.saved_at_calls {
-            let (ty, slot) = self.locals.owner(reg);
-            B::store(&mut self.asm, ty, reg, B::FRAME, slot.0);
+            let (_, local) = self.locals.owner(reg);
+            B::store(&mut self.asm, local.ty(), reg, B::FRAME, local.slot().0);
         }
     }
 

@@ -4,16 +4,16 @@
 //! an `if`, lie in the slots for their positions.
 
 use cranelift_entity::packed_option::PackedOption;
-use mimeo_templates::{Class, Condition, Op, Reg};
+use mimeo_templates::{Class, Condition, Reg};
 
 use super::assembler::Label;
 use super::backend::Backend;
 use super::function::Function;
 use super::locals::Doubts;
 use super::reader::opcode;
+use super::switch::Tables;
 use super::value::{Place, RegSet, Ty, Value};
 use crate::module::{Module, ModuleOffset, TypeIndex, ValType};
-use crate::native::Mark;
 use crate::native::tables::HandlerId;
 
 /// What a conditional instruction depends on. Nothing between the test and its use may change the flags or allocate.
@@ -84,16 +84,18 @@ pub struct Block {
     /// How many operands lie under it.
     pub height: u32,
     /// How many values a branch to it carries.
-    arity: u32,
+    pub arity: u32,
     /// Whether any branch goes to its end.
     is_targeted: bool,
     /// For a loop, what its header assumes. Otherwise, what the branches to its end bring.
-    at_label: Doubts,
+    pub at_label: Doubts,
     pub at_start: Doubts,
+    /// The caches that a loop around it has borrowed.
+    borrowed: RegSet,
     /// The handlers in force around it.
     pub outer_handlers: PackedOption<HandlerId>,
     /// Where the `br_table` at this offset goes on its way here.
-    table_entry: Option<(ModuleOffset, Label)>,
+    pub table_entry: Option<(ModuleOffset, Label)>,
 }
 
 #[derive(Default)]
@@ -105,8 +107,7 @@ pub struct Control {
     pub catch_depth: u32,
     /// How many of the survey's loops lie before the current instruction.
     loops_passed: usize,
-    table: Vec<Label>,
-    table_detours: Vec<(u32, Label)>,
+    pub tables: Tables,
 }
 
 impl Control {
@@ -177,6 +178,7 @@ impl<B: Backend> Function<'_, B> {
             is_targeted: false,
             at_label: Doubts::default(),
             at_start: self.locals.doubts,
+            borrowed: self.locals.borrowed,
             outer_handlers: self.sites.current_handlers,
             table_entry: None,
         });
@@ -198,12 +200,7 @@ impl<B: Backend> Function<'_, B> {
         let found = loops[self.control.loops_passed];
         let ty = self.read_block_type();
         self.open(BlockKind::Loop, ty);
-        // Without calls the caches can stay full. With them, most iterations would fill some for nothing.
-        if found.has_calls {
-            self.locals.doubts.stale = self.locals.doubts.stale.union(self.locals.volatile);
-        } else {
-            self.reload(self.locals.doubts.stale);
-        }
+        self.prepare_caches(found);
         self.pay_fuel();
         let block = self.control.at(0);
         block.at_label = self.locals.doubts;
@@ -283,13 +280,13 @@ impl<B: Backend> Function<'_, B> {
 
     /// Makes the current state one that a label can be reached in, and returns that label. Keeps the flags.
     #[inline(always)]
-    fn approach(&mut self, depth: u32) -> Label {
-        let doubts = self.locals.doubts;
+    pub fn approach(&mut self, depth: u32) -> Label {
+        let (doubts, borrowed) = (self.locals.doubts, self.locals.borrowed);
         let block = self.control.at(depth);
         let label = block.label;
         if block.kind != BlockKind::Loop {
             block.is_targeted = true;
-            block.at_label.merge(doubts);
+            block.at_label.merge(Doubts { stale: doubts.stale.union(borrowed.without(block.borrowed)), ..doubts });
         } else if let missing = doubts.stale.without(block.at_label.stale)
             && !missing.is_empty()
         {
@@ -298,7 +295,7 @@ impl<B: Backend> Function<'_, B> {
         label
     }
 
-    /// Copies the values of a branch to where its label takes them. This may destroy operands that stay behind.
+    /// Copies the values of a branch to where its label takes them. This may destroy the flags and other operands.
     #[inline(always)]
     fn carry_values(&mut self, depth: u32) {
         let block = self.control.at(depth);
@@ -312,7 +309,7 @@ impl<B: Backend> Function<'_, B> {
     fn carry(&mut self, arity: usize, height: usize, is_loop: bool) {
         if arity == 1 && !is_loop {
             let value = self.stack.peek(0);
-            return self.read(label_register::<B>(value.ty()), value);
+            return self.read_freely(label_register::<B>(value.ty()), value);
         }
         // Upwards, as no value lies below its destination.
         for (to, from) in (height..).zip(self.stack.height() - arity..self.stack.height()) {
@@ -322,53 +319,6 @@ impl<B: Backend> Function<'_, B> {
                 self.write(value, B::FRAME, slot.0);
             }
         }
-    }
-
-    pub fn br_table(&mut self) {
-        let index = self.pop_to_register();
-        let temporary = if index.is(Place::Temporary) { index } else { self.allocate(Ty::I64) };
-        self.pay_fuel();
-        let mut table = std::mem::take(&mut self.control.table);
-        table.clear();
-        for _ in 0..=self.reader.index() {
-            let depth = self.reader.index();
-            table.push(self.table_entry(depth));
-        }
-        let default = table.pop().expect("a table has a default");
-        if table.is_empty() {
-            B::jump(&mut self.asm, default);
-        } else {
-            let outside = self.compare_with(Op::I32GeU, index.reg(), table.len() as i32);
-            B::jump_if(&mut self.asm, outside, default);
-            B::jump_table(&mut self.asm, index.reg(), temporary.reg(), &table);
-        }
-        self.control.table = table;
-
-        let doubts = self.locals.doubts;
-        while let Some((depth, detour)) = self.control.table_detours.pop() {
-            self.asm.mark(Mark::Section("branch from a table"));
-            self.asm.bind(detour);
-            self.locals.doubts = doubts;
-            self.branch(depth);
-        }
-        self.skip_dead_code();
-    }
-
-    /// Where the current table goes for a target: to its label, or to code that first prepares for it.
-    fn table_entry(&mut self, depth: u32) -> Label {
-        let (table, stale) = (ModuleOffset(self.position.0), self.locals.doubts.stale);
-        let block = self.control.at(depth);
-        let needs_reloads = block.kind == BlockKind::Loop && !stale.without(block.at_label.stale).is_empty();
-        if block.arity == 0 && !needs_reloads {
-            return self.approach(depth);
-        }
-        if let Some((_, detour)) = block.table_entry.filter(|entry| entry.0 == table) {
-            return detour;
-        }
-        let detour = self.asm.label();
-        block.table_entry = Some((table, detour));
-        self.control.table_detours.push((depth, detour));
-        detour
     }
 
     /// Notes that control does not go on from here, and drops the operands of the current block.
@@ -430,6 +380,7 @@ impl<B: Backend> Function<'_, B> {
                 self.asm.bind(otherwise);
             }
             BlockKind::If(_) => self.r#else(),
+            BlockKind::Loop if !self.locals.borrowed.is_empty() => self.return_caches(),
             BlockKind::Catch(_) => {
                 self.control.catch_depth -= 1;
                 // The exception has to go from under the results.

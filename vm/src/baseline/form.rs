@@ -17,7 +17,7 @@ impl<B: Backend> Function<'_, B> {
     pub fn any_value_opcode(&mut self, op: Op, immediate: u128) {
         let info = op.info();
         let canonical = info.result.filter(|_| info.arithmetic_nan && self.metering.deterministic);
-        match self.choose_form(op, None).filter(|_| self.uses_templates) {
+        match self.choose_form(op, None).filter(|_| self.plans.target.templates) {
             Some(form) => {
                 if let Some(condition) = self.emit_form(op, form, immediate, None, canonical.is_none()) {
                     self.use_flags(condition);
@@ -48,7 +48,7 @@ impl<B: Backend> Function<'_, B> {
             }
         };
         let first = |exact| {
-            let mut forms = op.forms(B::ARCH).iter().filter(|form| self.plans.features.contains(form.features));
+            let mut forms = op.forms(B::ARCH).iter().filter(|form| self.plans.target.features.contains(form.features));
             forms.find(|form| form.operands().iter().all(|operand| suits(operand, exact)))
         };
         first(true).or_else(|| address.and_then(|_| first(false)))

@@ -14,6 +14,7 @@ use super::locals::Locals;
 use super::metering::Metering;
 use super::plan::Plans;
 use super::reader::{Reader, opcode::*};
+use super::route::Route;
 use super::scan::Survey;
 use super::sites::Sites;
 use super::stack::Stack;
@@ -46,7 +47,8 @@ pub struct Buffers {
     control: Control,
     frame: Frame,
     sites: Sites,
-    survey: Option<Survey>,
+    /// For a function, and for a loop in it.
+    surveys: [Survey; 2],
 }
 
 pub struct Function<'a, B> {
@@ -55,13 +57,12 @@ pub struct Function<'a, B> {
     pub func: DefinedFuncIndex,
     pub plans: &'a Plans,
     pub survey: &'a Survey,
+    pub loop_survey: &'a mut Survey,
     pub reader: Reader<'a>,
     /// The instruction that is being compiled.
     pub position: Position,
     /// Whether each instruction has to be counted or marked.
     observed: bool,
-    /// Whether value opcodes may use their snippets.
-    pub uses_templates: bool,
     pub asm: Assembler,
     pub stack: Stack,
     pub locals: Locals,
@@ -88,7 +89,7 @@ impl<B: Backend> Function<'_, B> {
         let start = ModuleOffset(range.start as u32);
         let mut reader = Reader::new(module.bytes(), start);
         buffers.locals.declare(module, module.func_signature(module.func_index(func)), &mut reader);
-        let survey = buffers.survey.get_or_insert_default();
+        let [survey, loop_survey] = &mut buffers.surveys;
         survey.scan(reader, ModuleOffset(range.end as u32), buffers.locals.count() as usize);
 
         let mut function = Function::<B> {
@@ -97,10 +98,10 @@ impl<B: Backend> Function<'_, B> {
             func,
             plans,
             survey,
+            loop_survey,
             reader,
             position: Position::at(start),
             observed: options.listing || settings.fuel,
-            uses_templates: settings.templates,
             asm: take(&mut buffers.asm),
             stack: take(&mut buffers.stack),
             locals: take(&mut buffers.locals),
@@ -149,51 +150,56 @@ impl<B: Backend> Function<'_, B> {
 
     fn walk(&mut self) {
         loop {
-            match self.next_opcode() {
-                LOCAL_GET => self.local_get(),
-                LOCAL_SET => _ = self.local_set(),
-                LOCAL_TEE => self.local_tee(),
-                I32_CONST => {
+            let byte = self.next_opcode();
+            match self.plans.routes[usize::from(byte)] {
+                Route::LocalGet => self.local_get(),
+                Route::LocalSet => _ = self.local_set(),
+                Route::LocalTee => self.local_tee(),
+                Route::I32Const => {
                     let value = self.reader.signed();
                     self.push(Value::constant(Ty::I32, value as i32));
                 }
-                I64_CONST => {
+                Route::I64Const => {
                     let value = self.reader.signed();
                     self.push_constant(Ty::I64, value.cast_unsigned());
                 }
-                byte @ I32_EQZ..=LAST_VALUE => self.value_opcode(self.plans.of_byte(byte)),
-                byte @ FIRST_LOAD..=LAST_LOAD => self.load(self.plans.of_byte(byte)),
-                byte @ FIRST_STORE..=LAST_STORE => self.store(self.plans.of_byte(byte)),
-                BLOCK => self.block(),
-                LOOP => self.r#loop(),
-                END => {
+                Route::Binary => self.binary(self.plans.of_byte(byte)),
+                Route::Compare => self.compare(self.plans.of_byte(byte)),
+                Route::Test => self.test(self.plans.of_byte(byte)),
+                Route::Unary => self.unary(self.plans.of_byte(byte)),
+                Route::General => self.any_value_opcode(self.plans.of_byte(byte).op, 0),
+                Route::Load => self.load(self.plans.of_byte(byte)),
+                Route::Store => self.store(self.plans.of_byte(byte)),
+                Route::Block => self.block(),
+                Route::Loop => self.r#loop(),
+                Route::End => {
                     if self.end() {
                         return;
                     }
                 }
-                BR => {
+                Route::Br => {
                     let depth = self.reader.index();
                     self.br(depth);
                 }
-                byte @ (BR_IF | IF | SELECT) => {
+                Route::Conditional => {
                     let test = self.pop_test();
                     self.conditional(byte, test);
                 }
-                CALL => {
+                Route::Call => {
                     let callee = FuncIndex(self.reader.unsigned() as u32);
                     self.call(callee, Transfer::Call);
                 }
-                GLOBAL_GET => {
+                Route::GlobalGet => {
                     let global = GlobalIndex(self.reader.index());
                     self.global_get(global);
                 }
-                GLOBAL_SET => {
+                Route::GlobalSet => {
                     let global = GlobalIndex(self.reader.index());
                     self.global_set(global);
                 }
-                DROP => self.drop_top(),
-                RETURN => self.br(self.control.outermost()),
-                byte => self.uncommon(byte),
+                Route::Drop => self.drop_top(),
+                Route::Return => self.br(self.control.outermost()),
+                Route::Uncommon => self.uncommon(byte),
             }
         }
     }
@@ -271,8 +277,8 @@ impl<B: Backend> Function<'_, B> {
                 ));
             }
             Operator::RefFunc { function_index } => self.ref_func(FuncIndex(function_index)),
-            Operator::RefIsNull => self.follow(self.plans.of(Op::I32Eqz)),
-            Operator::RefEq => self.follow(self.plans.of(Op::I32Eq)),
+            Operator::RefIsNull => self.test(self.plans.of(Op::I32Eqz)),
+            Operator::RefEq => self.compare(self.plans.of(Op::I32Eq)),
             // Both hierarchies hold the same references.
             Operator::AnyConvertExtern | Operator::ExternConvertAny => {}
             other => {

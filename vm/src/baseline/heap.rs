@@ -9,7 +9,7 @@ use super::assembler::Label;
 use super::backend::{Backend, Transfer};
 use super::function::Function;
 use super::sites::SlowPath;
-use super::value::{Place, Ty, Value};
+use super::value::{Ty, Value};
 use crate::module::object_layout::{ARRAY_ELEMENTS_OFFSET, ARRAY_LENGTH_OFFSET, Field, Header, array_size};
 use crate::module::{DefinedType, StorageType, TypeIndex, ValType};
 use crate::native::tables::LiveRefId;
@@ -257,12 +257,9 @@ impl<B: Backend> Function<'_, B> {
 
     /// Returns the reference and the address of a new object that has only its header.
     fn allocate_object(&mut self, header: Header, size: u32) -> (Value, Value) {
-        // The slow path puts back the registers of locals, but no others.
-        for position in self.stack.window() {
-            if self.stack.values[position].is(Place::Temporary) {
-                self.spill(position);
-            }
-        }
+        // The slow path is a call.
+        self.vacate_registers();
+        self.locals.doubts.stale = self.locals.doubts.stale.union(self.locals.volatile);
         let [object, end, limit] = [Ty::Managed, Ty::I64, Ty::I32].map(|ty| self.allocate(ty));
         let (no_room, resume) = (self.asm.label(), self.asm.label());
         self.load_store_context(B::SCRATCH);
@@ -290,7 +287,7 @@ impl<B: Backend> Function<'_, B> {
         B::call_through(&mut self.asm, Transfer::Call, self.code.stub_cell(Stub::Runtime(RuntimeCall::Allocate)));
         self.note_call_with(None.into(), live_refs);
         B::copy(&mut self.asm, Ty::Managed, object, B::INT_RESULTS[0]);
-        self.reload(self.locals.saved_at_calls.union(self.locals.volatile));
+        self.reload(self.locals.saved_at_calls);
         B::jump(&mut self.asm, resume);
     }
 }

@@ -1,11 +1,11 @@
-//! Where each local lives, and the instructions that read and write it.
+//! The instructions that read and write locals.
 //!
-//! The most used locals have a register for the whole function. If a call may destroy that register, it is a *cache*:
+//! The most used locals have a register. If a call may destroy that register, it is a *cache*:
 //! every write also goes to the local's slot, and a read after a call reloads it. So no merge has to move anything.
 
 use std::hint::select_unpredictable;
 
-use mimeo_templates::{Class, Reg};
+use mimeo_templates::Reg;
 
 use super::backend::{Backend, Saved};
 use super::function::Function;
@@ -18,10 +18,6 @@ use crate::module::{Module, Signature};
 pub const TRACKED: u32 = u64::BITS;
 /// What stands for a local that has no place yet.
 const UNSEEN: Value = Value::constant(Ty::I32, 0);
-/// The use from which a local is worth saving a preserved register for.
-const WORTH_SAVING: u32 = 4;
-/// The use from which a local is worth a cache.
-const WORTH_CACHING: u32 = 3;
 
 /// What may be so at a point of the code. Where paths merge, it is the union over them.
 #[derive(Clone, Copy, Default)]
@@ -40,6 +36,15 @@ impl Doubts {
     }
 }
 
+/// By register, the index and place of its local.
+struct Owners(Box<[(u32, Value); 64]>);
+
+impl Default for Owners {
+    fn default() -> Self {
+        Self(Box::new([(0, UNSEEN); 64]))
+    }
+}
+
 #[derive(Default)]
 pub struct Locals {
     /// Runs of one type, each with the index after its last local.
@@ -48,8 +53,7 @@ pub struct Locals {
     places: Vec<Value>,
     /// The untracked locals that have a place.
     pub untracked: Vec<u32>,
-    /// By register, the local that it holds.
-    owners: Vec<Option<(Ty, Slot)>>,
+    owners: Owners,
     pub doubts: Doubts,
     /// The tracked locals whose first value may be read.
     pub need_first_value: u64,
@@ -60,6 +64,12 @@ pub struct Locals {
     /// The registers that a call destroys and that are not caches, since calls are few. They are saved around each.
     pub saved_at_calls: RegSet,
     pub saved: Saved,
+    /// The caches that hold a local for the whole function, where no loop has borrowed them.
+    pub assigned: RegSet,
+    /// The caches that the current loop has borrowed.
+    pub borrowed: RegSet,
+    /// The local that each of them goes back to.
+    pub displaced: Vec<(u32, Reg)>,
 }
 
 /// The bit of a tracked local, and 0 for any other.
@@ -94,116 +104,61 @@ impl Locals {
         Some(self.places[index as usize]).filter(|&place| place != UNSEEN)
     }
 
-    /// The local that `reg` holds.
+    pub fn set_place(&mut self, index: u32, place: Value) {
+        self.places[index as usize] = place;
+    }
+
+    /// Moves a local to a register, which then has no other owner.
+    pub fn seat(&mut self, index: u32, reg: Reg) {
+        let local = self.places[index as usize];
+        let seated = Value::local_in_register(local.ty(), local.slot(), reg);
+        self.places[index as usize] = seated;
+        self.owners.0[usize::from(reg.0)] = (index, seated);
+    }
+
+    /// Moves the owner of a register back to its slot.
+    pub fn unseat(&mut self, reg: Reg) {
+        let (index, local) = self.owner(reg);
+        self.places[index as usize] = Value::local_in_slot(local.ty(), local.slot());
+    }
+
+    /// The index and place of the local that was last given `reg`.
+    #[inline(always)]
+    pub fn owner(&self, reg: Reg) -> (u32, Value) {
+        self.owners.0[usize::from(reg.0)]
+    }
+
+    /// Has a register that holds no local saved around calls.
+    pub fn save_at_calls(&mut self, value: Value) {
+        self.owners.0[usize::from(value.reg().0)] = (u32::MAX, value);
+        self.saved_at_calls.insert(value.reg());
+    }
+
+    /// Gives each tracked local a slot.
     #[inline]
-    pub fn owner(&self, reg: Reg) -> (Ty, Slot) {
-        self.owners[usize::from(reg.0)].expect("the register holds a local")
+    pub fn place_tracked(&mut self, mut slot_for: impl FnMut(Ty) -> Slot) {
+        first_types(&self.types, TRACKED).for_each(|(index, ty)| {
+            self.places[index as usize] = Value::local_in_slot(ty, slot_for(ty));
+        });
     }
 
-    pub fn set_owner(&mut self, reg: Reg, ty: Ty, slot: Slot) {
-        self.owners[usize::from(reg.0)] = Some((ty, slot));
-    }
-
-    /// The type of each of the first `limit` locals.
-    fn first_types(&self, limit: u32) -> impl Iterator<Item = (u32, Ty)> {
-        let starts = std::iter::once(0).chain(self.types.iter().map(|run| run.0));
-        let runs = starts.zip(&self.types).take_while(move |(start, _)| *start < limit);
-        runs.flat_map(move |(start, &(end, ty))| (start..end.min(limit)).map(move |index| (index, ty)))
+    /// The type of each local whose uses are counted.
+    #[inline]
+    pub fn counted_types(&self) -> impl Iterator<Item = (u32, Ty)> {
+        first_types(&self.types, COUNTED_LOCALS as u32)
     }
 }
 
-/// The most used locals of one class, in descending order: the use above the index, in one number.
-#[derive(Default)]
-struct Ranking(smallvec::SmallVec<[u64; 24]>);
-
-impl Ranking {
-    #[inline]
-    fn offer(&mut self, uses: u32, index: u32, seats: usize) {
-        let entry = u64::from(uses) << 32 | u64::from(!index);
-        if self.0.len() == seats {
-            if entry < self.0[seats - 1] {
-                return;
-            }
-            self.0.pop();
-        }
-        // One pass of a sorting network, which has no branch on the values.
-        let mut lower = entry;
-        for seat in &mut self.0 {
-            (*seat, lower) = (lower.max(*seat), lower.min(*seat));
-        }
-        self.0.push(lower);
-    }
-
-    /// The index and use of each.
-    fn iter(&self) -> impl Iterator<Item = (u32, u32)> {
-        self.0.iter().map(|&entry| (!(entry as u32), (entry >> 32) as u32))
-    }
+#[inline]
+fn first_types(types: &[(u32, Ty)], limit: u32) -> impl Iterator<Item = (u32, Ty)> {
+    let starts = std::iter::once(0).chain(types.iter().map(|run| run.0));
+    let runs = starts.zip(types).take_while(move |(start, _)| *start < limit);
+    runs.flat_map(move |(start, &(end, ty))| (start..end.min(limit)).map(move |index| (index, ty)))
 }
 
 impl<B: Backend> Function<'_, B> {
-    /// Gives out the registers, and starts the frame.
-    pub fn assign_locals(&mut self) {
-        let survey = self.survey;
-        let volatile = &B::VOLATILE[..B::VOLATILE.len() - usize::from(self.metering.fuel.is_some())];
-        let (mut ints, mut floats) = (Ranking::default(), Ranking::default());
-        self.locals.first_types(COUNTED_LOCALS as u32).for_each(|(index, ty)| {
-            match (survey.uses[index as usize], ty.class()) {
-                (uses, _) if uses < 2 || ty == Ty::Managed => {}
-                (uses, Class::Int) => ints.offer(uses, index, B::PRESERVED.len() + volatile.len()),
-                (uses, Class::Float) => floats.offer(uses, index, B::FLOAT_LOCALS.len()),
-            }
-        });
-
-        let is_leaf = !survey.has_calls && !survey.has_handlers;
-        let mut chosen = smallvec::SmallVec::<[(u32, Reg); 32]>::new();
-        let (mut preserved, mut volatile, mut float) = (B::PRESERVED.iter(), volatile.iter(), B::FLOAT_LOCALS.iter());
-        let (mut saved, mut unsaved) = (RegSet::EMPTY, RegSet::EMPTY);
-        for (index, uses) in ints.iter() {
-            let free_of_cost = if is_leaf { volatile.next() } else { None };
-            let reg = free_of_cost
-                .or_else(|| if uses >= WORTH_SAVING { preserved.next() } else { None })
-                .or_else(|| if uses >= WORTH_CACHING { volatile.next() } else { None });
-            chosen.extend(reg.map(|&reg| (index, reg)));
-        }
-        let floats = floats.iter().filter(|&(_, uses)| is_leaf || uses >= WORTH_CACHING);
-        chosen.extend(floats.filter_map(|(index, _)| Some((index, *float.next()?))));
-        for &(_, reg) in &chosen {
-            if RegSet::of(B::PRESERVED).has(reg) { saved.insert(reg) } else { unsaved.insert(reg) }
-        }
-
-        let locals = &mut self.locals;
-        locals.saved = Saved { registers: saved, everything: survey.has_handlers };
-        (locals.volatile, locals.saved_at_calls) =
-            if is_leaf { (RegSet::EMPTY, unsaved) } else { (unsaved, RegSet::EMPTY) };
-        // A handler starts with no register intact.
-        locals.cached = if survey.has_handlers { saved.union(unsaved) } else { locals.volatile };
-        locals.doubts = Doubts { unwritten: u64::MAX, stale: RegSet::EMPTY };
-        locals.need_first_value = 0;
-        locals.owners.resize(64, None);
-        self.place_locals(&chosen);
-    }
-
-    fn place_locals(&mut self, chosen: &[(u32, Reg)]) {
-        self.frame.reset(B::first_slot(self.locals.saved));
-        let mut places = std::mem::take(&mut self.locals.places);
-        self.locals.first_types(TRACKED).for_each(|(index, ty)| {
-            places[index as usize] = Value::local_in_slot(ty, self.frame.local_slot::<B>(ty));
-        });
-        self.locals.places = places;
-
-        let params = self.module.func_signature(self.module.func_index(self.func)).params.len() as u32;
-        for &(index, reg) in chosen {
-            let local = self.local(index);
-            self.locals.places[index as usize] = Value::local_in_register(local.ty(), local.slot(), reg);
-            self.locals.set_owner(reg, local.ty(), local.slot());
-            if index >= params && self.locals.cached.has(reg) {
-                self.locals.doubts.stale.insert(reg);
-            }
-        }
-    }
-
     #[inline(always)]
-    fn local(&mut self, index: u32) -> Value {
+    pub fn local(&mut self, index: u32) -> Value {
         let place = self.locals.places[index as usize];
         if place == UNSEEN { self.first_meeting(index) } else { place }
     }
@@ -233,8 +188,8 @@ impl<B: Backend> Function<'_, B> {
     #[inline(never)]
     pub fn reload(&mut self, registers: RegSet) {
         for reg in registers {
-            let (ty, slot) = self.locals.owner(reg);
-            B::load(&mut self.asm, ty, reg, B::FRAME, slot.0);
+            let (_, local) = self.locals.owner(reg);
+            B::load(&mut self.asm, local.ty(), reg, B::FRAME, local.slot().0);
         }
         self.locals.doubts.stale = self.locals.doubts.stale.without(registers);
     }

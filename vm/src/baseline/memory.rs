@@ -102,7 +102,7 @@ impl<B: Backend> Function<'_, B> {
         let access = info.access.expect("the opcode has a memory operand");
         let needs_snippet = access.atomic || matches!(op, Op::V128Load | Op::V128Store);
         let somewhere = Address::at(B::SCRATCH, 0);
-        if !needs_snippet && (!self.uses_templates || self.choose_form(op, Some(&somewhere)).is_none()) {
+        if !needs_snippet && (!self.plans.target.templates || self.choose_form(op, Some(&somewhere)).is_none()) {
             return self.access_through_helper(op, operand, immediate);
         }
         // The index lies under the other operands. Its position keeps a constant, so that they keep their slots.

@@ -68,8 +68,7 @@ impl<B: Backend> Function<'_, B> {
         if let Some(fuel) = self.metering.fuel {
             // Calls that leave the stored count alone must not lose the running one.
             let slot = self.frame.local_slot::<B>(Ty::I64);
-            self.locals.set_owner(fuel, Ty::I64, slot);
-            self.locals.saved_at_calls.insert(fuel);
+            self.locals.save_at_calls(Value::local_in_register(Ty::I64, slot, fuel));
             self.load_fuel();
             self.test_fuel();
         }

@@ -1,6 +1,6 @@
 //! The one-pass compiler, which copies and patches the snippets of `mimeo-templates`.
 //!
-//! [`scan`] picks the locals that get registers. Then [`function`] walks the body once over a symbolic operand
+//! [`scan`] counts the uses from which locals get [`registers`]. Then [`function`] walks the body once over a symbolic operand
 //! [`stack`], with one file for each family of instructions. The prologue is written last, by [`frame`], when the
 //! frame's size and the locals that need a first value are known. Time and memory are linear in the body's size.
 
@@ -23,9 +23,12 @@ mod memory;
 mod metering;
 mod plan;
 mod reader;
+mod registers;
+mod route;
 mod scan;
 mod sites;
 mod stack;
+mod switch;
 mod table;
 mod value;
 mod x86_64;
@@ -39,7 +42,7 @@ use mimeo_templates::Arch;
 use self::assembler::Reach;
 use self::backend::Backend;
 use self::function::{Buffers, Function, Options};
-use self::plan::Plans;
+use self::plan::{Plans, Target};
 use crate::module::DefinedFuncIndex;
 use crate::native::tables::SideTables;
 use crate::native::{CodeKind, FunctionCode, Listing, ModuleCode};
@@ -61,9 +64,9 @@ thread_local! {
 /// An entry costs the function's counter [`counter_weight`] of the body's size, and an iteration that of the loop's.
 pub fn compile(code: &ModuleCode, func: DefinedFuncIndex, counting: bool) -> Result<Arc<FunctionCode>> {
     WORKSPACE.with_borrow_mut(|(plans, buffers)| {
-        let features = code.settings.cpu_features;
-        plans.take_if(|plans| plans.features != features);
-        let plans = plans.get_or_insert_with(|| Plans::new(Host::ARCH, features));
+        let target = Target::new(Host::ARCH, &code.settings);
+        plans.take_if(|plans| plans.target != target);
+        let plans = plans.get_or_insert_with(|| Plans::new(target));
 
         let tables = translate::<Host>(code, func, plans, buffers, Options { counting, listing: false })?;
         let Buffers { output, asm, statistics, .. } = buffers;
@@ -93,7 +96,7 @@ pub fn listing(code: &ModuleCode, func: DefinedFuncIndex, arch: Arch) -> Result<
         Arch::X86_64 => translate::<x86_64::X86_64>,
         Arch::Aarch64 => translate::<aarch64::Aarch64>,
     };
-    let (plans, mut buffers) = (Plans::new(arch, code.settings.cpu_features), Buffers::default());
+    let (plans, mut buffers) = (Plans::new(Target::new(arch, &code.settings)), Buffers::default());
     let tables = translate(code, func, &plans, &mut buffers, Options { counting: false, listing: true })?;
     let Buffers { output, asm, .. } = buffers;
     Ok(Listing {

@@ -6,8 +6,10 @@
 use mimeo_templates::{AccessKind, Arch, Coding, Condition, Features, Form, Instruction, Number, Op, Role, Snippet};
 
 use super::reader::{Reader, opcode};
+use super::route::Route;
 use super::value::Ty;
 use crate::module::ModuleOffset;
+use crate::settings::Settings;
 
 /// The numbers that a step can encode.
 #[derive(Clone, Copy)]
@@ -116,16 +118,33 @@ pub struct Plan {
     pub way: Way,
 }
 
-/// The plans for one processor.
-pub struct Plans {
+/// Everything that plans depend on.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Target {
+    arch: Arch,
     pub features: Features,
+    /// Whether value opcodes may use their snippets.
+    pub templates: bool,
+    pub deterministic: bool,
+}
+
+impl Target {
+    pub fn new(arch: Arch, settings: &Settings) -> Self {
+        Self { arch, features: settings.cpu_features, templates: settings.templates, deterministic: settings.deterministic }
+    }
+}
+
+pub struct Plans {
+    pub target: Target,
+    /// By first byte.
+    pub routes: [Route; 256],
     /// The loads, the stores and the value opcodes that take one byte, in its order; then the two vector accesses.
     plans: Box<[Plan]>,
     by_op: Box<[u8]>,
 }
 
 impl Plans {
-    pub fn new(arch: Arch, features: Features) -> Self {
+    pub fn new(target: Target) -> Self {
         let decode = |byte| {
             let planned = matches!(byte, opcode::FIRST_LOAD..=opcode::LAST_STORE | opcode::I32_EQZ..);
             let bytes = [if planned { byte } else { opcode::I32_EQZ }, 0, 0];
@@ -133,12 +152,13 @@ impl Plans {
             Instruction::from_operator(&operator).expect("every value and memory opcode has a block").op
         };
         let ops = (opcode::FIRST_LOAD..=opcode::LAST_VALUE).map(decode).chain([Op::V128Load, Op::V128Store]);
-        let plans: Box<[Plan]> = ops.map(|op| Plan::new(op, arch, features)).collect();
+        let plans: Box<[Plan]> = ops.map(|op| Plan::new(op, target)).collect();
         let mut by_op = vec![u8::MAX; Op::ALL.len()].into_boxed_slice();
         for (index, plan) in plans.iter().enumerate() {
             by_op[plan.op as usize] = index as u8;
         }
-        Self { features, plans, by_op }
+        let route = |byte| Route::of(byte as u8, target, || &plans[byte - usize::from(opcode::FIRST_LOAD)]);
+        Self { target, routes: std::array::from_fn(route), plans, by_op }
     }
 
     #[inline(always)]
@@ -206,7 +226,7 @@ impl Simple {
 }
 
 impl Plan {
-    fn new(op: Op, arch: Arch, features: Features) -> Self {
+    fn new(op: Op, Target { arch, features, .. }: Target) -> Self {
         let info = op.info();
         let forms = || op.forms(arch).iter().filter(|form| features.contains(form.features));
         let simple: smallvec::SmallVec<[Simple; 8]> = forms().filter_map(Simple::of).collect();

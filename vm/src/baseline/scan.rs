@@ -83,13 +83,14 @@ pub struct Loop {
     pub start: ModuleOffset,
     pub size: u32,
     pub has_calls: bool,
+    pub has_loops: bool,
 }
 
 /// The findings for one function.
 pub struct Survey {
     /// By index, weighted by the depth of loops. Entries past the function's counted locals mean nothing.
     pub uses: Box<[u32; 256]>,
-    pub has_calls: bool,
+    has_calls: bool,
     /// Whether there is any `try` or `try_table`.
     pub has_handlers: bool,
     /// In the order of their starts.
@@ -105,7 +106,12 @@ impl Default for Survey {
 }
 
 impl Survey {
-    /// Scans the instructions up to `end`.
+    /// Whether the function calls only the runtime and helpers, and catches nothing.
+    pub fn is_leaf(&self) -> bool {
+        !self.has_calls && !self.has_handlers
+    }
+
+    /// Scans the body of a function or of a block, which stops at `end`.
     pub fn scan(&mut self, mut reader: Reader, end: ModuleOffset, locals: usize) {
         self.uses[..locals.min(COUNTED_LOCALS)].fill(0);
         self.has_handlers = false;
@@ -118,7 +124,9 @@ impl Survey {
             reader.advance(taken);
             if state == state::CLOSED {
                 if let Some((index, inside)) = self.open.pop() {
+                    let has_loops = index + 1 < self.loops.len();
                     let ended = &mut self.loops[index];
+                    ended.has_loops = has_loops;
                     ended.size = reader.offset().0 - ended.start.0;
                     ended.has_calls = tally as u32 != inside as u32;
                 }
@@ -139,7 +147,7 @@ impl Survey {
         match reader.peek() {
             LOOP => {
                 self.open.push((self.loops.len(), tally + DEEPER));
-                self.loops.push(Loop { start: reader.offset(), size: 0, has_calls: false });
+                self.loops.push(Loop { start: reader.offset(), size: 0, has_calls: false, has_loops: false });
                 tally + DEEPER
             }
             TRY | TRY_TABLE => {

@@ -226,6 +226,13 @@ impl Backend for X86_64 {
         data::fence(&mut asm.code);
     }
 
+    fn test_bits(asm: &mut Assembler, value: Reg, mask: u32) {
+        match u8::try_from(mask) {
+            Ok(mask) => flow::test_low_bits(&mut asm.code, value, mask.cast_signed()),
+            Err(_) => flow::test_bits(&mut asm.code, value, mask.cast_signed()),
+        }
+    }
+
     fn set_if(asm: &mut Assembler, condition: Condition, to: Reg) {
         flow::set_if(&mut asm.code, condition, to);
     }
