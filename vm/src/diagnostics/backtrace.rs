@@ -131,7 +131,7 @@ impl FrameInfo {
 
 fn write_location(f: &mut Formatter<'_>, symbol: &FrameSymbol, indent: usize) -> fmt::Result {
     let Some(file) = symbol.file() else { return Ok(()) };
-    write!(f, "\n{:indent$}   at {}", "", printable(file))?;
+    write!(f, "\n{:indent$}   at {}", "", printable(file.replace("/./", "/").trim_start_matches("./")))?;
     [symbol.line(), symbol.column()]
         .into_iter()
         .map_while(|number| number)

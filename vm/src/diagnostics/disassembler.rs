@@ -27,7 +27,7 @@ impl Target {
 }
 
 /// Shows the code that a module's engine makes of its functions: Cranelift's if the engine's tier is
-/// [`Optimized`](crate::Tier::Optimized), and otherwise the baseline's, with counters if the tier is automatic.
+/// [`Optimized`](crate::Tier::Optimized), and otherwise the baseline's, without the counters that drive tiering.
 pub struct Disassembler {
     module: Module,
     #[cfg(native)]

@@ -62,3 +62,26 @@ fn with_absolute_target(text: String, address: u64) -> String {
     });
     absolute.unwrap_or(text)
 }
+
+#[cfg(test)]
+mod tests {
+    use mimeo_templates::{Code, Op, Reg};
+
+    use super::*;
+
+    #[test]
+    fn every_snippet_of_every_opcode_decodes() {
+        let registers: Vec<_> = (1..=16).map(|number| Reg::int(number % 16)).collect();
+        let mut undecoded = Vec::new();
+        for (op, arch) in Op::ALL.into_iter().flat_map(|op| Arch::ALL.map(|arch| (op, arch))) {
+            for form in op.forms(arch) {
+                let mut code = Code::new();
+                form.snippet.emit(&mut code, &registers, &[0; 16]);
+                if decode(arch, code.bytes(), 0).iter().any(|instruction| instruction.text == UNDECODED) {
+                    undecoded.push((op.name(), form.text()));
+                }
+            }
+        }
+        assert_eq!(undecoded, []);
+    }
+}

@@ -34,6 +34,10 @@ fn demangle(name: &str) -> Option<String> {
     if name.len() > MAX_MANGLED_BYTES {
         return None;
     }
+    // This is how clang names a `main` that takes arguments.
+    if name == "__main_argc_argv" {
+        return Some("main".to_owned());
+    }
     if let Ok(rust) = rustc_demangle::try_demangle(name) {
         return Some(format!("{rust:#}"));
     }
@@ -69,6 +73,7 @@ mod tests {
         assert_eq!(readable("_ZN4core9panicking5panic17h0123456789abcdefE"), "core::panicking::panic");
         assert_eq!(readable("_RNvCs1234_7mycrate3foo"), "mycrate::foo");
         assert_eq!(readable("_ZN5Shape4areaEi"), "Shape::area(int)");
+        assert_eq!(readable("__main_argc_argv"), "main");
         assert_eq!(["f", "_Zebra"].map(readable), ["f", "_Zebra"]);
     }
 

@@ -2,6 +2,8 @@
 #![cfg(feature = "cli")]
 
 mod bad_input;
+#[cfg(native)]
+mod diagnostics;
 mod limits;
 mod run;
 mod scratch;

@@ -46,7 +46,8 @@ impl Waiter<'_> {
 
     /// Lets a moment pass before another attempt at something that cannot be polled.
     pub fn pause(self) -> Result {
-        self.poll(&[], Some(SLICE)).map(drop)
+        self.poll(&[], Some(SLICE))?;
+        self.check()
     }
 
     /// Waits until one of the files is not blocked, or `timeout` has passed, and tells the state of each.

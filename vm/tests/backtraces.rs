@@ -1,0 +1,137 @@
+//! Backtraces: the guest's with its DWARF, and the host's through guest frames.
+#![cfg(feature = "wat")]
+
+use gimli::write::{Address, AttributeValue, DwarfUnit, EndianVec, LineProgram, LineString, Sections};
+use gimli::{Encoding, Format, LineEncoding, LittleEndian};
+use mimeo::{Config, Engine, Error, Instance, Module, Store, Tier, WasmBacktrace};
+
+const TIERS: &[Tier] = &[
+    Tier::Interpreter,
+    #[cfg(native)]
+    Tier::Baseline,
+    #[cfg(all(native, feature = "cranelift"))]
+    Tier::Optimized,
+];
+
+/// In the code section, `unreachable` is at address 4 and `call` at 8.
+const FUNCTIONS: &str = r#"(func $_ZN4demo6lookupEi nop unreachable) (func $entry (export "run") call 0)"#;
+
+/// DWARF for [`FUNCTIONS`]: `main` calls `demo::lookup` on line 20, where `check` is inlined on line 10 and fails on line 3.
+fn dwarf() -> Vec<(&'static str, Vec<u8>)> {
+    let encoding = Encoding { format: Format::Dwarf32, version: 4, address_size: 4 };
+    let text = |text: &str| LineString::String(text.into());
+    let mut lines = LineProgram::new(encoding, LineEncoding::default(), text("/src"), None, text("demo.cc"), None);
+    let file = lines.add_file(text("demo.cc"), lines.default_directory(), None);
+    lines.begin_sequence(Some(Address::Constant(2)));
+    for (address_offset, line) in [(0, 9), (2, 3), (5, 20)] {
+        (lines.row().address_offset, lines.row().file, lines.row().line) = (address_offset, file, line);
+        lines.generate_row();
+    }
+    lines.end_sequence(9);
+
+    let mut dwarf = DwarfUnit::new(encoding);
+    let (unit, root) = (&mut dwarf.unit, gimli::DW_TAG_compile_unit);
+    unit.line_program = lines;
+    let mut add = |parent: Option<_>, tag, name: &str, start, length| {
+        let id = parent.map_or(unit.root(), |parent| unit.add(parent, tag));
+        let entry = unit.get_mut(id);
+        entry.set(gimli::DW_AT_name, AttributeValue::String(name.into()));
+        entry.set(gimli::DW_AT_low_pc, AttributeValue::Address(Address::Constant(start)));
+        entry.set(gimli::DW_AT_high_pc, AttributeValue::Udata(length));
+        id
+    };
+    let root = add(None, root, "demo.cc", 2, 9);
+    let lookup = add(Some(root), gimli::DW_TAG_subprogram, "lookup", 2, 4);
+    let inlined = add(Some(lookup), gimli::DW_TAG_inlined_subroutine, "check", 4, 1);
+    add(Some(root), gimli::DW_TAG_subprogram, "main", 7, 4);
+    unit.get_mut(root).set(gimli::DW_AT_comp_dir, AttributeValue::String("/src".into()));
+    unit.get_mut(inlined).set(gimli::DW_AT_call_file, AttributeValue::FileIndex(Some(file)));
+    unit.get_mut(inlined).set(gimli::DW_AT_call_line, AttributeValue::Udata(10));
+
+    let (mut sections, mut all) = (Sections::new(EndianVec::new(LittleEndian)), Vec::new());
+    dwarf.write(&mut sections).unwrap();
+    let mut keep = |name, bytes: &[u8]| all.extend((!bytes.is_empty()).then(|| (name, bytes.to_vec())));
+    sections.for_each(|id, section| Ok::<_, ()>(keep(id.name(), section.slice()))).unwrap();
+    all
+}
+
+fn failure(tier: Tier, sections: &[(&str, Vec<u8>)]) -> Error {
+    let escape = |bytes: &[u8]| bytes.iter().map(|byte| format!("\\{byte:02x}")).collect::<String>();
+    let custom: String = sections.iter().map(|(name, bytes)| format!(r#"(@custom "{name}" "{}")"#, escape(bytes))).collect();
+    let engine = Engine::new(Config::new().tier(tier)).unwrap();
+    let module = Module::new(&engine, format!("(module $demo {FUNCTIONS} {custom})")).unwrap();
+    let mut store = Store::new(&engine, ());
+    let instance = Instance::new(&mut store, &module, &[]).unwrap();
+    instance.get_typed_func::<(), ()>(&mut store, "run").unwrap().call(&mut store, ()).unwrap_err()
+}
+
+#[test]
+fn every_tier_gives_the_same_names_lines_and_inlined_callers() {
+    let expected = "wasm backtrace:
+    0:     0x22 - demo!check (inlined)
+                    at /src/demo.cc:3
+                - demo!demo::lookup(int)
+                    at /src/demo.cc:10
+    1:     0x26 - demo!main
+                    at /src/demo.cc:20";
+    for &tier in TIERS {
+        assert_eq!(failure(tier, &dwarf()).downcast_ref::<WasmBacktrace>().unwrap().to_string(), expected, "{tier:?}");
+    }
+}
+
+#[test]
+fn frames_are_available_as_data() {
+    let error = failure(Tier::Auto, &dwarf());
+    let [inner, outer] = error.downcast_ref::<WasmBacktrace>().unwrap().frames() else { panic!("{error:?}") };
+    assert_eq!((inner.func_index(), inner.func_name(), inner.module_name()), (0, Some("_ZN4demo6lookupEi"), Some("demo")));
+    assert_eq!((outer.func_index(), outer.module_offset(), outer.func_offset()), (1, Some(0x26), Some(1)));
+    let places: Vec<_> = inner.symbols().iter().map(|symbol| (symbol.name(), symbol.file(), symbol.line())).collect();
+    assert_eq!(places, [(Some("check"), Some("/src/demo.cc"), Some(3)), (Some("lookup"), Some("/src/demo.cc"), Some(10))]);
+}
+
+#[test]
+fn damage_to_any_byte_of_the_dwarf_costs_no_frame() {
+    let intact = dwarf();
+    for (section, (_, bytes)) in intact.iter().enumerate() {
+        for (at, replacement) in (0..bytes.len()).flat_map(|at| [(at, 0), (at, 0x7f), (at, 0xff)]) {
+            let mut damaged = intact.clone();
+            damaged[section].1[at] = replacement;
+            let text = failure(Tier::Interpreter, &damaged).to_string();
+            assert!(text.contains("demo!demo::lookup(int)") && text.contains("1:     0x26 - demo!"), "{text}");
+        }
+    }
+}
+
+#[cfg(native)]
+#[test]
+fn a_native_backtrace_passes_through_guest_frames() {
+    use std::backtrace::Backtrace;
+
+    use mimeo::{Caller, Func};
+
+    /// The host calls the guest, which calls the host, which calls the guest, which calls the host.
+    #[inline(never)]
+    fn embedder(tier: Tier) -> String {
+        let engine = Engine::new(Config::new().tier(tier)).unwrap();
+        let text = r#"(import "" "" (func $host (param i32)))
+            (func $inner (param i32) (call $host (local.get 0)))
+            (func (export "run") (param i32) (call $inner (local.get 0)))"#;
+        let mut store = Store::new(&engine, String::new());
+        let host = Func::wrap(&mut store, |mut caller: Caller<'_, String>, depth: i32| {
+            if depth == 0 {
+                *caller.data_mut() = Backtrace::force_capture().to_string();
+                return Ok(());
+            }
+            let run = caller.get_export("run").unwrap().into_func().unwrap();
+            run.typed::<i32, ()>(&caller)?.call(&mut caller, depth - 1)
+        });
+        let instance = Instance::new(&mut store, &Module::new(&engine, text).unwrap(), &[host.into()]).unwrap();
+        instance.get_typed_func::<i32, ()>(&mut store, "run").unwrap().call(&mut store, 1).unwrap();
+        store.into_data()
+    }
+
+    for &tier in TIERS {
+        let backtrace = embedder(tier);
+        assert!(backtrace.contains("::embedder\n") && backtrace.contains("run_test"), "{tier:?}:\n{backtrace}");
+    }
+}
