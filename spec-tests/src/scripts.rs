@@ -30,7 +30,14 @@ const PROPOSALS: [Proposal; 11] = [
 
 /// How many assertions of a script a later standard reversed. The runner knows the rules that were dropped, and gives
 /// the reason for each assertion; no other script may skip any.
-const REVERSED: [(&str, usize); 0] = [];
+const REVERSED: [(&str, usize); 6] = [
+    ("function-references/binary.wast", 8),
+    ("memory64/binary.wast", 8),
+    ("memory64/memory.wast", 2),
+    ("memory64/memory64.wast", 2),
+    ("threads/imports.wast", 6),
+    ("threads/memory.wast", 2),
+];
 
 /// Words without which a script cannot touch the managed heap.
 const ALLOCATING_WORDS: [&str; 5] = ["struct.new", "array.new", "ref.extern", "ref.host", "throw"];

@@ -62,7 +62,7 @@ pub use self::diagnostics::{FrameInfo, FrameSymbol, WasmBacktrace};
 pub use self::module::InvalidModule;
 #[cfg(all(native, feature = "cranelift"))]
 pub use self::optimizer::serve_optimizer;
-pub use self::runtime::{ResourceLimiter, Trap};
+pub use self::runtime::{LimitExceeded, ResourceLimiter, Trap};
 pub use self::settings::{OptLevel, OptimizerPlace, Tier, Validation};
 
 /// The tools for errors, under the path that Wasmtime has them.

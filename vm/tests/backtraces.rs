@@ -57,7 +57,8 @@ fn dwarf() -> Vec<(&'static str, Vec<u8>)> {
 
 fn failure(tier: Tier, sections: &[(&str, Vec<u8>)]) -> Error {
     let escape = |bytes: &[u8]| bytes.iter().map(|byte| format!("\\{byte:02x}")).collect::<String>();
-    let custom: String = sections.iter().map(|(name, bytes)| format!(r#"(@custom "{name}" "{}")"#, escape(bytes))).collect();
+    let custom: String =
+        sections.iter().map(|(name, bytes)| format!(r#"(@custom "{name}" "{}")"#, escape(bytes))).collect();
     let engine = Engine::new(Config::new().tier(tier)).unwrap();
     let module = Module::new(&engine, format!("(module $demo {FUNCTIONS} {custom})")).unwrap();
     let mut store = Store::new(&engine, ());
@@ -83,10 +84,16 @@ fn every_tier_gives_the_same_names_lines_and_inlined_callers() {
 fn frames_are_available_as_data() {
     let error = failure(Tier::Auto, &dwarf());
     let [inner, outer] = error.downcast_ref::<WasmBacktrace>().unwrap().frames() else { panic!("{error:?}") };
-    assert_eq!((inner.func_index(), inner.func_name(), inner.module_name()), (0, Some("_ZN4demo6lookupEi"), Some("demo")));
+    assert_eq!(
+        (inner.func_index(), inner.func_name(), inner.module_name()),
+        (0, Some("_ZN4demo6lookupEi"), Some("demo"))
+    );
     assert_eq!((outer.func_index(), outer.module_offset(), outer.func_offset()), (1, Some(0x26), Some(1)));
     let places: Vec<_> = inner.symbols().iter().map(|symbol| (symbol.name(), symbol.file(), symbol.line())).collect();
-    assert_eq!(places, [(Some("check"), Some("/src/demo.cc"), Some(3)), (Some("lookup"), Some("/src/demo.cc"), Some(10))]);
+    assert_eq!(
+        places,
+        [(Some("check"), Some("/src/demo.cc"), Some(3)), (Some("lookup"), Some("/src/demo.cc"), Some(10))]
+    );
 }
 
 #[test]

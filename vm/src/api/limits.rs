@@ -32,7 +32,9 @@ impl StoreLimits {
     fn allow(&self, desired: usize, limit: usize, what: &str, unit: &str) -> Result<bool> {
         ensure!(
             desired <= limit || !self.trap_on_grow_failure,
-            "forcing a trap: {what} would grow to {desired} {unit}, and the limit is {limit}"
+            crate::LimitExceeded(format!(
+                "forcing a trap: {what} would grow to {desired} {unit}, and the limit is {limit}"
+            ))
         );
         Ok(desired <= limit)
     }

@@ -147,6 +147,11 @@ impl Module {
         self.decoded().name()
     }
 
+    /// Whether instantiating it runs a function.
+    pub fn has_start_function(&self) -> bool {
+        self.decoded().start.is_some()
+    }
+
     /// The size of all its function bodies, in bytes of WebAssembly.
     pub fn code_size(&self) -> usize {
         self.decoded().code_size()

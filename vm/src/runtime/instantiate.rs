@@ -80,7 +80,9 @@ impl Store {
         ] {
             ensure!(
                 count <= limit,
-                "resource limit exceeded: the store would hold {count} {what}, and may hold {limit}"
+                super::LimitExceeded(format!(
+                    "resource limit exceeded: the store would hold {count} {what}, and may hold {limit}"
+                ))
             );
         }
         Ok(())

@@ -44,3 +44,8 @@ pub trait ResourceLimiter: Send {
 pub(super) fn saturate(size: u64) -> usize {
     size.try_into().unwrap_or(usize::MAX)
 }
+
+/// The error for something that a store's [`ResourceLimiter`] has refused, where the guest cannot be told so.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct LimitExceeded(pub(crate) String);

@@ -138,7 +138,10 @@ impl Store {
         ensure!(len as u64 <= maximum_bytes(ty), "a memory of {size} pages is larger than its maximum");
         if let Some(limiter) = self.limiter() {
             let allowed = limiter.memory_growing(0, len, declared_maximum(ty))?;
-            ensure!(allowed, "memory minimum size of {size} pages exceeds memory limits");
+            ensure!(
+                allowed,
+                super::LimitExceeded(format!("memory minimum size of {size} pages exceeds memory limits"))
+            );
         }
         let guarded = (!ty.is_64 && self.settings.guard_memories).then(|| match template {
             Some((template, module)) => template.pages(module, len),

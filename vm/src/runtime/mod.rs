@@ -25,7 +25,7 @@ pub use self::function::{Function, HostFunc};
 pub use self::instance::{Extern, Instance, InstanceCode};
 pub use self::instantiate::Blueprint;
 pub use self::interrupt::Interrupter;
-pub use self::limits::ResourceLimiter;
+pub use self::limits::{LimitExceeded, ResourceLimiter};
 pub use self::memory::{BoundsMode, Memory};
 pub use self::pages::{LEADING_GUARD, TRAILING_GUARD};
 pub use self::store::{Frames, Global, Store};

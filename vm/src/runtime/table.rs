@@ -73,7 +73,10 @@ impl Store {
         let size = ty.limits.minimum;
         if let Some(limiter) = self.limiter() {
             let allowed = limiter.table_growing(0, saturate(size), ty.limits.maximum.map(saturate))?;
-            ensure!(allowed, "table minimum size of {size} elements exceeds table limits");
+            ensure!(
+                allowed,
+                super::LimitExceeded(format!("table minimum size of {size} elements exceeds table limits"))
+            );
         }
         let mut table = Table { ty, elements: Vec::new(), users: Vec::new() };
         table.grow_to(size, fill, &mut self.table_elements)?;

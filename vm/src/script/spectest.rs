@@ -10,15 +10,19 @@ const STATE: &str = r#"(module
     (global (export "global_f32") f32 (f32.const 666.6))
     (global (export "global_f64") f64 (f64.const 666.6))
     (table (export "table") 10 20 funcref)
-    (table (export "table64") i64 10 20 funcref)
-    (memory (export "memory") 1 2)
-    (memory (export "shared_memory") 1 2 shared))"#;
+    (memory (export "memory") 1 2))"#;
+
+/// Each needs a proposal, and is left out if the engine has turned that off.
+const OPTIONAL_STATE: [&str; 2] =
+    [r#"(table (export "table64") i64 10 20 funcref)"#, r#"(memory (export "shared_memory") 1 2 shared)"#];
 
 /// The functions print nothing, so that a report holds only what needs attention.
 pub(super) fn define<T: 'static>(linker: &mut Linker<T>, store: &mut Store<T>) -> Result<()> {
-    let module = Module::new(store.engine(), STATE)?;
-    let state = linker.instantiate(&mut *store, &module)?;
-    linker.instance(store, NAME, state)?;
+    let optional = OPTIONAL_STATE.map(|text| Module::new(store.engine(), text).ok());
+    for module in [Module::new(store.engine(), STATE)?].into_iter().chain(optional.into_iter().flatten()) {
+        let state = linker.instantiate(&mut *store, &module)?;
+        linker.instance(&mut *store, NAME, state)?;
+    }
     linker.func_wrap(NAME, "print", || {})?;
     linker.func_wrap(NAME, "print_i32", |_: i32| {})?;
     linker.func_wrap(NAME, "print_i64", |_: i64| {})?;

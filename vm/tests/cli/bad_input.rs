@@ -42,11 +42,13 @@ fn lazy_validation_refuses_a_function_only_when_it_is_called() {
 fn all_missing_imports_are_listed_at_once() {
     let scratch = Scratch::with(
         "app.wat",
-        r#"(import "env" "log" (func (param i32))) (import "env" "now" (func (result i64))) (func (export "_start"))"#,
+        r#"(import "env" "log" (func (param i32))) (import "env" "now" (func (result i64))) (func (export "_start"))
+        (func (export "now") (result i64) call 1)"#,
     );
     let listed = ["app.wat", "env.log (func (param i32))", "env.now (func (result i64))", "--preload"];
     scratch.vm("app.wat").assert_fails(1, &listed);
     assert_eq!(scratch.vm("-W unknown-imports-trap app.wat").success(), "");
+    scratch.vm("-W unknown-imports-trap --invoke now app.wat").assert_fails(134, &["wasm trap: ", "env.now"]);
 }
 
 #[test]

@@ -30,7 +30,8 @@ fn take_perf_map(process: u32) -> Vec<(u64, usize, String)> {
 fn the_perf_map_names_each_function_with_its_tier() {
     let scratch = Scratch::with("app.wat", r#"(func $_ZN5Shape4areaEi (export "_start"))"#);
     for tier in compiled_tiers() {
-        let mut child = scratch.command(&format!("--tier {tier} --profile perfmap --debug-jit app.wat")).spawn().unwrap();
+        let mut child =
+            scratch.command(&format!("--tier {tier} --profile perfmap --debug-jit app.wat")).spawn().unwrap();
         assert!(child.wait().unwrap().success());
         let names: Vec<_> = take_perf_map(child.id()).into_iter().map(|(.., name)| name).collect();
         assert!(names.contains(&"mimeo::stub::Compile".to_owned()), "{names:?}");
@@ -54,7 +55,8 @@ fn the_guest_profile_has_stacks_marked_by_tier() {
             format!("{} {}", thread["stringArray"][name].as_str().unwrap(), category["name"].as_str().unwrap())
         };
         let stack_of = |sample| {
-            let stacks = std::iter::successors(column("samples", "stack", sample), |&it| column("stackTable", "prefix", it));
+            let stacks =
+                std::iter::successors(column("samples", "stack", sample), |&it| column("stackTable", "prefix", it));
             stacks.map(describe).collect::<Vec<_>>()
         };
         let stacks: Vec<_> = (0..thread["samples"]["length"].as_u64().unwrap() as usize).map(stack_of).collect();
@@ -83,7 +85,8 @@ fn a_bad_instruction_in_generated_code_is_reported_and_then_kills_the_process() 
         let find = |wanted: &str| map.iter().find(|(.., name)| name.starts_with(wanted)).unwrap();
         let (&(origin, ..), &(address, size, _)) = (find("main"), find("victim"));
         let descriptors = fs::read_dir(format!("/proc/{}/fd", child.id())).unwrap().map(|entry| entry.unwrap().path());
-        let mut code_files = descriptors.filter(|path| fs::read_link(path).unwrap().to_string_lossy().contains("mimeo-code"));
+        let mut code_files =
+            descriptors.filter(|path| fs::read_link(path).unwrap().to_string_lossy().contains("mimeo-code"));
         let code = File::options().write(true).open(code_files.next().unwrap()).unwrap();
         code.write_all_at(&vec![BAD_BYTE; size], address - origin).unwrap();
 
@@ -91,7 +94,10 @@ fn a_bad_instruction_in_generated_code_is_reported_and_then_kills_the_process() 
         assert_eq!(output.status.signal(), Some(libc::SIGILL));
         let report = Outcome::from(output).stderr;
         let function = format!("function: victim [{tier}]");
-        assert_mentions(&report, &["bug in Mimeo", "SIGILL", &function, "opcode:   at or near `call", "flags", "- main\n"]);
+        assert_mentions(
+            &report,
+            &["bug in Mimeo", "SIGILL", &function, "opcode:   at or near `call", "flags", "- main\n"],
+        );
         assert_mentions(&report, &["code:\n", "  => 0x"]);
     }
 }
@@ -116,7 +122,13 @@ fn disasm_finds_a_function_by_name_or_index_and_names_helpers() {
 #[test]
 fn templates_shows_the_coverage_and_one_opcodes_holes() {
     let scratch = Scratch::with("unused", "");
-    assert_mentions(&scratch.vm("templates").success(), &["x86_64", "aarch64", "\nf64x2.nearest ", "opcodes with snippets"]);
-    assert_mentions(&scratch.vm("templates i32.sub").success(), &["i32.sub (i32, i32) -> i32", "\naarch64 [", "  bytes "]);
+    assert_mentions(
+        &scratch.vm("templates").success(),
+        &["x86_64", "aarch64", "\nf64x2.nearest ", "opcodes with snippets"],
+    );
+    assert_mentions(
+        &scratch.vm("templates i32.sub").success(),
+        &["i32.sub (i32, i32) -> i32", "\naarch64 [", "  bytes "],
+    );
     scratch.vm("templates br_if").assert_fails(1, &["`br_if` has no template"]);
 }

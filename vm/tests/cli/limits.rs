@@ -43,6 +43,9 @@ fn memory_grows_up_to_its_limit() {
         let grow = |pages| scratch.vm(&format!("{option} --invoke grow grow.wat {pages}")).success();
         assert_eq!([15, 16].map(grow), ["1\n", "-1\n"]);
     }
+    for options in ["--max-memory 1KiB", "--max-memory 1MiB -W trap-on-grow-failure"] {
+        scratch.vm(&format!("{options} --invoke grow grow.wat 16")).assert_fails(134, &["wasm trap: ", "limit"]);
+    }
 }
 
 #[test]

@@ -65,6 +65,15 @@ fn the_guests_exit_status_is_passed_on_in_silence() {
 }
 
 #[test]
+fn a_start_function_is_enough_to_make_a_program() {
+    let scratch = Scratch::with_command(
+        r#"(data (i32.const 64) "hi") (start $main)
+        (func $main (drop (call $print (i32.const 1) (i32.const 64) (i32.const 2))))"#,
+    );
+    assert_eq!(scratch.vm("app.wat").success(), "hi");
+}
+
+#[test]
 fn invoke_parses_and_prints_every_kind_of_value() {
     let scratch = Scratch::with(
         "echo.wat",

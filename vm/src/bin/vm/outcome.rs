@@ -2,7 +2,7 @@
 
 use anyhow::Error;
 use mimeo::wasi::I32Exit;
-use mimeo::{ThrownException, Trap, WasmBacktrace};
+use mimeo::{LimitExceeded, ThrownException, Trap, UnknownImportError, WasmBacktrace};
 
 use crate::output::note;
 
@@ -26,7 +26,7 @@ pub fn report(error: &Error) -> Status {
         return Status::of_guest(exit.0);
     }
     let backtrace = error.downcast_ref::<WasmBacktrace>().map(ToString::to_string);
-    if error.is::<Trap>() || error.is::<ThrownException>() {
+    if is_trap(error) {
         let reason =
             error.downcast_ref().map_or_else(|| error.root_cause().to_string(), |trap: &Trap| trap.reason().into());
         note(format_args!("wasm trap: {reason}"));
@@ -37,4 +37,10 @@ pub fn report(error: &Error) -> Status {
         error.chain().map(ToString::to_string).filter(|text| Some(text) != backtrace.as_ref()).collect();
     note(format_args!("error: {}", causes.join(": ")));
     Status::FAILURE
+}
+
+fn is_trap(error: &Error) -> bool {
+    // A backtrace tells the call of an import that was linked as a trap from a failure to link.
+    let called_missing_import = error.is::<UnknownImportError>() && error.is::<WasmBacktrace>();
+    error.is::<Trap>() || error.is::<ThrownException>() || error.is::<LimitExceeded>() || called_missing_import
 }

@@ -84,6 +84,7 @@ fn call_main(store: &mut Store<Host>, linker: &mut Linker<Host>, options: &Run, 
     let instance = instantiate(store, linker, options, module)?;
     let entry = match &options.invoke {
         Some(name) => Entry::export(module, name, options.arguments())?,
+        None if module.has_start_function() && module.get_export("_start").is_none() => return Ok(()),
         None => Entry::command(module)?,
     };
     if options.invoke.as_ref().is_some_and(|name| name != "_initialize") {

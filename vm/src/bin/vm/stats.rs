@@ -53,7 +53,17 @@ impl Run {
                 "template_ops": stats.template_ops,
                 "helper_ops": stats.helper_ops,
             },
-            "optimized": { "wasm_bytes": stats.optimized_wasm_bytes, "code_bytes": stats.optimized_code_bytes },
+            "optimized": {
+                "wasm_bytes": stats.optimized_wasm_bytes,
+                "code_bytes": stats.optimized_code_bytes,
+                "seconds": {
+                    "translate": stats.translate_time.as_secs_f64(),
+                    "optimize": stats.egraph_time.as_secs_f64(),
+                    "lower": stats.lower_time.as_secs_f64(),
+                    "registers": stats.regalloc_time.as_secs_f64(),
+                    "emit": stats.emit_time.as_secs_f64(),
+                },
+            },
             "osr_entries": stats.osr_entries,
             "devirtualization": {
                 "direct": stats.direct_calls,
