@@ -7,6 +7,9 @@ use super::builder::FsPerms;
 use super::errno::{Errno, Result};
 use super::host::{Directory, File};
 
+/// Room for some hundred thousand names, in the directories whose listing the guest has broken off or finished.
+const MAX_IDLE_LISTING_BYTES: usize = 16 << 20;
+
 pub(super) enum Resource {
     File(File),
     Directory(Directory),
@@ -148,6 +151,17 @@ impl Descriptors {
         self.allowance += usize::from(closed.origin == Origin::Opened);
         self.search_from = self.search_from.min(fd.0 as usize);
         Ok(())
+    }
+
+    /// Keeps the memory for directory listings within a bound, however many directories the guest holds open.
+    pub fn trim_listings(&self, in_use: &Directory) {
+        let others = self.slots.iter().flatten().filter_map(|descriptor| match &descriptor.resource {
+            Resource::Directory(directory) if !std::ptr::eq(directory, in_use) => Some(directory),
+            _ => None,
+        });
+        if others.clone().map(Directory::listing_size).sum::<usize>() > MAX_IDLE_LISTING_BYTES {
+            others.for_each(Directory::forget_listing);
+        }
     }
 
     /// Closes `to` and gives its number to `from`. Both must be open.

@@ -1,6 +1,7 @@
 //! The options that limit a guest.
 
 use std::io;
+use std::process::Command;
 
 use crate::scratch::{Outcome, Scratch};
 
@@ -46,6 +47,31 @@ fn memory_grows_up_to_its_limit() {
     for options in ["--max-memory 1KiB", "--max-memory 1MiB -W trap-on-grow-failure"] {
         scratch.vm(&format!("{options} --invoke grow grow.wat 16")).assert_fails(134, &["wasm trap: ", "limit"]);
     }
+}
+
+#[test]
+fn all_tables_share_the_limit_on_memory() {
+    let scratch = Scratch::with(
+        "tables.wat",
+        r#"(table $a 100 funcref) (table $b 0 funcref) (table $small 0 1 funcref)
+        (func (export "grow") (param i32) (result i32 i32)
+            (table.grow $small (ref.null func) (i32.const 100))
+            (table.grow $b (ref.null func) (local.get 0)))"#,
+    );
+    let grow = |elements| scratch.vm(&format!("--max-memory 1KiB --invoke grow tables.wat {elements}")).success();
+    assert_eq!([156, 157].map(grow), ["-1\n0\n", "-1\n-1\n"]);
+}
+
+#[test]
+fn a_file_that_passes_the_systems_limit_is_the_guests_error() {
+    let scratch = Scratch::with_command(
+        r#"(func (export "_start") (call $exit (call $print (i32.const 1) (i32.const 0) (i32.const 1))))"#,
+    );
+    let vm = scratch.command("app.wat");
+    let mut shell = Command::new("sh");
+    shell.args(["-c", r#"ulimit -f 0 && exec "$@" > output"#, "sh"]).arg(vm.get_program()).args(vm.get_args());
+    const EFBIG: i32 = 22;
+    assert_eq!(shell.current_dir(scratch.path("")).output().unwrap().status.code(), Some(EFBIG));
 }
 
 #[test]

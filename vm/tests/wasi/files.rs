@@ -149,6 +149,27 @@ fn a_listing_that_starts_over_sees_new_entries() {
 }
 
 #[test]
+fn only_so_many_listings_are_kept() {
+    let directory = tempdir().unwrap();
+    for number in 0..500 {
+        fs::write(directory.path().join(format!("{number:0250}")), "").unwrap();
+    }
+    let mut guest = Guest::with_directory(directory.path());
+    let has_entry = |mut guest: &mut Guest, fd, cookie: u64| {
+        assert_eq!(call!(guest.fd_readdir(fd, SCRATCH, 24, cookie, OUT)), SUCCESS);
+        guest.u32_at(OUT) > 0
+    };
+    assert!(has_entry(&mut guest, ROOT, 0));
+    fs::write(directory.path().join("late"), "").unwrap();
+    assert!(!has_entry(&mut guest, ROOT, 502));
+    for _ in 0..130 {
+        let fd = guest.open(ROOT, ".", DIRECTORY, 0).unwrap();
+        assert!(has_entry(&mut guest, fd, 0));
+    }
+    assert!(has_entry(&mut guest, ROOT, 502), "the first listing has been dropped and read again");
+}
+
+#[test]
 fn the_lowest_free_descriptor_is_used_and_renumbering_closes_its_target() {
     let (directory, mut guest) = guest_with_file("");
     assert_eq!(call!(guest.fd_close(0)), SUCCESS);

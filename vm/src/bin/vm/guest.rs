@@ -1,14 +1,15 @@
 //! Makes the engine and the stores in which guests run, within the command line's limits.
 
 use anyhow::Result;
-use mimeo::{Config, Engine, Store, StoreLimits};
+use mimeo::{Config, Engine, Store};
 
+use crate::limiter::Limiter;
 use crate::options::EngineOptions;
 use crate::output::note;
 
 pub struct Guest<S> {
     pub state: S,
-    limits: StoreLimits,
+    limiter: Limiter,
 }
 
 pub fn engine(config: &Config) -> Result<Engine> {
@@ -20,10 +21,10 @@ pub fn engine(config: &Config) -> Result<Engine> {
 }
 
 pub fn store<S: 'static>(engine: &Engine, options: &EngineOptions, state: S) -> Result<Store<Guest<S>>> {
-    let mut store = Store::new(engine, Guest { state, limits: StoreLimits::default() });
-    if let Some(limits) = options.store_limits() {
-        store.data_mut().limits = limits;
-        store.limiter(|guest| &mut guest.limits);
+    let mut store = Store::new(engine, Guest { state, limiter: Limiter::default() });
+    if let Some(limiter) = options.limiter() {
+        store.data_mut().limiter = limiter;
+        store.limiter(|guest| &mut guest.limiter);
     }
     if let Some(fuel) = options.fuel() {
         store.set_fuel(fuel)?;
@@ -35,5 +36,5 @@ pub fn store<S: 'static>(engine: &Engine, options: &EngineOptions, state: S) -> 
 }
 
 pub fn fuel_consumed<S: 'static>(store: &Store<Guest<S>>, options: &EngineOptions) -> u64 {
-    options.fuel().zip(store.get_fuel().ok()).map_or(0, |(given, left)| given.saturating_sub(left))
+    options.fuel().map_or(0, |given| given.saturating_sub(store.get_fuel().unwrap_or(given)))
 }

@@ -4,9 +4,11 @@ mod compile;
 mod examine;
 mod guest;
 mod invoke;
+mod limiter;
 mod options;
 mod outcome;
 mod output;
+mod process;
 mod profile;
 mod progress;
 mod recorder;
@@ -14,17 +16,14 @@ mod run;
 mod stats;
 mod wast;
 
-use std::process;
-
 use anyhow::Result;
 
 use options::Command;
 use outcome::Status;
 
 fn main() -> ! {
-    let status = execute(Command::from_arguments()).unwrap_or_else(|error| outcome::report(&error));
-    // Nothing waits for a background compile.
-    process::exit(status.0.into())
+    process::prepare();
+    process::exit(execute(Command::from_arguments()).unwrap_or_else(|error| outcome::report(&error)))
 }
 
 fn execute(command: Command) -> Result<Status> {

@@ -41,7 +41,7 @@ impl Compiler {
         let (tier, listing) = match code.settings.tier {
             #[cfg(feature = "cranelift")]
             crate::Tier::Optimized => ("optimized", crate::tiering::optimized_listing(code, func, *arch)?),
-            tier => anyhow::bail!("this build has no compiler for the tier {tier:?}"),
+            _ => ("baseline", crate::baseline::listing(code, func, *arch)?),
         };
         Ok(Disassembly { code, func, arch: *arch, tier, listing }.to_string())
     }

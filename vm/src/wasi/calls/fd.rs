@@ -123,6 +123,9 @@ impl Call<'_> {
         let directory = self.wasi.descriptors.get(fd)?.directory(Rights::READDIR)?;
         let result = self.memory.reserve(result)?;
         let buffer = self.memory.bytes_mut(buffer, length.into())?;
+        if cookie == 0 || directory.listing_size() == 0 {
+            self.wasi.descriptors.trim_listings(directory);
+        }
         let mut used = 0;
         for (index, entry) in directory.entries(cookie, self.wasi.deterministic, self.waiter)?.iter().enumerate() {
             let next = cookie + index as u64 + 1;

@@ -1,6 +1,6 @@
 //! Operations on the paths beneath a directory. cap-std resolves each of them, so none leads outside.
 
-use std::cell::{Ref, RefCell};
+use std::cell::{Cell, Ref, RefCell};
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStringExt;
@@ -20,6 +20,7 @@ pub(in crate::wasi) struct Directory {
     dir: Dir,
     /// The entries as they were when the guest last began to list them. A cookie is an index here.
     listing: RefCell<Vec<Entry>>,
+    listing_size: Cell<usize>,
 }
 
 pub(in crate::wasi) struct Entry {
@@ -43,7 +44,7 @@ pub(in crate::wasi) enum Opened {
 
 impl Directory {
     fn new(fd: OwnedFd) -> Self {
-        Self { dir: Dir::from_std_file(fd.into()), listing: RefCell::default() }
+        Self { dir: Dir::from_std_file(fd.into()), listing: RefCell::default(), listing_size: Cell::new(0) }
     }
 
     /// Opens a directory anywhere on the host, on the embedder's authority.
@@ -140,10 +141,23 @@ impl Directory {
     /// The entries from number `cookie` on. The directory is read afresh when the listing starts over.
     pub fn entries(&self, cookie: u64, sorted: bool, waiter: Waiter<'_>) -> Result<Ref<'_, [Entry]>> {
         if cookie == 0 || self.listing.borrow().is_empty() {
-            self.listing.replace(self.list(sorted, waiter)?);
+            let listing = self.list(sorted, waiter)?;
+            self.listing_size.set(listing.iter().map(|entry| size_of::<Entry>() + entry.name.len()).sum());
+            self.listing.replace(listing);
         }
         let first = usize::try_from(cookie).unwrap_or(usize::MAX);
         Ok(Ref::map(self.listing.borrow(), |listing| listing.get(first..).unwrap_or_default()))
+    }
+
+    /// About how much memory the kept listing takes.
+    pub fn listing_size(&self) -> usize {
+        self.listing_size.get()
+    }
+
+    /// A listing that goes on after this reads the directory again.
+    pub fn forget_listing(&self) {
+        self.listing.take();
+        self.listing_size.set(0);
     }
 
     fn list(&self, sorted: bool, waiter: Waiter<'_>) -> Result<Vec<Entry>> {

@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
-use mimeo::{Config, CpuFeatures, OptLevel, StoreLimits, StoreLimitsBuilder, Tier, Validation};
+use mimeo::{Config, CpuFeatures, OptLevel, StoreLimitsBuilder, Tier, Validation};
 
 use super::quantity;
 use super::wasmtime::WasmFlags;
+use crate::limiter::Limiter;
 
 #[derive(Args)]
 pub struct EngineOptions {
@@ -31,7 +32,7 @@ struct Limits {
     /// Trap after this long, as in 500ms
     #[arg(long, value_name = "TIME", value_parser = quantity::duration)]
     timeout: Option<Duration>,
-    /// The largest that a memory may grow, as in 64MiB
+    /// The most that each memory, and all tables together, may take, as in 64MiB
     #[arg(long, value_name = "SIZE", value_parser = quantity::size)]
     max_memory: Option<usize>,
     /// The most that garbage-collected objects may take [default: 1GiB]
@@ -178,16 +179,18 @@ impl EngineOptions {
     }
 
     /// The limits on a store's memories and tables, unless there are none.
-    pub fn store_limits(&self) -> Option<StoreLimits> {
+    pub fn limiter(&self) -> Option<Limiter> {
         let memory = self.limits.max_memory.or(self.wasmtime(|flags| flags.max_memory));
         let table = self.wasmtime(|flags| flags.max_table_elements);
         let trap = self.wasmtime(|flags| flags.trap_on_grow_failure);
         (memory.is_some() || table.is_some() || trap.is_some()).then(|| {
-            StoreLimitsBuilder::new()
-                .memory_size(memory.unwrap_or(usize::MAX))
+            let memory = memory.unwrap_or(usize::MAX);
+            let limits = StoreLimitsBuilder::new()
+                .memory_size(memory)
                 .table_elements(table.unwrap_or(usize::MAX))
                 .trap_on_grow_failure(trap.unwrap_or(false))
-                .build()
+                .build();
+            Limiter::new(limits, memory)
         })
     }
 

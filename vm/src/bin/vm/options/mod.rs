@@ -20,7 +20,7 @@ use wasmtime::WasiFlags;
 
 /// A WebAssembly VM that starts at once and finishes first.
 #[derive(Parser)]
-#[command(name = "vm", version, arg_required_else_help = true)]
+#[command(name = "vm", bin_name = "vm", version, arg_required_else_help = true)]
 #[command(override_usage = "vm [run] [OPTIONS] <MODULE> [ARGS]...\n       vm <COMMAND> [OPTIONS]")]
 #[command(after_help = "Examples:
   vm app.wasm --verbose              Run a WASI program; what follows the module is the guest's
@@ -34,13 +34,6 @@ struct CommandLine {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Run a WASI program, or call an export (the default command)
-    #[command(after_help = "Examples:
-  vm run --dir data::/data --env LANG app.wasm /data/in.txt
-  vm run --invoke add math.wat 2 3
-  vm run --fuel 1000000 --timeout 500ms --max-memory 64MiB untrusted.wasm
-
-Exit status: the guest's own; 134 for a trap, a limit or an uncaught exception; 2 for wrong usage; otherwise 1.")]
     Run(Box<Run>),
     /// Run test scripts, or folders of them
     #[command(after_help = "Example:\n  vm wast --tier interpreter tests/ extra.wast")]
@@ -65,7 +58,9 @@ Exit status: the guest's own; 134 for a trap, a limit or an uncaught exception; 
     },
     /// Print a script that completes these commands in a shell
     #[command(after_help = "Example:\n  source <(vm completions bash)")]
-    Completions { shell: Shell },
+    Completions {
+        shell: Shell,
+    },
     /// Serve as the optimizer of the `vm` that started this one
     #[command(hide = true)]
     ServeOptimizer,
@@ -77,15 +72,16 @@ impl Command {
         let mut arguments: Vec<_> = env::args_os().collect();
         let is_command =
             |word: &str| Self::has_subcommand(word) || matches!(word, "help" | "-h" | "--help" | "-V" | "--version");
-        if arguments.get(1).is_some_and(|first| !first.to_str().is_some_and(is_command)) {
-            arguments.insert(1, "run".into());
+        match arguments.get(1).map(|first| first.to_string_lossy()).as_deref() {
+            Some("run") => drop(arguments.remove(1)),
+            Some(word) if !is_command(word) => {}
+            _ => return CommandLine::parse_from(arguments).command,
         }
-        let matches = CommandLine::command().get_matches_from(arguments);
-        let mut command = CommandLine::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command;
-        if let (Self::Run(run), Some((_, matches))) = (&mut command, matches.subcommand()) {
-            run.grants.merge_directories(matches);
-        }
-        command
+        // Building the other commands' grammars would be a noticeable part of a short run.
+        let matches = Run::command().get_matches_from(arguments);
+        let mut run = Run::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        run.grants.merge_directories(&matches);
+        Self::Run(Box::new(run))
     }
 }
 
@@ -95,8 +91,15 @@ pub fn completions(shell: Shell) -> String {
     String::from_utf8_lossy(&script).into_owned()
 }
 
-#[derive(Args)]
-#[command(args_override_self = true)]
+/// Run a WASI program, or call an export (the default command)
+#[derive(Parser)]
+#[command(after_help = "Examples:
+  vm run --dir data::/data --env LANG app.wasm /data/in.txt
+  vm run --invoke add math.wat 2 3
+  vm run --fuel 1000000 --timeout 500ms --max-memory 64MiB untrusted.wasm
+
+Exit status: the guest's own; 134 for a trap, a limit or an uncaught exception; 2 for wrong usage; otherwise 1.")]
+#[command(bin_name = "vm run", args_override_self = true)]
 pub struct Run {
     /// The module, binary or text, and then the guest's arguments
     #[arg(required = true, trailing_var_arg = true, value_names = ["MODULE", "ARGS"], num_args = 1..)]

@@ -1,0 +1,31 @@
+//! How the `vm` process starts and ends.
+#![allow(unsafe_code)]
+
+use std::backtrace::Backtrace;
+use std::env;
+
+use crate::outcome::Status;
+
+/// Call this first, while there is only one thread.
+pub fn prepare() {
+    // A guest that passes the limit on file sizes then gets `EFBIG`, instead of killing the process.
+    // SAFETY: No handler is installed.
+    unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
+
+    // With `RUST_BACKTRACE` set, every error would walk the native stack, a guest's exit too, and none is printed.
+    // The standard library reads the override once, so the environment can be left as it was.
+    const OVERRIDE: &str = "RUST_LIB_BACKTRACE";
+    if env::var_os("RUST_BACKTRACE").is_some() && env::var_os(OVERRIDE).is_none() {
+        // SAFETY: No other thread exists.
+        unsafe { env::set_var(OVERRIDE, "0") };
+        _ = Backtrace::capture();
+        // SAFETY: As above.
+        unsafe { env::remove_var(OVERRIDE) };
+    }
+}
+
+/// Ends the process at once: nothing is freed, and nothing waits for a background compile.
+pub fn exit(status: Status) -> ! {
+    // SAFETY: The call has no preconditions. No output is buffered, as `output` flushes all that it writes.
+    unsafe { libc::_exit(status.0.into()) }
+}
