@@ -167,12 +167,13 @@ fn constant(instr: &Instr) -> u64 {
     i64::from(instr.c.cast_signed()).cast_unsigned()
 }
 
-#[inline(always)]
+// Forcing these inline would give the loop a frame of over 100 KiB in a build without optimization.
+#[inline]
 fn apply<O: Opcode>(instr: &Instr, last: u64, slots: &Slots<'_>) -> Result<u64, Trap> {
     Ok(eval::<O>([slots.word(Slot(instr.b)).into(), last.into(), 0])? as u64)
 }
 
-#[inline(always)]
+#[inline]
 fn compute<O: Opcode>(instr: &Instr, last: u64, slots: &mut Slots<'_>) -> Result<(), Trap> {
     slots.set_word(Slot(instr.a), apply::<O>(instr, last, slots)?);
     Ok(())
@@ -184,14 +185,14 @@ fn address(instr: &Instr, offset: u32, slots: &Slots<'_>) -> u64 {
     u64::from(slots.word(Slot(instr.b)) as u32) + u64::from(offset)
 }
 
-#[inline(always)]
+#[inline]
 fn load<O: Opcode>(instr: &Instr, slots: &mut Slots<'_>, memory: &mut [u8]) -> Result<(), Trap> {
     let value = access_memory::<O>(memory, address(instr, instr.c, slots), [0; 2])?;
     slots.set_word(Slot(instr.a), value as u64);
     Ok(())
 }
 
-#[inline(always)]
+#[inline]
 fn store<O: Opcode>(instr: &Instr, value: u64, slots: &Slots<'_>, memory: &mut [u8]) -> Result<(), Trap> {
     access_memory::<O>(memory, address(instr, instr.a, slots), [value.into(), 0]).map(drop)
 }
