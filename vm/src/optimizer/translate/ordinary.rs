@@ -44,6 +44,8 @@ impl Translator<'_, '_> {
         }
         match op.name().split_once('.').map_or("", |(_, operation)| operation) {
             "ceil" | "floor" | "trunc" | "nearest" => true,
+            // Their lowering rounds towards zero first.
+            "trunc_sat_f64x2_u_zero" | "relaxed_trunc_f64x2_u_zero" => true,
             "shuffle" | "swizzle" | "relaxed_swizzle" => !self.target.has(Feature::Ssse3),
             _ => false,
         }
