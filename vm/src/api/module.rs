@@ -59,7 +59,9 @@ impl Module {
     /// Like [`Module::new`], for the contents of a file. Errors name the file.
     pub fn from_file(engine: &Engine, file: impl AsRef<Path>) -> Result<Self> {
         let path = file.as_ref();
-        let bytes = engine.executor().counters.load_time.measure(|| File::open(path).and_then(ModuleBytes::read));
+        let executor = engine.executor();
+        let read = || ModuleBytes::read(File::open(path)?, || executor.settings.threads());
+        let bytes = executor.counters.load_time.measure(read);
         let bytes = bytes.with_context(|| format!("cannot read {}", path.display()))?;
         Ok(Self::load(engine, bytes).map_err(|error| error.in_file(path))?)
     }

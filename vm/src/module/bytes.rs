@@ -21,15 +21,13 @@ enum Storage {
 }
 
 impl ModuleBytes {
-    /// Reads a file, or a pipe, to its end or to just past [`MAX_MODULE_SIZE`].
-    pub fn read(mut file: File) -> io::Result<Self> {
+    /// Reads a file, or a pipe, to its end or to just past [`MAX_MODULE_SIZE`], on up to `threads` threads.
+    pub fn read(file: File, threads: impl FnOnce() -> usize) -> io::Result<Self> {
         let metadata = file.metadata()?;
         let limit = MAX_MODULE_SIZE as u64 + 1;
         if metadata.is_file() && metadata.len() >= LARGE {
-            let len = metadata.len().min(limit) as usize;
-            let mut pages = Buffer::zeroed(len)?;
-            file.read_exact(&mut pages)?;
-            return Ok(Self(Storage::Large(pages)));
+            return Buffer::read(&file, metadata.len().min(limit) as usize, threads)
+                .map(|pages| Self(Storage::Large(pages)));
         }
         let mut bytes = Vec::with_capacity(metadata.len().min(LARGE) as usize + 1);
         file.take(limit).read_to_end(&mut bytes)?;

@@ -37,17 +37,9 @@ impl Module {
             }
         };
         let wanted = self.code_size() / BYTES_PER_THREAD;
-        let helpers = if wanted > 1 { wanted.min(threads()).saturating_sub(1) } else { 0 };
-        let first_fault = std::thread::scope(|scope| {
-            // A thread that cannot start leaves its share to the others.
-            let spawn = |_| std::thread::Builder::new().name("mimeo-validate".into()).spawn_scoped(scope, work).ok();
-            let helpers: Vec<_> = (0..helpers).map_while(spawn).collect();
-            let own = work();
-            let others = helpers
-                .into_iter()
-                .map(|helper| helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-            others.chain([own]).flatten().min_by_key(InvalidModule::offset)
-        });
+        let threads = if wanted > 1 { wanted.min(threads()) } else { 1 };
+        let faults = crate::sys::on_threads(threads, "mimeo-validate", work);
+        let first_fault = faults.into_iter().flatten().min_by_key(InvalidModule::offset);
         first_fault.map_or(Ok(()), Err)?;
         self.unchecked = None;
         Ok(())

@@ -1,8 +1,10 @@
 //! A large byte buffer on huge pages.
 #![allow(unsafe_code)]
 
+use std::fs::File;
 use std::io;
 use std::ops::{Deref, DerefMut};
+use std::sync::{Mutex, PoisonError};
 
 use super::{HUGE_PAGE, Reservation};
 
@@ -14,7 +16,20 @@ pub struct Buffer {
 }
 
 impl Buffer {
-    pub fn zeroed(len: usize) -> io::Result<Self> {
+    /// The first `len` bytes of a file. Clearing and filling the pages is all processor time, so threads share it.
+    pub fn read(file: &File, len: usize, threads: impl FnOnce() -> usize) -> io::Result<Self> {
+        const MOST_THREADS: usize = 4;
+        let mut buffer = Self::zeroed(len)?;
+        let pages = Mutex::new(buffer.chunks_mut(HUGE_PAGE).zip((0..).step_by(HUGE_PAGE)));
+        let next = || pages.lock().unwrap_or_else(PoisonError::into_inner).next();
+        let work = || std::iter::from_fn(next).try_for_each(|(page, offset)| read_at(file, page, offset));
+        let wanted = if cfg!(unix) { (len / HUGE_PAGE).min(MOST_THREADS) } else { 1 };
+        let threads = if wanted > 1 { wanted.min(threads()) } else { 1 };
+        super::on_threads(threads, "mimeo-read", work).into_iter().collect::<io::Result<()>>()?;
+        Ok(buffer)
+    }
+
+    fn zeroed(len: usize) -> io::Result<Self> {
         let size = len.next_multiple_of(HUGE_PAGE);
         let reservation = Reservation::new(size + HUGE_PAGE)?;
         let origin = reservation.align(0, HUGE_PAGE);
@@ -22,6 +37,17 @@ impl Buffer {
         reservation.prefer_huge_pages(origin..origin + size);
         Ok(Self { reservation, origin, len })
     }
+}
+
+#[cfg(unix)]
+fn read_at(file: &File, target: &mut [u8], offset: u64) -> io::Result<()> {
+    std::os::unix::fs::FileExt::read_exact_at(file, target, offset)
+}
+
+/// One thread reads the pages in order, so the file's own position is the offset.
+#[cfg(not(unix))]
+fn read_at(mut file: &File, target: &mut [u8], _offset: u64) -> io::Result<()> {
+    io::Read::read_exact(&mut file, target)
 }
 
 impl Deref for Buffer {
