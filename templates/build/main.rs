@@ -1,6 +1,7 @@
 //! The generator: assembles every snippet with dynasm, and writes the tables and encoders of the library.
 
 #![recursion_limit = "1024"]
+#![allow(clippy::useless_conversion, reason = "dynasm converts every register operand")]
 
 #[macro_use]
 mod syntax;

@@ -196,7 +196,7 @@ fn held_number(store: &mut StoreContextMut<'_, World>) -> Option<u32> {
     for (root, expected) in &store.data().roots {
         assert_eq!(number(root.data(&*store)), Some(*expected), "a root has lost its object");
     }
-    let (held, mut scope) = (store.data().imports[3].clone().into_global()?, RootScope::new(store));
+    let (held, mut scope) = (store.data().imports[3].into_global()?, RootScope::new(store));
     let Val::ExternRef(object) = held.get(&mut scope) else { unreachable!("that is its type") };
     number(object?.data(&scope))
 }

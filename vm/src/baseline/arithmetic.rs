@@ -92,7 +92,8 @@ impl<B: Backend> Function<'_, B> {
     /// Whether the result of `i32.and` with `mask` matters only as zero or not.
     #[inline(always)]
     fn is_only_tested(&self, mask: Value) -> bool {
-        matches!(self.reader.peek(), opcode::I32_EQZ | opcode::BR_IF | opcode::IF | opcode::SELECT) && mask.is(Place::Constant)
+        matches!(self.reader.peek(), opcode::I32_EQZ | opcode::BR_IF | opcode::IF | opcode::SELECT)
+            && mask.is(Place::Constant)
     }
 
     #[inline(never)]

@@ -130,7 +130,12 @@ pub struct Target {
 
 impl Target {
     pub fn new(arch: Arch, settings: &Settings) -> Self {
-        Self { arch, features: settings.cpu_features, templates: settings.templates, deterministic: settings.deterministic }
+        Self {
+            arch,
+            features: settings.cpu_features,
+            templates: settings.templates,
+            deterministic: settings.deterministic,
+        }
     }
 }
 

@@ -124,9 +124,11 @@ impl<B: Backend> Function<'_, B> {
     /// Gives the caches to the most used locals of the loop that ends at `end`, and returns those that it uses.
     fn borrow_caches(&mut self, end: ModuleOffset) -> RegSet {
         self.loop_survey.scan(self.reader, end, self.locals.count() as usize);
-        let register_of = |index| self.locals.place(index).filter(|local| local.is_in_register()).map(|local| local.reg());
+        let register_of =
+            |index| self.locals.place(index).filter(|local| local.is_in_register()).map(|local| local.reg());
         let has_a_better_one = |index| register_of(index).is_some_and(|reg| !self.locals.volatile.has(reg));
-        let uses = |index| Some(self.loop_survey.uses[index as usize]).filter(|&uses| uses > 0 && !has_a_better_one(index));
+        let uses =
+            |index| Some(self.loop_survey.uses[index as usize]).filter(|&uses| uses > 0 && !has_a_better_one(index));
         let rankings = self.rank(self.volatile_ints().len(), uses);
 
         let (mut used, mut newcomers) = (RegSet::EMPTY, SmallVec::<[u32; 32]>::new());

@@ -107,6 +107,7 @@ struct Operands<'a> {
 type Pushed = Option<(ValType, RawVal)>;
 
 impl Operands<'_> {
+    #[expect(clippy::unit_arg, reason = "`nothing` gives an arm without a result the shape of the others")]
     fn apply(&mut self, operation: Operation) -> Result<Pushed, Cause> {
         let (store, id) = (&mut *self.store, self.instance);
         let instance = &store.instances[id];

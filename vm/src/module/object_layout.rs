@@ -2,6 +2,7 @@
 //!
 //! A reference is 0 for null, `value << 1 | 1` for an `i31`, or else the offset of an object's header in the heap.
 //! The heap is little-endian, and is not zeroed: whoever allocates writes the header and every field.
+//! Its first two megabytes are inaccessible, so an access to any field of null faults.
 
 use super::{Composite, StorageType, TypeId};
 

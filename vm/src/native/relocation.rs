@@ -15,8 +15,6 @@ pub struct Relocation {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RelocationKind {
-    /// Eight bytes that hold the address.
-    Absolute,
     /// Four bytes that hold the distance from the end of the instruction, which has this many bytes after them.
     Relative32 { trailing: u8 },
     /// The page distance of an `adrp`.
@@ -38,10 +36,6 @@ impl Relocation {
         };
         let instruction = u32::from_le_bytes(field[..4].try_into()?);
         let patched = match self.kind {
-            RelocationKind::Absolute => {
-                field[..8].copy_from_slice(&self.target.to_le_bytes());
-                return Ok(());
-            }
             RelocationKind::Relative32 { trailing } => {
                 fit(self.target.wrapping_sub(here + 4 + usize::from(trailing)), 0, 32)?
             }

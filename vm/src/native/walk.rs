@@ -154,7 +154,7 @@ impl Backtrace<'_> {
     }
 
     fn add(&mut self, pc: usize, position: impl FnOnce(&FunctionCode) -> Option<Position>) {
-        if !self.last.as_ref().is_some_and(|(_, last)| pc.wrapping_sub(last.start.0) < last.len as usize) {
+        if self.last.as_ref().is_none_or(|(_, last)| pc.wrapping_sub(last.start.0) >= last.len as usize) {
             let known = self.last.take().map(|(code, _)| code).filter(|code| code.code_range().contains(&pc));
             let code = known.or_else(|| code_at(self.store, pc));
             self.last = code.and_then(|code| Some((code, code.function_at(pc)?)));

@@ -19,7 +19,7 @@ pub trait Frames: Any + Send + Sync {
 }
 
 /// Finds the limiter in the embedder's data.
-type FindLimiter = Box<dyn FnMut(&mut dyn Any) -> (&mut dyn ResourceLimiter) + Send + Sync>;
+type FindLimiter = Box<dyn (FnMut(&mut dyn Any) -> &mut dyn ResourceLimiter) + Send + Sync>;
 
 pub struct Global {
     pub ty: GlobalType,

@@ -176,10 +176,10 @@ pub(super) fn install(number: c_int) -> io::Result<()> {
         check(libc::sigaction(number, ptr::null(), &mut old))?;
         previous.get_or_init(|| old);
         new.sa_sigaction = handler as *const () as usize;
-        new.sa_flags = libc::SA_SIGINFO
-            | libc::SA_ONSTACK
-            | libc::SA_RESTART
-            | libc::SA_NODEFER * c_int::from(FAULTS.contains(&number));
+        new.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK | libc::SA_RESTART;
+        if FAULTS.contains(&number) {
+            new.sa_flags |= libc::SA_NODEFER;
+        }
         new.sa_mask = old.sa_mask;
         check(libc::sigaction(number, &new, ptr::null_mut()))
     }

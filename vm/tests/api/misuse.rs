@@ -49,7 +49,8 @@ fn a_handle_from_another_store_is_refused() -> Result<()> {
     }
     assert!(memory.read(&away, 0, &mut [0]).is_err() && memory.write(&mut away, 0, &[0]).is_err());
 
-    let panics: [&dyn Fn(&mut Store<()>); 7] = [
+    type Misuse<'a> = &'a dyn Fn(&mut Store<()>);
+    let panics: [Misuse<'_>; 7] = [
         &|away| _ = memory.data_mut(away),
         &|away| _ = table.get(away, 0),
         &|away| _ = global.get(away),

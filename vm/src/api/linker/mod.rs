@@ -234,10 +234,7 @@ impl<T: 'static> Linker<T> {
     }
 
     /// Every definition with the two parts of its name, in no particular order.
-    pub fn iter<'a>(
-        &'a self,
-        mut store: impl AsContextMut<Data = T>,
-    ) -> impl Iterator<Item = (&'a str, &'a str, Extern)> {
+    pub fn iter(&self, mut store: impl AsContextMut<Data = T>) -> impl Iterator<Item = (&str, &str, Extern)> {
         let all = self.modules.iter().flat_map(|(module, names)| names.iter().map(move |entry| (module, entry)));
         all.map(move |(module, (name, definition))| (&**module, &**name, definition.realize(store.as_context_mut())))
     }

@@ -14,7 +14,6 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 pub use self::roots::Roots;
-pub use self::spaces::NULL_GUARD;
 use self::spaces::Spaces;
 use super::context::{SUPERTYPE_ROW, StoreContext};
 use super::{RawVal, Ref, TagId};

@@ -6,7 +6,7 @@ use std::io;
 use crate::sys::{self, HUGE_PAGE, Reservation};
 
 /// The first bytes of the heap are never accessible, so reading any field of null faults.
-pub const NULL_GUARD: u32 = HUGE_PAGE as u32;
+const NULL_GUARD: u32 = HUGE_PAGE as u32;
 /// The largest half. Two of them and the guard leave room below 4 GiB for any struct's size to be added.
 const LARGEST_HALF: usize = (2 << 30) - 2 * HUGE_PAGE;
 /// Halves are committed in steps of this size, a multiple of every page size.
