@@ -22,6 +22,9 @@ impl<B: Backend> Function<'_, B> {
         let (body, height, doubts) = (self.asm.label(), self.stack.height() as u32, self.locals.doubts);
         B::jump(&mut self.asm, body);
         for catch in table.catches.iter().rev() {
+            if self.is_too_large() {
+                break;
+            }
             let (tag, label, keeps_exception) = match *catch {
                 Catch::One { tag, label } => (Some(TagIndex(tag)), label, false),
                 Catch::OneRef { tag, label } => (Some(TagIndex(tag)), label, true),

@@ -141,7 +141,7 @@ impl<B: Backend> Function<'_, B> {
             let at = CodeOffset(start + u32::from(fault.at));
             self.sites.traps.push(TrapSite { at, position: self.position, trap: fault.trap.into() });
         }
-        self.statistics.template_ops += 1;
+        self.statistics.template_ops += u32::from(address.is_none());
         self.stack.free = self.stack.free.union(held.within(B::TEMPORARIES));
         if let Some(result) = result.filter(|_| form.condition.is_none()) {
             self.stack.free = self.stack.free.without(result.owned());

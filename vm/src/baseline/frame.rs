@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use super::backend::Backend;
 use super::call::{param_register, result_register};
-use super::function::Function;
+use super::function::{Function, Refusal};
 use super::locals::{TRACKED, bit};
 use super::value::{RegSet, Slot, Ty, Value};
 use crate::native::Mark;
@@ -86,10 +86,10 @@ impl<B: Backend> Function<'_, B> {
     }
 
     /// Puts the prologue before the body in `output`, and completes the side tables.
-    pub fn finish(&mut self, output: &mut Code) -> Option<SideTables> {
+    pub fn finish(&mut self, output: &mut Code) -> Result<SideTables, Refusal> {
         self.emit_slow_paths();
         if !self.asm.finish::<B>() {
-            return None;
+            return Err(Refusal::OutOfReach);
         }
         output.truncate(0);
         std::mem::swap(&mut self.asm.code, output);
@@ -104,7 +104,7 @@ impl<B: Backend> Function<'_, B> {
             marks.iter_mut().for_each(|(at, _)| at.0 += shift);
             marks[0] = (CodeOffset(0), Mark::Section("prologue"));
         }
-        Some(self.side_tables(shift, frame_size))
+        Ok(self.side_tables(shift, frame_size))
     }
 
     /// Moves the arguments to their places and clears the other locals, where the body may read that first value.

@@ -30,8 +30,23 @@ pub struct Options {
     pub listing: bool,
 }
 
+/// Why a function has no code.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Refusal {
+    /// A branch does not fit, which a longer [`Reach`] cures.
+    OutOfReach,
+    /// It passes its [`code_limit`].
+    TooLarge,
+}
+
+/// The most machine code that a body may become. Two bytes can ask for a thousand values to be moved.
+pub fn code_limit(body_size: u32) -> u32 {
+    (32 << 20) + 64 * body_size
+}
+
 #[derive(Clone, Copy, Default)]
 pub struct Statistics {
+    /// Value opcodes that came from a snippet. Plain loads and stores always do, and are not counted.
     pub template_ops: u32,
     pub helper_ops: u32,
 }
@@ -61,6 +76,8 @@ pub struct Function<'a, B> {
     pub reader: Reader<'a>,
     /// The instruction that is being compiled.
     pub position: Position,
+    /// The bytes that the code may take, less those of the references on the stack that have been recorded.
+    pub room: u32,
     /// Whether each instruction has to be counted or marked.
     observed: bool,
     pub asm: Assembler,
@@ -75,7 +92,7 @@ pub struct Function<'a, B> {
 }
 
 impl<B: Backend> Function<'_, B> {
-    /// Compiles a function into `buffers.output`. Fails if a branch does not reach, which a longer `reach` cures.
+    /// Compiles a function into `buffers.output`.
     pub fn translate(
         code: &ModuleCode,
         func: DefinedFuncIndex,
@@ -84,7 +101,7 @@ impl<B: Backend> Function<'_, B> {
         buffers: &mut Buffers,
         options: Options,
         reach: Reach,
-    ) -> Option<SideTables> {
+    ) -> Result<SideTables, Refusal> {
         let (module, settings, range) = (&*code.module, &*code.settings, body.range());
         let start = ModuleOffset(range.start as u32);
         let mut reader = Reader::new(module.bytes(), start);
@@ -101,6 +118,7 @@ impl<B: Backend> Function<'_, B> {
             loop_survey,
             reader,
             position: Position::at(start),
+            room: code_limit(module.bodies[func].len),
             observed: options.listing || settings.fuel,
             asm: take(&mut buffers.asm),
             stack: take(&mut buffers.stack),
@@ -114,8 +132,7 @@ impl<B: Backend> Function<'_, B> {
         };
         function.asm.reset(reach, options.listing);
         function.begin();
-        function.walk();
-        let tables = function.finish(&mut buffers.output);
+        let tables = function.walk().and_then(|()| function.finish(&mut buffers.output));
 
         let Function { asm, stack, locals, control, frame, sites, statistics, .. } = function;
         (buffers.asm, buffers.stack, buffers.locals, buffers.control) = (asm, stack, locals, control);
@@ -148,8 +165,14 @@ impl<B: Backend> Function<'_, B> {
         }
     }
 
-    fn walk(&mut self) {
-        loop {
+    /// Whether the function has outgrown its limit, so that the rest of it need not be compiled.
+    #[inline(always)]
+    pub fn is_too_large(&self) -> bool {
+        self.asm.offset() >= self.room
+    }
+
+    fn walk(&mut self) -> Result<(), Refusal> {
+        while !self.is_too_large() {
             let byte = self.next_opcode();
             match self.plans.routes[usize::from(byte)] {
                 Route::LocalGet => self.local_get(),
@@ -174,7 +197,7 @@ impl<B: Backend> Function<'_, B> {
                 Route::Loop => self.r#loop(),
                 Route::End => {
                     if self.end() {
-                        return;
+                        return Ok(());
                     }
                 }
                 Route::Br => {
@@ -202,6 +225,7 @@ impl<B: Backend> Function<'_, B> {
                 Route::Uncommon => self.uncommon(byte),
             }
         }
+        Err(Refusal::TooLarge)
     }
 
     #[inline(never)]
@@ -277,8 +301,8 @@ impl<B: Backend> Function<'_, B> {
                 ));
             }
             Operator::RefFunc { function_index } => self.ref_func(FuncIndex(function_index)),
-            Operator::RefIsNull => self.test(self.plans.of(Op::I32Eqz)),
-            Operator::RefEq => self.compare(self.plans.of(Op::I32Eq)),
+            Operator::RefIsNull => self.any_value_opcode(Op::I32Eqz, 0),
+            Operator::RefEq => self.any_value_opcode(Op::I32Eq, 0),
             // Both hierarchies hold the same references.
             Operator::AnyConvertExtern | Operator::ExternConvertAny => {}
             other => {

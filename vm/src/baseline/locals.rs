@@ -36,15 +36,6 @@ impl Doubts {
     }
 }
 
-/// By register, the index and place of its local.
-struct Owners(Box<[(u32, Value); 64]>);
-
-impl Default for Owners {
-    fn default() -> Self {
-        Self(Box::new([(0, UNSEEN); 64]))
-    }
-}
-
 #[derive(Default)]
 pub struct Locals {
     /// Runs of one type, each with the index after its last local.
@@ -53,7 +44,8 @@ pub struct Locals {
     places: Vec<Value>,
     /// The untracked locals that have a place.
     pub untracked: Vec<u32>,
-    owners: Owners,
+    /// By register, the index and place of its local.
+    owners: Vec<(u32, Value)>,
     pub doubts: Doubts,
     /// The tracked locals whose first value may be read.
     pub need_first_value: u64,
@@ -84,9 +76,12 @@ impl Locals {
         self.types.clear();
         self.types.extend((1..).zip(signature.params.iter().map(|&ty| Ty::from(ty))));
         for _ in 0..reader.index() {
-            let end = self.count() + reader.index();
-            self.types.push((end, module.val_type(reader.parse()).into()));
+            let (count, ty) = (reader.index(), module.val_type(reader.parse()));
+            if count > 0 {
+                self.types.push((self.count() + count, ty.into()));
+            }
         }
+        self.owners.resize(RegSet::CAPACITY, (0, UNSEEN));
         for index in self.untracked.drain(..) {
             self.places[index as usize] = UNSEEN;
         }
@@ -113,7 +108,7 @@ impl Locals {
         let local = self.places[index as usize];
         let seated = Value::local_in_register(local.ty(), local.slot(), reg);
         self.places[index as usize] = seated;
-        self.owners.0[usize::from(reg.0)] = (index, seated);
+        self.owners[usize::from(reg.0)] = (index, seated);
     }
 
     /// Moves the owner of a register back to its slot.
@@ -125,12 +120,12 @@ impl Locals {
     /// The index and place of the local that was last given `reg`.
     #[inline(always)]
     pub fn owner(&self, reg: Reg) -> (u32, Value) {
-        self.owners.0[usize::from(reg.0)]
+        self.owners[usize::from(reg.0)]
     }
 
     /// Has a register that holds no local saved around calls.
     pub fn save_at_calls(&mut self, value: Value) {
-        self.owners.0[usize::from(value.reg().0)] = (u32::MAX, value);
+        self.owners[usize::from(value.reg().0)] = (u32::MAX, value);
         self.saved_at_calls.insert(value.reg());
     }
 

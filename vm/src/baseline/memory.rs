@@ -50,7 +50,6 @@ impl<B: Backend> Function<'_, B> {
         self.stack.free = self.stack.free.union(address.owned);
         let result = self.result(plan.result);
         self.emit_load(plan, result.reg(), address.borrowed(), Some(Trap::MemoryOutOfBounds));
-        self.statistics.template_ops += 1;
         self.push(result);
     }
 
@@ -66,11 +65,10 @@ impl<B: Backend> Function<'_, B> {
     #[inline(always)]
     pub fn store(&mut self, plan: &Plan) {
         let operand = self.read_memory_operand();
-        let (value, index) = (self.pop(), self.pop());
-        self.store_value(plan, operand, index, value);
-        self.statistics.template_ops += 1;
+        self.store_at(plan, operand);
     }
 
+    #[inline(always)]
     pub fn store_at(&mut self, plan: &Plan, operand: MemoryOperand) {
         let (value, index) = (self.pop(), self.pop());
         self.store_value(plan, operand, index, value);

@@ -36,12 +36,13 @@ mod x86_64;
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use mimeo_templates::Arch;
+use wasmparser::FunctionBody;
 
 use self::assembler::Reach;
 use self::backend::Backend;
-use self::function::{Buffers, Function, Options};
+use self::function::{Buffers, Function, Options, Refusal, code_limit};
 use self::plan::{Plans, Target};
 use crate::module::DefinedFuncIndex;
 use crate::native::tables::SideTables;
@@ -52,8 +53,8 @@ type Host = x86_64::X86_64;
 #[cfg(target_arch = "aarch64")]
 type Host = aarch64::Aarch64;
 
-/// A thread keeps its buffers for the next function, unless one of this many bytes has made them large.
-const LARGE_BODY: u32 = 1 << 20;
+/// A thread keeps its buffers for the next function, unless this much code has made them large.
+const LARGE_CODE: u32 = 2 << 20;
 
 thread_local! {
     static WORKSPACE: RefCell<(Option<Plans>, Buffers)> = RefCell::default();
@@ -63,26 +64,37 @@ thread_local! {
 ///
 /// An entry costs the function's counter [`counter_weight`] of the body's size, and an iteration that of the loop's.
 pub fn compile(code: &ModuleCode, func: DefinedFuncIndex, counting: bool) -> Result<Arc<FunctionCode>> {
+    let body = code.module.body(func)?;
     WORKSPACE.with_borrow_mut(|(plans, buffers)| {
-        let target = Target::new(Host::ARCH, &code.settings);
-        plans.take_if(|plans| plans.target != target);
-        let plans = plans.get_or_insert_with(|| Plans::new(target));
-
-        let tables = translate::<Host>(code, func, plans, buffers, Options { counting, listing: false })?;
-        let Buffers { output, asm, statistics, .. } = buffers;
-        let installed = code.install(func, CodeKind::Baseline, output.bytes_mut(), &asm.relocations, tables)?;
-
-        let (counters, body_size) = (&code.counters, code.module.bodies[func].len);
-        counters.baseline_functions.add(1);
-        counters.baseline_wasm_bytes.add(body_size.into());
-        counters.baseline_code_bytes.add(installed.len.into());
-        counters.template_ops.add(statistics.template_ops.into());
-        counters.helper_ops.add(statistics.helper_ops.into());
-        if body_size > LARGE_BODY {
+        let outcome = code.counters.baseline_time.measure(|| {
+            let target = Target::new(Host::ARCH, &code.settings);
+            plans.take_if(|plans| plans.target != target);
+            let plans = plans.get_or_insert_with(|| Plans::new(target));
+            let tables = translate::<Host>(code, func, &body, plans, buffers, Options { counting, listing: false })?;
+            install(code, func, buffers, tables)
+        });
+        if outcome.is_err() || buffers.output.offset() > LARGE_CODE {
             *buffers = Buffers::default();
         }
-        Ok(installed)
+        outcome
     })
+}
+
+fn install(
+    code: &ModuleCode,
+    func: DefinedFuncIndex,
+    buffers: &mut Buffers,
+    tables: SideTables,
+) -> Result<Arc<FunctionCode>> {
+    let Buffers { output, asm, statistics, .. } = buffers;
+    let installed = code.install(func, CodeKind::Baseline, output.bytes_mut(), &asm.relocations, tables)?;
+    let counters = &code.counters;
+    counters.baseline_functions.add(1);
+    counters.baseline_wasm_bytes.add(code.module.bodies[func].len.into());
+    counters.baseline_code_bytes.add(installed.len.into());
+    counters.template_ops.add(statistics.template_ops.into());
+    counters.helper_ops.add(statistics.helper_ops.into());
+    Ok(installed)
 }
 
 /// What one pass over `bytes` of code takes from a function's counter.
@@ -97,7 +109,14 @@ pub fn listing(code: &ModuleCode, func: DefinedFuncIndex, arch: Arch) -> Result<
         Arch::Aarch64 => translate::<aarch64::Aarch64>,
     };
     let (plans, mut buffers) = (Plans::new(Target::new(arch, &code.settings)), Buffers::default());
-    let tables = translate(code, func, &plans, &mut buffers, Options { counting: false, listing: true })?;
+    let tables = translate(
+        code,
+        func,
+        &code.module.body(func)?,
+        &plans,
+        &mut buffers,
+        Options { counting: false, listing: true },
+    )?;
     let Buffers { output, asm, .. } = buffers;
     Ok(Listing {
         code: output.bytes().to_vec(),
@@ -111,12 +130,20 @@ pub fn listing(code: &ModuleCode, func: DefinedFuncIndex, arch: Arch) -> Result<
 fn translate<B: Backend>(
     code: &ModuleCode,
     func: DefinedFuncIndex,
+    body: &FunctionBody,
     plans: &Plans,
     buffers: &mut Buffers,
     options: Options,
 ) -> Result<SideTables> {
-    let body = code.module.body(func)?;
-    let attempt = |reach| Function::<B>::translate(code, func, &body, plans, buffers, options, reach);
-    let tables = [Reach::Near, Reach::Far, Reach::Anywhere].into_iter().find_map(attempt);
-    tables.ok_or_else(|| anyhow::anyhow!("function {} is too large to compile", code.module.func_index(func).0))
+    for reach in [Reach::Near, Reach::Far, Reach::Anywhere] {
+        match Function::<B>::translate(code, func, body, plans, buffers, options, reach) {
+            Ok(tables) => return Ok(tables),
+            Err(Refusal::OutOfReach) => {}
+            Err(Refusal::TooLarge) => break,
+        }
+    }
+    let (index, limit) = (code.module.func_index(func).0, code_limit(code.module.bodies[func].len) >> 20);
+    bail!(
+        "function {index} is too large to compile: its machine code would take over {limit} MiB; the interpreter can run it"
+    )
 }

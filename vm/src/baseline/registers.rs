@@ -65,6 +65,7 @@ impl<B: Backend> Function<'_, B> {
         (locals.assigned, locals.borrowed) = (taken.within(locals.cached), RegSet::EMPTY);
         locals.doubts = Doubts { unwritten: u64::MAX, stale: locals.cached };
         locals.need_first_value = 0;
+        locals.displaced.clear();
         self.frame.reset(B::first_slot(locals.saved));
         locals.place_tracked(|ty| self.frame.local_slot::<B>(ty));
 

@@ -53,6 +53,7 @@ impl Sites {
         self.profiles.clear();
         self.loop_exits.clear();
         self.loop_operands.clear();
+        self.slow_paths.clear();
     }
 }
 
@@ -127,6 +128,9 @@ impl<B: Backend> Function<'_, B> {
     /// Notes a value that has sunk under the stack's window.
     pub fn note_buried(&mut self, position: usize) {
         let chain = self.extend_chain(self.buried_refs(position), position);
+        if self.stack.values[position].ty() == Ty::Managed {
+            self.room = self.room.saturating_sub(size_of::<LiveRef>() as u32);
+        }
         self.sites.buried_refs.truncate(position);
         self.sites.buried_refs.push(chain);
     }

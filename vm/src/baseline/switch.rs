@@ -41,7 +41,9 @@ impl<B: Backend> Function<'_, B> {
             self.asm.mark(Mark::Section("branch from a table"));
             self.asm.bind(detour);
             self.locals.doubts = doubts;
-            self.branch(depth);
+            if !self.is_too_large() {
+                self.branch(depth);
+            }
         }
         self.skip_dead_code();
     }

@@ -207,6 +207,8 @@ pub struct RegSet(u64);
 
 impl RegSet {
     pub const EMPTY: Self = Self(0);
+    /// How many registers there can be.
+    pub const CAPACITY: usize = u64::BITS as usize;
 
     #[inline(always)]
     pub const fn of(regs: &[Reg]) -> Self {

@@ -100,3 +100,15 @@ fn statistics_are_written_after_a_trap_too() {
     }
     assert!(stats["osr_entries"].is_number());
 }
+
+#[test]
+fn a_small_function_that_asks_for_a_huge_amount_of_code_is_refused() {
+    let (values, calls) = ("i64 ".repeat(1000), "call $pass ".repeat(4000));
+    let module = format!(
+        r#"(func $make (result {values}) {}) (func $pass (param {values}) (result {values}) call $make)
+        (func (export "run") call $make {calls} return)"#,
+        "i64.const 0 ".repeat(1000)
+    );
+    let outcome = Scratch::with("wide.wat", module).vm("--tier baseline --invoke run wide.wat");
+    outcome.assert_fails(1, &["wide.wat", "function 2 is too large to compile", "32 MiB"]);
+}
