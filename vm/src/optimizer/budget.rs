@@ -23,8 +23,17 @@ const MOST_LIVE_VALUES: usize = 4_000;
 const MOST_WAITING_OPERANDS: usize = 1_000_000;
 /// Loop analysis and code motion look at every enclosing loop.
 const DEEPEST_LOOP: usize = 200;
+/// Catch clauses and `try` constructs. Linking gathers the tags of each from all that are around it.
+const MOST_CLAUSES: usize = 10_000;
 /// Arguments of branches, each of which is a move for the allocator to coalesce.
 const MOST_BRANCH_ARGUMENTS: usize = 400_000;
+
+/// Values that labels take. The allocator joins a chain of them into one range, which it splits a piece at a time.
+const MOST_LABEL_VALUES: usize = 6_000;
+/// References that may be live, summed over calls, each of which gets a stack map of its own.
+const MOST_STACK_MAP_ENTRIES: usize = 4_000_000;
+/// Handlers, summed over calls, each of which gets a chain of its own.
+const MOST_HANDLERS: usize = 1_000_000;
 
 /// What translation has used so far, beyond what the IR itself shows.
 #[derive(Default)]
@@ -32,9 +41,16 @@ pub struct Budget {
     pub variables: usize,
     pub table_edges: usize,
     pub waiting_operands: usize,
+    pub label_values: usize,
+    /// Locals of the open frames that hold a managed reference.
+    pub managed_locals: usize,
+    pub stack_map_entries: usize,
+    /// Calls inside a `try`.
+    pub guarded_calls: usize,
 }
 
 impl Budget {
+    /// Checks a body before it is decoded.
     pub fn check_body(bytes: u32) -> Result<(), Refusal> {
         within(bytes <= LARGEST_BODY)
     }
@@ -49,8 +65,15 @@ impl Budget {
                 && blocks * self.variables <= MOST_VARIABLES_BY_BLOCKS
                 && operands + self.variables <= MOST_LIVE_VALUES
                 && self.waiting_operands <= MOST_WAITING_OPERANDS
+                && self.label_values <= MOST_LABEL_VALUES
+                && self.stack_map_entries <= MOST_STACK_MAP_ENTRIES
                 && loop_depth <= DEEPEST_LOOP,
         )
+    }
+
+    /// Checks the handlers, once the number of different tags that the function catches is known.
+    pub fn check_handlers(&self, tags: usize, clauses: usize) -> Result<(), Refusal> {
+        within(self.guarded_calls * tags <= MOST_HANDLERS && clauses <= MOST_CLAUSES)
     }
 
     /// Checks a finished function, to which stack maps may have added a load for each use of a reference.

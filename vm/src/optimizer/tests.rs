@@ -104,7 +104,10 @@ fn only_a_table_that_nothing_can_write_proves_a_target() {
         Optimized::new(&text, "call", Settings::default()).counts.direct
     };
     assert_eq!(direct_calls("", ""), 1);
-    assert_eq!(direct_calls("", "(table $u 1 funcref) (func (table.copy $u $t (i32.const 0) (i32.const 0) (i32.const 1)))"), 1);
+    assert_eq!(
+        direct_calls("", "(table $u 1 funcref) (func (table.copy $u $t (i32.const 0) (i32.const 0) (i32.const 1)))"),
+        1
+    );
     assert_eq!(direct_calls(r#"(export "t")"#, ""), 0);
     assert_eq!(direct_calls(r#"(import "" "t")"#, ""), 0);
     for write in [

@@ -16,6 +16,8 @@ use crate::sys::fork;
 
 /// The work between two reports from one function: rare enough to cost under 1%, often enough to order the queue.
 const QUANTUM: u32 = 30_000;
+/// Reports from a function that waits in the queue are this many times rarer.
+const WAITING_FACTOR: u32 = 4;
 /// Cranelift's fixed cost for a function, as bytes of its body.
 const COST_OF_A_FUNCTION: u64 = 200;
 /// By default a function is optimized after this much work for each byte of its cost.
@@ -33,6 +35,8 @@ pub struct Auto {
 /// What to do about a report.
 enum Step {
     Resume,
+    /// The function is in the queue.
+    Wait,
     /// Nothing more will come of this function's reports.
     StopCounting,
     Enter(CodeAddress),
@@ -57,14 +61,17 @@ impl Auto {
     }
 
     fn decide(&self, function: &mut HotFunction, header: Option<ModuleOffset>, cost: u64) -> Step {
-        let work = self.quantum(cost).into();
-        function.heat.add(work);
+        function.heat.add(self.quantum(cost).into());
         match function.whole {
             Progress::Refused => Step::StopCounting,
             Progress::Installed(_) => {
                 header.map_or(Step::Resume, |header| self.decide_for_loop(function, header, cost))
             }
-            whole if whole.is_under_way() || function.heat.get() < self.threshold(cost) => Step::Resume,
+            whole if whole.is_under_way() => {
+                function.heat.add((self.quantum(cost) * (WAITING_FACTOR - 1)).into());
+                Step::Wait
+            }
+            _ if function.heat.get() < self.threshold(cost) => Step::Resume,
             _ => Step::Optimize(None),
         }
     }
@@ -115,6 +122,7 @@ impl Compiler for Auto {
         });
         match step {
             Step::Resume => {}
+            Step::Wait => wind(code, func, self.quantum(cost) * WAITING_FACTOR),
             Step::StopCounting => wind(code, func, i32::MAX.cast_unsigned()),
             Step::Enter(address) => return Some(address),
             Step::Optimize(header) => {

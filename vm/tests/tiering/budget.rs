@@ -1,20 +1,52 @@
-//! Functions that would cost Cranelift too much.
+//! Functions that would cost Cranelift, or the side tables of its code, too much.
 
 use mimeo::{Config, Tier};
 
 use crate::{Guest, synchronous};
 
-#[test]
-fn costly_shapes_run_in_the_baseline() {
-    let waiting_operands = format!("{} {}", "(i32.div_u (local.get 0) (local.get 0))".repeat(20_000), "i32.add ".repeat(19_999));
-    let nested_loops = format!("{} {} (i32.const 20000)", "loop ".repeat(2000), "(br_if 0 (i32.eqz (local.get 0))) end ".repeat(2000));
-    for body in [waiting_operands, nested_loops] {
-        let text = format!(r#"(module (func (export "run") (param i32) (result i32) {body}))"#);
-        for config in [&synchronous(1), Config::new().tier(Tier::Optimized)] {
-            let mut guest = Guest::new(config, &text);
-            assert_eq!(guest.call("run", 1).unwrap(), 20_000);
-            let done = guest.engine.statistics();
-            assert_eq!((done.over_budget_functions, done.optimized_functions, done.failed_functions), (1, 0, 0));
-        }
+/// Checks that `run`, with this body and an argument of 1, gives 7 from baseline code.
+fn stays_in_the_baseline(definitions: &str, body: &[String]) {
+    let text = format!(r#"(module {definitions} (func (export "run") (param i32) (result i32) {}))"#, body.join(" "));
+    for config in [&synchronous(1), Config::new().tier(Tier::Optimized)] {
+        let mut guest = Guest::new(config, &text);
+        assert_eq!(guest.call("run", 1).unwrap(), 7);
+        let statistics = guest.engine.statistics();
+        assert_eq!((statistics.over_budget_functions, statistics.failed_functions), (1, 0));
     }
+}
+
+const SEVEN: &str = "(return (i32.const 7))";
+/// A function that cannot be inlined away, as it is called through a table that may change.
+const OPAQUE: &str = r#"(func $nothing) (table (export "table") funcref (elem $nothing))"#;
+const CALL: &str = "(call_indirect (i32.const 0))";
+
+#[test]
+fn many_waiting_operands() {
+    stays_in_the_baseline("", &["(i32.div_u (local.get 0) (local.get 0))".repeat(20_000), SEVEN.into()]);
+}
+
+#[test]
+fn deeply_nested_loops() {
+    let ends = "(br_if 0 (i32.eqz (local.get 0))) end ".repeat(2000);
+    stays_in_the_baseline("", &["loop ".repeat(2000), ends, SEVEN.into()]);
+}
+
+#[test]
+fn a_long_chain_of_merges() {
+    let (starts, ends) = ("local.get 0 if (result i32) ".repeat(7000), "else i32.const 0 end ".repeat(7000));
+    stays_in_the_baseline("", &[starts, "i32.const 7".into(), ends]);
+}
+
+#[test]
+fn many_references_across_many_calls() {
+    let reads = (1..=3000).map(|local| format!("(drop (local.get {local}))")).collect();
+    let locals = format!("(local {})", "anyref ".repeat(3000));
+    stays_in_the_baseline(OPAQUE, &[locals, CALL.repeat(2000), reads, SEVEN.into()]);
+}
+
+#[test]
+fn many_tags_around_many_calls() {
+    let clauses: String = (0..2000).map(|tag| format!("(catch {tag} 0)")).collect();
+    let guarded = format!("(block (try_table {clauses} {}))", CALL.repeat(1000));
+    stays_in_the_baseline(&format!("{OPAQUE} {}", "(tag)".repeat(2000)), &[guarded, SEVEN.into()]);
 }

@@ -5,6 +5,7 @@ mod object;
 mod phases;
 mod pinned;
 mod target;
+mod wide_loads;
 
 use anyhow::{Result, anyhow};
 use cranelift_codegen::Context;
@@ -33,7 +34,8 @@ impl Job {
     fn compile(self) -> Result<Object> {
         let isa = self.target.isa()?;
         let mut context = optimize(self.function, self.target)?;
-        pinned::reread(&mut context.func);
+        wide_loads::widen(&mut context.func);
+        pinned::reread(&mut context);
         let merged_loads = fault_positions::mark(&mut context.func);
         context.verify_if(&*isa)?;
         let (function, domtree) = (&context.func, &context.domtree);

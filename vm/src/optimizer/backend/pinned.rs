@@ -3,15 +3,22 @@
 //! Cranelift can only copy that register into an ordinary one. The translator copies it once, so that the optimizer
 //! sees equal addresses as equal. Left so, the copy would take a register for the whole function, or be spilled.
 
-use cranelift_codegen::cursor::{Cursor, FuncCursor};
+use cranelift_codegen::Context;
+use cranelift_codegen::cursor::{Cursor, CursorPosition, FuncCursor};
 use cranelift_codegen::ir::types::I64;
-use cranelift_codegen::ir::{Function, InstBuilder, InstructionData, Opcode, Value};
+use cranelift_codegen::ir::{Block, Function, InstBuilder, InstructionData, Opcode, Value};
+use cranelift_codegen::loop_analysis::{Loop, LoopAnalysis};
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
 use smallvec::SmallVec;
 
-/// Gives each stretch of a block between calls its own copy, and rebuilds the addresses that are sums with it.
-pub fn reread(function: &mut Function) {
+/// A loop of up to this many instructions, if it makes no call, keeps one copy for all its iterations.
+const LONGEST_TIGHT_LOOP: u32 = 120;
+
+/// Gives each stretch of code between calls and merges its own copy, and rebuilds the addresses that are sums with it.
+pub fn reread(context: &mut Context) {
+    context.compute_loop_analysis();
+    let Context { func: function, cfg, domtree, loop_analysis: loops, .. } = context;
     let Some(first) = function.layout.entry_block().and_then(|entry| function.layout.first_inst(entry)) else { return };
     if function.dfg.insts[first].opcode() != Opcode::GetPinnedReg {
         return;
@@ -19,24 +26,53 @@ pub fn reread(function: &mut Function) {
     let pinned = function.dfg.first_result(first);
     function.layout.remove_inst(first);
     let displacements = remove_sums(function, pinned);
+    let is_derived = |value: &Value| *value == pinned || displacements[*value].is_some();
 
     let mut cursor = FuncCursor::new(function);
-    while cursor.next_block().is_some() {
-        let mut copy = None;
+    let mut for_loop = SecondaryMap::<Loop, PackedOption<Value>>::new();
+    for tight in tight_loops(cursor.func, loops) {
+        let before = domtree.idom(loops.loop_header(tight)).expect("the entry is no loop header");
+        cursor.goto_last_inst(before);
+        for_loop[tight] = cursor.ins().get_pinned_reg(I64).into();
+    }
+
+    let mut at_end = SecondaryMap::<Block, PackedOption<Value>>::new();
+    cursor.set_position(CursorPosition::Nowhere);
+    while let Some(block) = cursor.next_block() {
+        let mut predecessors = cfg.pred_iter(block);
+        let only_predecessor =
+            predecessors.next().filter(|_| predecessors.next().is_none() && !cursor.func.layout.is_cold(block));
+        let inherited = only_predecessor.and_then(|predecessor| at_end[predecessor.block].expand());
+        let mut copy = loops.innermost_loop(block).and_then(|around| for_loop[around].expand()).or(inherited);
         while let Some(inst) = cursor.next_inst() {
-            let is_derived = |value: Value| value == pinned || displacements[value].is_some();
-            let derived: SmallVec<[Value; 2]> = cursor.func.dfg.inst_values(inst).filter(|&v| is_derived(v)).collect();
+            let derived: SmallVec<[Value; 2]> = cursor.func.dfg.inst_values(inst).filter(is_derived).collect();
             for old in derived {
                 let base = *copy.get_or_insert_with(|| cursor.ins().get_pinned_reg(I64));
-                let new =
-                    displacements[old].expand().map_or(base, |displacement| cursor.ins().iadd(base, displacement));
+                let new = displacements[old].expand().map_or(base, |offset| cursor.ins().iadd(base, offset));
                 cursor.func.dfg.map_inst_values(inst, |value| if value == old { new } else { value });
             }
-            if cursor.func.dfg.insts[inst].opcode().is_call() {
+            let opcode = cursor.func.dfg.insts[inst].opcode();
+            if opcode.is_call() || opcode == Opcode::BrTable {
                 copy = None;
             }
         }
+        at_end[block] = copy.into();
     }
+}
+
+/// The short loops that hold no call and no other loop.
+fn tight_loops(function: &Function, loops: &LoopAnalysis) -> Vec<Loop> {
+    let mut lengths = SecondaryMap::<Loop, u32>::new();
+    for (block, around) in function.layout.blocks().filter_map(|block| Some((block, loops.innermost_loop(block)?))) {
+        for inst in function.layout.block_insts(block) {
+            let is_call = function.dfg.insts[inst].opcode().is_call();
+            lengths[around] += if is_call { LONGEST_TIGHT_LOOP } else { 1 };
+        }
+    }
+    for outer in loops.loops().filter_map(|inner| loops.loop_parent(inner)) {
+        lengths[outer] = u32::MAX;
+    }
+    loops.loops().filter(|&each| lengths[each] <= LONGEST_TIGHT_LOOP).collect()
 }
 
 /// Takes out each addition to `pinned`, and gives its other operand by its result.

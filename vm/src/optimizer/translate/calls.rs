@@ -203,6 +203,8 @@ impl Translator<'_, '_> {
         scope: Option<ScopeId>,
     ) -> Values {
         self.budget.waiting_operands += self.stack.len();
+        self.budget.stack_map_entries += self.budget.managed_locals + self.facts.field_count();
+        self.budget.guarded_calls += usize::from(scope.is_some());
         let Some(scope) = scope else {
             let call = match callee {
                 Callee::Symbol(symbol) => {

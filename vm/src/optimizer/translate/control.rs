@@ -150,6 +150,7 @@ impl Translator<'_, '_> {
         label.cold &= self.cold;
         *label.block.get_or_insert_with(|| {
             let block = self.new_block();
+            self.budget.label_values += label.types.len();
             label.types.iter().for_each(|&ty| _ = self.builder.append_block_param(block, ir_type(ty)));
             block
         })
@@ -233,6 +234,7 @@ impl Translator<'_, '_> {
         for (depth, block) in in_order {
             self.continue_in(block, self.cold);
             self.jump_to(self.construct_at(depth));
+            self.check_budget()?;
         }
         Ok(())
     }
@@ -283,7 +285,7 @@ impl Translator<'_, '_> {
         }
     }
 
-    pub(super) fn end(&mut self) {
+    pub(super) fn end(&mut self) -> Result<(), Refusal> {
         match self.innermost().kind {
             Kind::Block => self.close(),
             Kind::Body => self.end_body(),
@@ -293,9 +295,10 @@ impl Translator<'_, '_> {
                 self.else_();
                 self.close();
             }
-            Kind::TryTable(scope) => self.end_try_table(scope),
+            Kind::TryTable(scope) => self.end_try_table(scope)?,
             Kind::Try(_) | Kind::Catch { .. } => self.end_try(None),
         }
+        Ok(())
     }
 
     /// Closes the innermost construct, whose label is at its end.

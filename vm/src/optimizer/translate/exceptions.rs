@@ -15,6 +15,7 @@ use super::{ScopeId, Translator};
 use crate::module::TagIndex;
 use crate::module::object_layout::EXCEPTION_TAG_OFFSET;
 use crate::native::RuntimeCall;
+use crate::optimizer::Refusal;
 use crate::runtime::Trap;
 
 /// The clauses of one `try`.
@@ -114,7 +115,7 @@ impl Translator<'_, '_> {
         self.reachable = false;
     }
 
-    pub(super) fn end_try_table(&mut self, scope: ScopeId) {
+    pub(super) fn end_try_table(&mut self, scope: ScopeId) -> Result<(), Refusal> {
         if let Some(exception) = self.start_dispatch(scope) {
             let (body, start, height) = (self.frame.body.clone(), self.innermost().start, self.innermost().height);
             let Operator::TryTable { try_table } = &body.operators[start].0 else {
@@ -131,9 +132,11 @@ impl Translator<'_, '_> {
                 self.jump_to(self.construct_at(depth + 1));
                 self.stack.truncate(height);
                 mismatch.inspect(|&block| self.continue_in(block, true));
+                self.check_budget()?;
             }
         }
         self.close();
+        Ok(())
     }
 
     /// `catch`, or with no tag, `catch_all`.

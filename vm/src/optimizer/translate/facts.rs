@@ -17,13 +17,22 @@ use crate::optimizer::constants::Constant;
 /// Longer loops are not searched for locals that they leave alone.
 const LONGEST_SEARCHED_LOOP: usize = 2000;
 
+/// Forwarding more would cost more in spills and stack maps than it saves in loads.
+const MOST_FIELDS: usize = 200;
+
 /// A moment to which [`Facts`] can go back.
 #[derive(Clone, Copy)]
 pub struct FactMark(usize);
 
+/// An immutable field: its object, offset and type.
+///
+/// Behind a cast that will fail, code reads an object as a type that it has not. Without the type in the key, a number
+/// could be forwarded to such code, be taken for a reference, and so get into stack maps where it is really used.
+pub type FieldKey = (Value, u32, ValType);
+
 enum Undo {
     Type(Value, Option<RefType>),
-    Field(Value, u32),
+    Field(FieldKey),
 }
 
 pub struct Loop {
@@ -31,8 +40,8 @@ pub struct Loop {
     pub preheader: Inst,
     /// References that exist before the loop, each with the type that it has there.
     pub invariants: HashMap<Value, RefType>,
-    /// The immutable fields that are loaded before the loop, by object and offset.
-    pub hoisted: HashMap<(Value, u32), Value>,
+    /// The immutable fields that are loaded before the loop.
+    pub hoisted: HashMap<FieldKey, Value>,
 }
 
 #[derive(Default)]
@@ -41,8 +50,7 @@ pub struct Facts {
     constants: HashMap<Value, Constant>,
     /// True at places that the current one dominates, like `fields`.
     types: HashMap<Value, RefType>,
-    /// Immutable fields, by object and offset.
-    fields: HashMap<(Value, u32), Value>,
+    fields: HashMap<FieldKey, Value>,
     log: Vec<Undo>,
     /// The loops around the current place, outermost first.
     pub loops: Vec<Loop>,
@@ -59,7 +67,7 @@ impl Facts {
             match undo {
                 Undo::Type(value, Some(ty)) => _ = self.types.insert(value, ty),
                 Undo::Type(value, None) => _ = self.types.remove(&value),
-                Undo::Field(object, offset) => _ = self.fields.remove(&(object, offset)),
+                Undo::Field(key) => _ = self.fields.remove(&key),
             }
         }
     }
@@ -93,13 +101,20 @@ impl Facts {
         }
     }
 
-    pub fn field(&self, object: Value, offset: u32) -> Option<Value> {
-        self.fields.get(&(object, offset)).copied()
+    pub fn field(&self, key: FieldKey) -> Option<Value> {
+        self.fields.get(&key).copied()
     }
 
-    pub fn set_field(&mut self, object: Value, offset: u32, value: Value) {
-        self.fields.insert((object, offset), value);
-        self.log.push(Undo::Field(object, offset));
+    pub fn set_field(&mut self, key: FieldKey, value: Value) {
+        if self.fields.len() < MOST_FIELDS {
+            self.fields.insert(key, value);
+            self.log.push(Undo::Field(key));
+        }
+    }
+
+    /// How many fields are known. A later use of one keeps it live across the calls in between.
+    pub fn field_count(&self) -> usize {
+        self.fields.len()
     }
 
     pub fn loop_depth(&self) -> usize {

@@ -120,6 +120,7 @@ impl<'a> Translator<'a, '_> {
                 return Local::Unused;
             }
             let value = first_value(self, index, local.ty);
+            self.budget.managed_locals += usize::from(local.ty.is_managed());
             if !local.is_written {
                 return Local::Fixed(value);
             }
@@ -145,6 +146,7 @@ impl<'a> Translator<'a, '_> {
     /// Lets later frames reuse the variables of one that has ended, as each costs memory in every block.
     pub(super) fn release_variables(&mut self, frame: &Frame<'_>) {
         for (local, usage) in frame.locals.iter().zip(&frame.body.locals) {
+            self.budget.managed_locals -= usize::from(usage.is_read && usage.ty.is_managed());
             if let Local::Variable(variable) = *local {
                 self.spare_variables.entry((ir_type(usage.ty), usage.ty.is_managed())).or_default().push(variable);
             }

@@ -20,7 +20,7 @@ mod structs;
 mod tables;
 mod values;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use cranelift_codegen::ir::{self, Function, InstBuilder, UserFuncName, Value, types::I64};
@@ -92,7 +92,9 @@ pub fn translate(request: &Request<'_>, target: Target) -> Result<(Function, Leg
     }
     translator.translate_until(usize::MAX)?;
 
-    let Translator { builder, legend, .. } = translator;
+    let Translator { builder, legend, budget, .. } = translator;
+    let clauses = legend.scopes.values().flat_map(|scope| &scope.tags);
+    budget.check_handlers(clauses.clone().collect::<HashSet<_>>().len(), clauses.count() + legend.scopes.len())?;
     builder.finalize(target.isa()?.frontend_config());
     Budget::check_function(&function)?;
     Ok((function, legend))
@@ -197,9 +199,13 @@ impl<'a, 'f> Translator<'a, 'f> {
             self.move_to(*offset);
             self.count_opcode();
             self.operator(operator)?;
-            self.budget.check_progress(self.builder.func, self.stack.len(), self.facts.loop_depth())?;
+            self.check_budget()?;
         }
         Ok(())
+    }
+
+    fn check_budget(&self) -> Result<(), Refusal> {
+        self.budget.check_progress(self.builder.func, self.stack.len(), self.facts.loop_depth())
     }
 
     fn ins<'short>(&'short mut self) -> FuncInstBuilder<'short, 'f> {

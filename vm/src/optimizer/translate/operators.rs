@@ -24,7 +24,7 @@ impl Translator<'_, '_> {
             Loop { blockty } => self.open_loop(blockty, None),
             If { blockty } => self.open_if(blockty),
             Else => self.else_(),
-            End => self.end(),
+            End => self.end()?,
             Br { relative_depth } => self.jump_to(self.construct_at(relative_depth)),
             BrIf { relative_depth } => {
                 let condition = self.pop();

@@ -7,6 +7,7 @@ use cranelift_codegen::ir::{Inst, InstBuilder, MemFlagsData, Type, Value};
 use super::Translator;
 use super::context::Region;
 use super::control::Label;
+use super::facts::FieldKey;
 use super::values::{Values, ir_type};
 use crate::module::object_layout::{Field, Header};
 use crate::module::{DefinedType, RefType, StorageType, TypeIndex, ValType};
@@ -18,6 +19,10 @@ use crate::runtime::context::StoreOffset;
 
 fn region_of(field: Field) -> Region {
     if field.mutable { Region::Field } else { Region::FrozenObject }
+}
+
+fn key_of(object: Value, field: Field) -> FieldKey {
+    (object, field.offset, field.storage.unpacked())
 }
 
 impl Translator<'_, '_> {
@@ -75,7 +80,7 @@ impl Translator<'_, '_> {
         let object = self.new_object(ty, &values);
         for (&field, value) in fields.iter().zip(values) {
             if self.is_forwarded(field) {
-                self.facts.set_field(object, field.offset, value);
+                self.facts.set_field(key_of(object, field), value);
             }
         }
         self.fresh(object, ty)
@@ -93,24 +98,27 @@ impl Translator<'_, '_> {
             return if is_signed { self.extend_sign(field.storage, value) } else { value };
         }
         let known = match self.facts.constant(object) {
-            Some(Constant::Struct(id)) => self.constants.structs[id].fields.get(index as usize).copied().flatten(),
+            // Behind a cast that will fail, the object may be of any other type.
+            Some(Constant::Struct(id)) if self.module.types[self.constants.structs[id].ty].is_subtype_of(ty) => {
+                self.constants.structs[id].fields[index as usize]
+            }
             _ => None,
         };
         let unpacked = field.storage.unpacked();
         let value = self.constant_or(known, unpacked, |this| {
-            this.frozen_value(object, field.offset, |this| this.read_frozen_field(object, ty, field))
+            this.frozen_value(key_of(object, field), |this| this.read_frozen_field(object, ty, field))
         });
         self.typed(value, unpacked)
     }
 
     /// The value of an immutable field, from an earlier load or store if there is one.
-    pub(super) fn frozen_value(&mut self, object: Value, offset: u32, load: impl FnOnce(&mut Self) -> Value) -> Value {
-        if let Some(value) = self.facts.field(object, offset) {
+    pub(super) fn frozen_value(&mut self, key: FieldKey, load: impl FnOnce(&mut Self) -> Value) -> Value {
+        if let Some(value) = self.facts.field(key) {
             self.legend.counts.loads_forwarded += 1;
             return value;
         }
         let value = load(self);
-        self.facts.set_field(object, offset, value);
+        self.facts.set_field(key, value);
         value
     }
 
@@ -127,7 +135,7 @@ impl Translator<'_, '_> {
         self.check_non_null(object, Trap::NullStruct);
         // The loop may never get here, so the early load must not fault: for null it reads the context, and gives null.
         let early_type = ValType::Ref(RefType { nullable: nullable || content.nullable, ..content });
-        self.before_loop(Some(depth), (object, field.offset), early_type, |this| {
+        self.before_loop(Some(depth), key_of(object, field), early_type, |this| {
             let address = this.object_address(object);
             if !nullable {
                 return this.load(I32, Region::FrozenObject, address, field.offset as i32);
@@ -143,7 +151,7 @@ impl Translator<'_, '_> {
     pub(super) fn before_loop(
         &mut self,
         depth: Option<usize>,
-        key: (Value, u32),
+        key: FieldKey,
         ty: ValType,
         load: impl FnOnce(&mut Self) -> Value,
     ) -> Value {

@@ -74,9 +74,10 @@ impl Translator<'_, '_> {
     fn immutable_global(&mut self, global: GlobalIndex) -> Value {
         let ty = self.module.globals[global].ty.content;
         // Among the facts, the globals pass for the fields of the context.
-        let value = self.frozen_value(self.pinned, global.0, |this| {
+        let key = (self.pinned, global.0, ty);
+        let value = self.frozen_value(key, |this| {
             let outermost = (this.facts.loop_depth() > 0).then_some(0);
-            this.before_loop(outermost, (this.pinned, global.0), ty, |this| {
+            this.before_loop(outermost, key, ty, |this| {
                 let (pointer, offset) = this.global_address(global);
                 this.load(I32, Region::Global, pointer, offset)
             })
