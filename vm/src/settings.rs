@@ -82,6 +82,8 @@ pub struct Settings {
     pub perf_map: bool,
     /// Whether generated code is named for gdb.
     pub debug_jit: bool,
+    /// Whether code is only to be shown, and so should hold no address of this process.
+    pub for_listing: bool,
 }
 
 impl Settings {
@@ -119,6 +121,7 @@ impl Default for Settings {
             interrupt_signal: None,
             perf_map: false,
             debug_jit: false,
+            for_listing: false,
         }
     }
 }

@@ -50,8 +50,11 @@ fn dwarf() -> Vec<(&'static str, Vec<u8>)> {
 
     let (mut sections, mut all) = (Sections::new(EndianVec::new(LittleEndian)), Vec::new());
     dwarf.write(&mut sections).unwrap();
-    let mut keep = |name, bytes: &[u8]| all.extend((!bytes.is_empty()).then(|| (name, bytes.to_vec())));
-    sections.for_each(|id, section| Ok::<_, ()>(keep(id.name(), section.slice()))).unwrap();
+    let keep = |id: gimli::SectionId, section: &EndianVec<LittleEndian>| {
+        all.extend((!section.slice().is_empty()).then(|| (id.name(), section.slice().to_vec())));
+        Ok::<_, ()>(())
+    };
+    sections.for_each(keep).unwrap();
     all
 }
 

@@ -1,7 +1,8 @@
 //! Decodes machine code of either architecture, on any host.
 
-use iced_x86::Formatter;
+use iced_x86::{Formatter, Mnemonic, OpKind, Register};
 use yaxpeax_arch::Decoder;
+use yaxpeax_arm::armv8::a64::Opcode;
 
 use mimeo_templates::Arch;
 
@@ -9,6 +10,25 @@ pub(super) struct Instruction {
     pub address: u64,
     pub length: usize,
     pub text: String,
+    pub flow: Flow,
+    pub refers_to: Option<Reference>,
+}
+
+/// Where control goes after an instruction.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Flow {
+    /// Possibly to the next one.
+    Onward,
+    /// To an address in a register, as for a jump table.
+    Computed,
+    Elsewhere,
+}
+
+/// An address that an instruction names relative to its own.
+#[derive(Clone, Copy)]
+pub(super) enum Reference {
+    Code(u64),
+    Data(u64),
 }
 
 /// The text of bytes that are no instruction.
@@ -38,7 +58,15 @@ fn decode_x86_64(code: &[u8], address: u64) -> Vec<Instruction> {
         let mut text = String::new();
         formatter.format(&decoded, &mut text);
         let text = if decoded.is_invalid() { UNDECODED.to_owned() } else { text };
-        Instruction { address: decoded.ip(), length: decoded.len(), text }
+        let is_direct = decoded.near_branch_target() != 0;
+        let flow = match decoded.mnemonic() {
+            Mnemonic::Jmp if decoded.op0_kind() == OpKind::Register => Flow::Computed,
+            Mnemonic::Jmp | Mnemonic::Ret | Mnemonic::Ud2 => Flow::Elsewhere,
+            _ => Flow::Onward,
+        };
+        let data = (decoded.memory_base() == Register::RIP).then(|| Reference::Data(decoded.memory_displacement64()));
+        let refers_to = is_direct.then(|| Reference::Code(decoded.near_branch_target())).or(data);
+        Instruction { address: decoded.ip(), length: decoded.len(), text, flow, refers_to }
     };
     decoder.into_iter().map(describe).collect()
 }
@@ -48,19 +76,28 @@ fn decode_aarch64(code: &[u8], address: u64) -> Vec<Instruction> {
     let describe = |(index, word): (usize, &[u8])| {
         let address = address + 4 * index as u64;
         let decoded = decoder.decode(&mut yaxpeax_arch::U8Reader::new(word)).ok();
-        let text = decoded.map_or(UNDECODED.to_owned(), |decoded| with_absolute_target(decoded.to_string(), address));
-        Instruction { address, length: word.len(), text }
+        let (text, target) = decoded.map_or((UNDECODED.to_owned(), None), |it| resolve_target(it.to_string(), address));
+        let opcode = decoded.map(|decoded| decoded.opcode);
+        let flow = match opcode {
+            Some(Opcode::BR) => Flow::Computed,
+            Some(Opcode::B | Opcode::RET | Opcode::UDF) => Flow::Elsewhere,
+            _ => Flow::Onward,
+        };
+        let is_data = matches!(opcode, Some(Opcode::ADR | Opcode::ADRP | Opcode::LDR));
+        let refers_to = target.map(if is_data { Reference::Data } else { Reference::Code });
+        Instruction { address, length: word.len(), text, flow, refers_to }
     };
     code.chunks(4).enumerate().map(describe).collect()
 }
 
 /// Rewrites a final `$+0x10` or `$-0x10`, so that a target can be found in the listing.
-fn with_absolute_target(text: String, address: u64) -> String {
+fn resolve_target(text: String, address: u64) -> (String, Option<u64>) {
     let absolute = text.split_once('$').and_then(|(head, distance)| {
         let distance = i64::from_str_radix(&distance.replacen("0x", "", 1), 16).ok()?;
-        Some(format!("{head}{:#x}", address.checked_add_signed(distance)?))
+        let target = address.checked_add_signed(distance)?;
+        Some((format!("{head}{target:#x}"), Some(target)))
     });
-    absolute.unwrap_or(text)
+    absolute.unwrap_or((text, None))
 }
 
 #[cfg(test)]

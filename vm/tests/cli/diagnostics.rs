@@ -120,6 +120,20 @@ fn disasm_finds_a_function_by_name_or_index_and_names_helpers() {
 }
 
 #[test]
+fn disasm_shows_jump_tables_and_constants_as_data() {
+    let scratch = Scratch::with(
+        "app.wat",
+        r#"(func (param i32) (result v128)
+            (block (block (block (br_table 0 1 2 0 1 2 0 (local.get 0))) (return (v128.const i64x2 -1 -2))) unreachable)
+            (v128.const i32x4 0x06060606 2 3 4))"#,
+    );
+    for (tier, target) in compiled_tiers().iter().flat_map(|tier| [(tier, "x86_64"), (tier, "aarch64")]) {
+        let listing = scratch.vm(&format!("disasm --tier {tier} --target {target} app.wat")).success();
+        assert!(listing.contains(".data") && !listing.contains("(bad)") && !listing.contains("add [rax]"), "{listing}");
+    }
+}
+
+#[test]
 fn templates_shows_the_coverage_and_one_opcodes_holes() {
     let scratch = Scratch::with("unused", "");
     assert_mentions(

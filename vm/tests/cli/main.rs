@@ -4,6 +4,8 @@
 mod bad_input;
 #[cfg(native)]
 mod diagnostics;
+#[cfg(native)]
+mod disassembly;
 mod limits;
 mod run;
 mod scratch;

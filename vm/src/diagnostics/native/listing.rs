@@ -8,8 +8,9 @@ use std::sync::Arc;
 use anyhow::Result;
 use mimeo_templates::{Arch, Features};
 
+use super::embedded::{Piece, Separator};
 use super::registration::stub_name;
-use crate::diagnostics::instructions::decode;
+use crate::diagnostics::instructions::Instruction;
 use crate::diagnostics::symbol::function_name;
 use crate::diagnostics::{Target, opcode};
 use crate::module::{DefinedFuncIndex, Module, ModuleOffset};
@@ -29,6 +30,7 @@ impl Compiler {
         let mut settings = Settings::clone(&module.engine().executor().settings);
         let default = if target == Target::HOST { settings.cpu_features } else { Features::ALL };
         settings.cpu_features = features.unwrap_or(default);
+        settings.for_listing = true;
         let bounds = if settings.guard_memories { BoundsMode::Guarded } else { BoundsMode::Checked };
         let settings = Arc::new(settings);
         let policy = crate::tiering::compiler(&settings)?;
@@ -66,7 +68,10 @@ impl Display for Disassembly<'_> {
 
         let (notes, mut opcodes) = (self.notes(), Opcodes { module, by_function: HashMap::new() });
         let starts = listing.marks.iter().map(|&(at, mark)| (at.0 as usize, Some(mark)));
-        let starts: Vec<_> = [(0, None)].into_iter().chain(starts).chain([(listing.code.len(), None)]).collect();
+        let mut starts: Vec<_> = [(0, None)].into_iter().chain(starts).collect();
+        starts.dedup_by_key(|&mut (_, mark)| mark);
+        starts.push((listing.code.len(), None));
+        let mut separator = Separator::new(self.arch, listing);
         for pair in starts.windows(2) {
             let ((start, mark), (end, _)) = (pair[0], pair[1]);
             match mark {
@@ -80,9 +85,13 @@ impl Display for Disassembly<'_> {
                 }
                 Some(Mark::Section(_)) | None => {}
             }
-            for instruction in decode(self.arch, &listing.code[start..end], start as u64) {
-                let start = instruction.address as usize;
-                write_line(f, start..start + instruction.length, &instruction.text, &notes)?;
+            for piece in separator.pieces(start..end) {
+                match piece {
+                    Piece::Instruction(Instruction { address, length, text, .. }) => {
+                        write_line(f, address as usize..address as usize + length, &text, &notes)?;
+                    }
+                    Piece::Data(range) => self.write_data(f, range, &notes)?,
+                }
             }
         }
         Ok(())

@@ -3,6 +3,8 @@
 pub mod crash;
 mod elf;
 #[cfg(feature = "disasm")]
+mod embedded;
+#[cfg(feature = "disasm")]
 pub mod listing;
 mod recording;
 mod registration;

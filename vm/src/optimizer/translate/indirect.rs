@@ -152,12 +152,17 @@ impl Translator<'_, '_> {
         let functions = self.module.bodies.len() as i64;
         let is_own = self.ins().icmp_imm_u(IntCC::UnsignedLessThan, index, functions);
         self.continue_if(is_own, otherwise);
-        let type_ids = self.i64(self.code.type_ids().0 as u64);
+        let type_ids = self.host_address(self.code.type_ids().0, 0x1111_1111_1111);
         let address = self.element_address(type_ids, index, 4);
         let id = self.load(I32, Region::Runtime, address, 0);
         let fits = ty.map_or(id, |ty| self.ins().icmp_imm_u(IntCC::Equal, id, i64::from(ty.0)));
         self.continue_if(fits, otherwise);
         index
+    }
+
+    /// An address as a constant. A listing shows `stand_in`, so that it is the same in every process.
+    fn host_address(&mut self, address: usize, stand_in: u64) -> Value {
+        self.i64(if self.code.settings.for_listing { stand_in } else { address as u64 })
     }
 
     fn dispatch(&mut self, selector: Selector, ty: &DefinedType, arguments: &[Value], site: Site) {
@@ -166,7 +171,7 @@ impl Translator<'_, '_> {
         let (mut found, slow, height) = (Label::new(&[ValType::I64]), self.new_block(), self.stack.len());
 
         let index = self.continue_if_own_function(reference, expected, slow);
-        let slots = self.i64(self.code.slots().0 as u64);
+        let slots = self.host_address(self.code.slots().0, 0x2222_2222_2222);
         let slot = self.element_address(slots, index, 8);
         let code = self.load(I64, Region::Runtime, slot, 0);
         self.push(code);
@@ -176,7 +181,7 @@ impl Translator<'_, '_> {
         let expected = self.i32(expected.map_or(0, |id| id.0));
         self.store(Region::Call, reference, self.pinned, ContextOffset::CALLEE.0);
         self.store(Region::Call, expected, self.pinned, ContextOffset::EXPECTED_TYPE.0);
-        let stub = self.i64(Stub::Resolve.address().0 as u64);
+        let stub = self.host_address(Stub::Resolve.address().0, 0x3333_3333_3333);
         self.push(stub);
         self.fall_to(&mut found);
 
