@@ -7,6 +7,9 @@ use mimeo::{MemoryType, Trap};
 use crate::case::{Contents, LIBRARY};
 use crate::{Call, Case, Mode, Outcome, Step, Trace, Value, observe};
 
+/// The one value that scripts have no pattern for.
+const EXCEPTION: Value = Value::Reference("exn");
+
 /// A case that went wrong. It displays as a `.wast` script whose comments say how.
 #[derive(Clone)]
 pub struct Finding(String);
@@ -97,9 +100,9 @@ pub(crate) fn script(case: &Case, trace: &Trace) -> String {
     let mut checksums = Vec::new();
     for (name, contents) in &trace.state {
         match contents {
+            Contents::Global(EXCEPTION) | Contents::Table(_) => {}
             Contents::Global(value) => lines.push(format!("(assert_return (get {}) {value})", quoted(name))),
             Contents::Memory(ty, bytes) => checksums.push(checksum(name, ty, bytes)),
-            Contents::Table(_) => {}
         }
     }
     lines.extend((!checksums.is_empty()).then(|| format!("(register \"subject\")\n{}", checksums.join("\n"))));
@@ -129,6 +132,7 @@ fn invocation(call: &Call) -> String {
 
 fn assertion(action: &str, outcome: &Outcome) -> String {
     match outcome {
+        Outcome::Returned(results) if results.contains(&EXCEPTION) => action.to_owned(),
         Outcome::Returned(results) => format!("(assert_return {action}{})", list(results)),
         Outcome::Trapped(trap) => format!("(assert_trap {action} {:?})", trap.reason()),
         Outcome::Threw => format!("(assert_exception {action})"),

@@ -30,10 +30,11 @@ impl Mode {
     /// The other code that the baseline can emit for an opcode.
     pub const BASELINE_VARIANTS: [Self; 2] = [
         Self::new("helpers-only", Tier::Baseline, |config| config.templates(false)),
-        Self::new("no-cpu-features", Tier::Baseline, |config| {
-            config.cpu_features("none".parse().expect("it names the empty set"))
-        }),
+        Self::new("no-cpu-features", Tier::Baseline, without_cpu_features),
     ];
+
+    /// For what the differential tests have found, as they use this mode too.
+    pub const OPTIMIZED_PLAINLY: Self = Self::new("optimized-no-cpu-features", Tier::Optimized, without_cpu_features);
 
     /// For code that accesses memory.
     pub const EXPLICIT_BOUNDS: [Self; 2] = [
@@ -65,4 +66,8 @@ impl Mode {
         };
         Trial::test(format!("{}::{subject}", self.name), || test().map_err(|error| format!("{error:#}").into()))
     }
+}
+
+fn without_cpu_features(config: &mut Config) -> &mut Config {
+    config.cpu_features("none".parse().expect("it names the empty set"))
 }

@@ -99,6 +99,7 @@ impl Script {
         (Mode::TIERS.into_iter().chain(Mode::BASELINE_VARIANTS))
             .chain(Mode::EXPLICIT_BOUNDS.into_iter().filter(move |_| has_memory))
             .chain(Mode::GC_STRESS.into_iter().filter(move |_| allocates))
+            .chain(self.name.starts_with("regressions/").then_some(Mode::OPTIMIZED_PLAINLY))
     }
 
     fn check(&self, engine: &Engine) -> Result<()> {

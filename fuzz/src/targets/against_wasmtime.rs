@@ -7,7 +7,7 @@ use mimeo::{Tier, Trap};
 use super::smith;
 use crate::finding::{exhausted_resources, script};
 use crate::programs::{Genome, Program};
-use crate::{Case, Mode, Outcome, Rules, observe};
+use crate::{Case, Mode, Outcome, Rules, Value, observe};
 
 const OPTIONS: &str =
     "-Wgc,function-references,exceptions,threads,shared-memory -Oopt-level=0 -Ccache=n -Cparallel-compilation=n";
@@ -18,7 +18,8 @@ const OPTIONS: &str =
 pub fn against_wasmtime(input: &[u8]) {
     let Some(case) = case(input) else { return };
     let mut trace = observe(&case, Mode::of(Tier::Interpreter));
-    if trace.steps.iter().any(|step| exhausted_resources(&case, step)) {
+    // Wasmtime's script runner cannot expect an exception from a start function.
+    if trace.steps.iter().any(|step| exhausted_resources(&case, step)) || trace.steps[0].outcome == Outcome::Threw {
         return;
     }
     for step in &mut trace.steps {
@@ -42,7 +43,10 @@ fn case(input: &[u8]) -> Option<Case> {
     if kind & 1 != 0 {
         return Some(Program::standard(&Genome::from_bytes(input)).case);
     }
-    smith::case(input, Rules::default())
+    let mut case = smith::case(input, Rules::default())?;
+    // Wasmtime's script runner cannot pass this value.
+    case.calls.retain(|call| !call.arguments.contains(&Value::Null("exn")));
+    Some(case)
 }
 
 /// Wasmtime has one trap for every null reference.

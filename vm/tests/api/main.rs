@@ -8,5 +8,6 @@ mod limits;
 mod linking;
 mod loading;
 mod misuse;
+mod reentry;
 mod references;
 mod tiers;
