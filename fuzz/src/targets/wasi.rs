@@ -4,6 +4,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::hash::{BuildHasher, RandomState};
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -28,7 +29,6 @@ const COMPONENTS: [&str; 14] = [
     "file", "folder", "new", "..", ".", "", "inward", "outward", "absolute", "cycle", "secret", "outside", "frozen",
     "a\0b",
 ];
-const SECRET: &[u8] = b"no guest may read this";
 const MEMORY_SIZE: u32 = 1 << 16;
 /// Where results go that the target inspects.
 const RESULT: u32 = 0x8000;
@@ -63,13 +63,15 @@ pub fn wasi(input: &[u8]) {
     // A file system in memory is a hundred times as fast at this.
     let scratch =
         tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).expect("there is a temporary directory");
-    let mut session = Session::new(scratch.path().join(NESTING)).expect("the scratch directory can be filled");
+    // The fuzzer would learn a fixed secret from the comparison, and write it to the guest's memory itself.
+    let secret = RandomState::new().hash_one(scratch.path()).to_le_bytes();
+    let mut session = Session::new(scratch.path().join(NESTING), &secret).expect("the scratch directory can be filled");
     let (before, mut input) = (session.protected(), Unstructured::new(input));
     while !input.is_empty() && session.log.len() < 60 {
         session.call(&mut input).expect("choices never run out");
     }
     assert_eq!(session.protected(), before, "a protected file has changed after {:#?}", session.log);
-    let leaked = session.memory.data(&session.store).windows(SECRET.len()).any(|bytes| bytes == SECRET);
+    let leaked = session.memory.data(&session.store).windows(secret.len()).any(|bytes| bytes == secret);
     assert!(!leaked, "the guest has read a file outside its grants: {:#?}", session.log);
 }
 
@@ -86,9 +88,9 @@ struct Session {
 }
 
 impl Session {
-    fn new(home: PathBuf) -> mimeo::Result<Self> {
+    fn new(home: PathBuf, secret: &[u8]) -> mimeo::Result<Self> {
         fs::create_dir_all(home.join("outside"))?;
-        fs::write(home.join("outside/secret"), SECRET)?;
+        fs::write(home.join("outside/secret"), secret)?;
         for grant in ["writable", "frozen"].map(|name| home.join(name)) {
             fs::create_dir_all(grant.join("folder"))?;
             fs::write(grant.join("file"), "some bytes")?;
