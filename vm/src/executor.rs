@@ -113,6 +113,13 @@ impl Executor {
         }
     }
 
+    /// Looks up a function of a store of this engine ahead of many calls, if it runs as native code.
+    #[cfg(native)]
+    pub fn native_callee(&self, store: &Store, function: Function) -> Option<native::Callee> {
+        let Function::Guest { instance, func } = function else { return None };
+        self.compiler.is_some().then(|| native::Callee::new(&store.instances[instance], func))
+    }
+
     /// Gives a function that prepares each function of a program as its first call would.
     pub fn precompiler(&self, program: &Program) -> Result<Box<dyn Fn(DefinedFuncIndex) -> Result<()> + Send + Sync>> {
         let bounds = if self.settings.guard_memories { BoundsMode::Guarded } else { BoundsMode::Checked };

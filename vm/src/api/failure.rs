@@ -51,14 +51,14 @@ impl Core {
 
     /// What the error of a host function does to its caller.
     #[cold]
-    pub(super) fn cause(&mut self, error: Error) -> Cause {
-        match error.downcast_ref::<ThrownException>().and_then(|thrown| thrown.exception.get(self).ok()) {
+    pub(super) fn cause(&mut self, error: Error) -> Box<Cause> {
+        Box::new(match error.downcast_ref::<ThrownException>().and_then(|thrown| thrown.exception.get(self).ok()) {
             Some(exception) => {
                 self.heap.roots.pending_exception = Ref::NULL;
                 Cause::Exception(exception)
             }
             None => Cause::Error(error),
-        }
+        })
     }
 
     /// Hands an exception to the host.

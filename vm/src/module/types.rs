@@ -39,6 +39,7 @@ impl ValType {
     }
 
     /// Whether a value travels in a floating-point or vector register.
+    #[inline]
     pub fn is_float(self) -> bool {
         matches!(self, Self::F32 | Self::F64 | Self::V128)
     }

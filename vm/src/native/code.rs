@@ -333,7 +333,7 @@ impl ModuleCode {
     }
 
     #[inline]
-    fn slot_cell(&self, func: DefinedFuncIndex) -> &AtomicUsize {
+    pub(super) fn slot_cell(&self, func: DefinedFuncIndex) -> &AtomicUsize {
         self.data(self.regions.slots, self.checked(func))
     }
 

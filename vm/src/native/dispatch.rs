@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::ModuleCode;
 use super::abi::{self, Place};
-use super::exit::{Exit, Outcome, leave_guest, overflow_cell};
+use super::exit::{Exit, Outcome, leave_guest, leave_guest_boxed, overflow_cell};
 use crate::module::{DefinedFuncIndex, FuncIndex, TypeId};
 use crate::runtime::context::{ContextPtr, StoreContext};
 use crate::runtime::{Cause, Function, HostFuncId, Instance, RawVal, Ref, Trap};
@@ -43,11 +43,24 @@ pub(super) extern "C" fn compile(context: ContextPtr, arguments: *mut Arguments)
     })
 }
 
+#[inline(never)]
 pub(super) extern "C" fn import(context: ContextPtr, arguments: *mut Arguments) -> Outcome {
     leave_guest(context, |exit| {
         let reference = exit.store.instances[exit.instance].imported_functions[FuncIndex(callee(context).0)];
         let target = exit.store.function(reference);
         go_to(exit, target, arguments)
+    })
+}
+
+/// [`import`] for a plain signature, with a short way to a host function.
+pub(super) extern "C" fn integer_import(context: ContextPtr, arguments: *mut Arguments) -> Outcome {
+    // SAFETY: The callee is one of the instance's imports, and the store keeps its host functions.
+    let host = unsafe { (*(*context.header()).host_imports.add(callee(context).0 as usize)).load(Relaxed).as_ref() };
+    let Some(host) = host else { return import(context, arguments) };
+    leave_guest_boxed(context, |exit| {
+        // SAFETY: Nothing else uses the stub's integer cells during the call.
+        let cells = unsafe { &mut (*arguments).ints };
+        host.call(exit.store, Some(exit.instance), cells).map(|()| 0)
     })
 }
 

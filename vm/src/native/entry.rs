@@ -5,8 +5,9 @@ use std::any::Any;
 use std::cell::{Cell, OnceCell};
 use std::mem::MaybeUninit;
 use std::ptr;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::compiler_fence;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
+use std::sync::atomic::{AtomicUsize, compiler_fence};
 
 use anyhow::Context;
 
@@ -15,9 +16,9 @@ use super::exit::resume_guest;
 use super::stack::Stack;
 use super::stubs::{self, Stub, stubs};
 use super::{abi, fault, walk};
-use crate::module::DefinedFuncIndex;
+use crate::module::{DefinedFuncIndex, ValType};
 use crate::runtime::context::{ContextPtr, StoreContext};
-use crate::runtime::{Failure, InstanceId, RawVal, Store, Trap};
+use crate::runtime::{Failure, Instance, InstanceId, RawVal, Store, Trap};
 use crate::settings::Settings;
 use crate::sys::signals::{self, SignalStack};
 
@@ -123,55 +124,86 @@ impl Activation {
     }
 }
 
-/// Calls a guest function. `cells` holds the arguments and receives the results, so it is as long as either list.
-#[inline]
+/// A guest function, with all that a call to it needs looked up. It is good for as long as its store.
+#[derive(Clone, Copy)]
+pub struct Callee {
+    context: ContextPtr,
+    slot: *const AtomicUsize,
+    func: DefinedFuncIndex,
+}
+
+// SAFETY: The pointers are used only by a thread that has borrowed their store mutably.
+unsafe impl Send for Callee {}
+// SAFETY: As above.
+unsafe impl Sync for Callee {}
+
+impl Callee {
+    #[inline]
+    pub fn new(instance: &Instance, func: DefinedFuncIndex) -> Self {
+        Self { context: instance.context.pinned(), slot: code_of(instance).slot_cell(func), func }
+    }
+
+    /// Calls it in its store. `cells` holds the arguments and receives the results, so it is as long as either list.
+    ///
+    /// It is always inlined so that, where the types are constants, each value goes straight to its place.
+    #[inline(always)]
+    pub fn call(
+        &self,
+        store: &mut Store,
+        (params, results): (&[ValType], &[ValType]),
+        cells: &mut [RawVal],
+    ) -> Result<(), Box<Failure>> {
+        store.heap.finish_collection();
+        // SAFETY: A store keeps its contexts and its code until it is dropped, and no guest code is running in it.
+        let (shared, code) = unsafe {
+            // The call may go to the stub that compiles the function.
+            (*self.context.header()).callee = self.func.0;
+            (&*Arc::as_ptr(&store.context), (*self.slot).load(Acquire))
+        };
+        // A slot is empty until something that calls through it has been compiled.
+        let code = if code == 0 { Stub::Compile.address().0 } else { code };
+        let mut entry =
+            Entry { arguments: MaybeUninit::uninit(), code, context: self.context, guest_sp: 0, host_sp: 0 };
+        for (index, place) in abi::params(params).enumerate() {
+            let cell = Arguments::cell(entry.arguments.as_mut_ptr(), shared, place);
+            // SAFETY: Each place is a cell of `entry` or of the overflow area.
+            unsafe { cell.write(read_cell(&cells[index], params[index])) };
+        }
+        enter(store, shared, &mut entry)?;
+        for (index, place) in abi::results(results).enumerate() {
+            let cell = Arguments::cell(entry.arguments.as_mut_ptr(), shared, place);
+            // SAFETY: The callee has written each result to its place.
+            cells[index] = unsafe { read_cell(cell, results[index]) };
+        }
+        Ok(())
+    }
+}
+
+/// Calls a guest function as [`Callee::call`] does.
 pub fn call(
     store: &mut Store,
     instance: InstanceId,
     func: DefinedFuncIndex,
     cells: &mut [RawVal],
 ) -> Result<(), Box<Failure>> {
-    store.heap.finish_collection();
     let instance = &store.instances[instance];
-    // SAFETY: A store keeps its instances' code and its context until it is dropped, and it is borrowed for the call.
-    let (code, shared) = unsafe { (&*ptr::from_ref(code_of(instance)), &*std::sync::Arc::as_ptr(&store.context)) };
-    let context = instance.context.pinned();
-    let target = code.best_code(func).unwrap_or_else(|| {
-        // SAFETY: The context is live, and no guest code is running in the store.
-        unsafe { (*context.header()).callee = func.0 };
-        Stub::Compile.address()
-    });
-    let mut entry = Entry { arguments: MaybeUninit::uninit(), code: target.0, context, guest_sp: 0, host_sp: 0 };
-    let signature = code.module.func_signature(code.module.func_index(func));
-    for (place, value) in abi::params(&signature.params).zip(&cells[..signature.params.len()]) {
-        // SAFETY: Each place is a cell of `entry` or of the overflow area.
-        unsafe { copy_cell(value, Arguments::cell(entry.arguments.as_mut_ptr(), shared, place)) };
-    }
-    enter(store, shared, &mut entry)?;
-    for (place, value) in abi::results(&signature.results).zip(&mut cells[..signature.results.len()]) {
-        // SAFETY: The callee has written each result to its place.
-        unsafe { copy_cell(Arguments::cell(entry.arguments.as_mut_ptr(), shared, place), value) };
-    }
-    Ok(())
+    // SAFETY: A store keeps its instances' code until it is dropped, and it is borrowed for the call.
+    let module = unsafe { &(*ptr::from_ref(code_of(instance))).module };
+    let signature = module.func_signature(module.func_index(func));
+    Callee::new(instance, func).call(store, (&signature.params, &signature.results), cells)
 }
 
-/// Copies by halves: one wide load of a cell that was just stored as a word would stall.
+/// Reads no more than the value: one wide load of a cell that was just stored as a word would stall.
 ///
 /// # Safety
-/// Both must be valid cells.
+/// `cell` must hold a value of type `ty`.
 #[inline(always)]
-unsafe fn copy_cell(from: *const RawVal, to: *mut RawVal) {
+unsafe fn read_cell(cell: *const RawVal, ty: ValType) -> RawVal {
     // SAFETY: The caller's promise.
-    unsafe {
-        to.write(RawVal {
-            low: (&raw const (*from).low).read_volatile(),
-            high: (&raw const (*from).high).read_volatile(),
-        })
-    }
+    unsafe { if matches!(ty, ValType::V128) { cell.read() } else { (*cell).low.into() } }
 }
 
 /// Finds a stack and runs the entry on it.
-#[inline]
 fn enter(store: &mut Store, shared: &StoreContext, entry: &mut Entry) -> Result<(), Box<Failure>> {
     let signal = store.settings.interrupt_signal;
     if UNBLOCKED.get() != Some(signal) {
@@ -251,7 +283,7 @@ fn run(
     let (saved, depth_left) = (fields.map(|field| field.load(Relaxed)), shared.depth_left.load(Relaxed));
     let outer_store = shared.store.load(Relaxed);
     shared.stack_limit.store(stack.helper_limit(), Relaxed);
-    shared.thread.store(signals::current_thread(), Relaxed);
+    shared.thread.store(stack.thread, Relaxed);
     shared.store.store(store, Relaxed);
     shared.activation.store(ptr::from_ref(&activation).cast_mut().cast(), Relaxed);
     let around = CURRENT.replace(&activation);

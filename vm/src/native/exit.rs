@@ -50,21 +50,35 @@ pub(super) fn overflow_cell(shared: &StoreContext, cell: u32) -> *mut RawVal {
 /// Runs `work` for a stub whose pinned register is `context`.
 #[inline(always)]
 pub(super) fn leave_guest(context: ContextPtr, work: impl FnOnce(Exit<'_>) -> Result<u64, Cause>) -> Outcome {
+    leave_guest_boxed(context, |exit| work(exit).map_err(boxed))
+}
+
+#[cold]
+fn boxed(cause: impl Into<Cause>) -> Box<Cause> {
+    Box::new(cause.into())
+}
+
+/// [`leave_guest`] for a result that fits in registers. A larger one is copied through memory, which stalls.
+#[inline(always)]
+pub(super) fn leave_guest_boxed(
+    context: ContextPtr,
+    work: impl FnOnce(Exit<'_>) -> Result<u64, Box<Cause>>,
+) -> Outcome {
     // SAFETY: Stubs pass the pinned register, which belongs to a live instance of a store that runs native code.
     let (shared, instance, code) = unsafe {
         let header = context.header();
         (&*(*header).store, (*header).instance, &*(*header).code.cast::<ModuleCode>())
     };
+    let mut value = 0;
     let result = catch_unwind(AssertUnwindSafe(|| {
-        shared.check_interrupt()?;
+        shared.check_interrupt().map_err(boxed)?;
         // SAFETY: The entry has lent the store to the guest, which is suspended in this call.
         let store = unsafe { &mut *shared.store.load(Relaxed) };
-        let value = work(Exit { store, shared, instance, module: &code.module, code })?;
-        resume_guest(shared)?;
-        Ok(value)
+        value = work(Exit { store, shared, instance, module: &code.module, code })?;
+        resume_guest(shared).map_err(boxed)
     }));
     match result {
-        Ok(Ok(value)) => Outcome { value, unwinds: 0 },
+        Ok(Ok(())) => Outcome { value, unwinds: 0 },
         Ok(Err(cause)) => unwind(shared, cause),
         Err(panic) => end_activation(shared, Ending::Panic(panic)),
     }
@@ -85,7 +99,9 @@ pub(super) fn resume_guest(shared: &StoreContext) -> Result<(), Trap> {
 }
 
 #[cold]
-fn unwind(shared: &StoreContext, mut cause: Cause) -> Outcome {
+#[allow(clippy::boxed_local, reason = "unboxing is kept out of the callers' fast paths")]
+fn unwind(shared: &StoreContext, cause: Box<Cause>) -> Outcome {
+    let mut cause = *cause;
     // SAFETY: The guest is suspended in a stub, and the work that borrowed the store has ended.
     let store = unsafe { &*shared.store.load(Relaxed) };
     if let Cause::Exception(exception) = cause

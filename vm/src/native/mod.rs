@@ -22,7 +22,7 @@ pub mod tables;
 mod walk;
 
 pub use self::code::{CodeAddress, CodeKind, Compiler, DataAddress, FunctionCode, ModuleCode};
-pub use self::entry::{call, prepare};
+pub use self::entry::{Callee, call, prepare};
 pub use self::listing::{Listing, Mark, Symbol};
 pub use self::probe::{Probe, function_at};
 pub use self::profile::CallProfile;

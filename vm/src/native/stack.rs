@@ -32,6 +32,8 @@ pub(super) struct Stack {
     /// The size that was asked for.
     pub guest_size: usize,
     pub guest_top: usize,
+    /// The thread that made it, and the only one to use it.
+    pub thread: usize,
     reserve_is_lent: Cell<bool>,
 }
 
@@ -42,7 +44,13 @@ impl Stack {
         let pages = Reservation::new(end)?;
         pages.commit(GUARD..GUARD + HOST_AREA)?;
         pages.commit(RESERVE_RANGE.end..end)?;
-        Ok(Self { guest_top: pages.base().addr() + end, pages, guest_size, reserve_is_lent: Cell::new(false) })
+        Ok(Self {
+            guest_top: pages.base().addr() + end,
+            pages,
+            guest_size,
+            thread: crate::sys::signals::current_thread(),
+            reserve_is_lent: Cell::new(false),
+        })
     }
 
     #[inline]
@@ -57,6 +65,7 @@ impl Stack {
         sp >= self.host_area().start + HOST_ROOM
     }
 
+    #[inline]
     pub fn guest_guard(&self) -> Range<usize> {
         self.host_area().end..self.host_area().end + GUARD + RESERVE
     }

@@ -48,7 +48,7 @@ pub(super) fn assemble(base: usize) -> StubCode {
         match stub {
             Stub::Compile => writer.dispatch(dispatch::compile, abi::FLOAT_PARAMS, switch),
             Stub::Import => writer.dispatch(dispatch::import, abi::FLOAT_PARAMS, switch),
-            Stub::IntegerImport => writer.dispatch(dispatch::import, 0, switch),
+            Stub::IntegerImport => writer.dispatch(dispatch::integer_import, 0, switch),
             Stub::Resolve => writer.dispatch(dispatch::resolve, abi::FLOAT_PARAMS, switch),
             Stub::Hot => writer.hot(),
             Stub::Runtime(call) => writer.runtime_call(call.handler() as usize),

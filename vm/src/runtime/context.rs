@@ -46,6 +46,8 @@ pub struct ContextHeader {
     pub heap_base: *mut u8,
     /// The instance's [`InstanceCode`](super::InstanceCode), for the tier that made it.
     pub code: *const (),
+    /// For each imported function, the host function that it is, or else null.
+    pub host_imports: *const AtomicPtr<super::HostFunc>,
 }
 
 const HEADER: i32 = -((LEADING_GUARD + size_of::<ContextHeader>()) as i32);

@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicPtr;
 
 use super::{Cause, HostFuncId, InstanceId, RawVal, Ref, Store, Trap};
 use crate::module::{DefinedFuncIndex, DefinedType, TypeHandle};
@@ -11,8 +12,9 @@ pub(super) const FIRST_HOST_REF: u32 = 1 << 31;
 
 /// Takes the calling instance, if there is one, and cells that hold the arguments and receive the results.
 ///
-/// There are as many cells as the longer of the two lists needs. References in them are not roots.
-pub type HostCallback = dyn Fn(&mut Store, Option<InstanceId>, &mut [RawVal]) -> Result<(), Cause> + Send + Sync;
+/// There are at least as many cells as the longer of the two lists needs. References in them are not roots. The cause
+/// of a failure is boxed so that the result fits in a register.
+pub type HostCallback = dyn Fn(&mut Store, Option<InstanceId>, &mut [RawVal]) -> Result<(), Box<Cause>> + Send + Sync;
 
 /// A function written in Rust.
 pub struct HostFunc {
@@ -29,6 +31,15 @@ impl HostFunc {
         let signature = ty.signature();
         let cells = signature.params.len().max(signature.results.len());
         Self { cells, is_plain: signature.is_plain(), ty, callback }
+    }
+
+    /// Runs it in a store that holds it.
+    #[inline(always)]
+    pub fn call(&self, store: &mut Store, caller: Option<InstanceId>, cells: &mut [RawVal]) -> Result<(), Box<Cause>> {
+        let result = (self.callback)(store, caller, cells);
+        // The callback may have called a guest that was interrupted in a collection, and ignored the error.
+        store.heap.finish_collection();
+        result
     }
 }
 
@@ -84,9 +95,14 @@ impl Store {
     pub fn call_host(&mut self, id: HostFuncId, caller: Option<InstanceId>, cells: &mut [RawVal]) -> Result<(), Cause> {
         let func = Arc::as_ptr(&self.host_funcs[id]);
         // SAFETY: A store keeps its functions until it is dropped, which a callback that borrows it cannot bring about.
-        let result = (unsafe { &*func }.callback)(self, caller, cells);
-        // The callback may have called a guest that was interrupted in a collection, and ignored the error.
-        self.heap.finish_collection();
-        result
+        unsafe { &*func }.call(self, caller, cells).map_err(|cause| *cause)
+    }
+
+    /// What [`ContextHeader::host_imports`](super::context::ContextHeader::host_imports) holds for an import.
+    pub(super) fn host_import(&self, reference: Ref) -> AtomicPtr<HostFunc> {
+        match self.function(reference) {
+            Function::Host(id) => AtomicPtr::new(Arc::as_ptr(&self.host_funcs[id]).cast_mut()),
+            Function::Guest { .. } => AtomicPtr::default(),
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::sync::Arc;
+use std::sync::atomic::AtomicPtr;
 
 use cranelift_entity::PrimaryMap;
 
@@ -30,6 +31,8 @@ pub struct Instance {
     /// The reference to the first defined function; the others follow it.
     pub func_base: u32,
     pub imported_functions: PrimaryMap<FuncIndex, Ref>,
+    /// Owns what the context's `host_imports` points to.
+    pub(super) _host_imports: Vec<AtomicPtr<super::HostFunc>>,
     pub memories: PrimaryMap<MemoryIndex, MemoryId>,
     pub tables: PrimaryMap<TableIndex, TableId>,
     pub globals: PrimaryMap<GlobalIndex, GlobalId>,

@@ -127,6 +127,7 @@ impl Store {
         let bounds = if unguarded { BoundsMode::Checked } else { BoundsMode::Guarded };
         let (code, layout) = (code(bounds)?, ContextLayout::new(module, bounds));
         let id = self.instances.next_key();
+        let host_imports: Vec<_> = imported_functions.values().map(|&func| self.host_import(func)).collect();
         let header = ContextHeader {
             callee: 0,
             expected_type: 0,
@@ -135,6 +136,7 @@ impl Store {
             store: Arc::as_ptr(&self.context),
             heap_base: self.heap.base(),
             code: Arc::as_ptr(&code).cast(),
+            host_imports: host_imports.as_ptr(),
         };
         let host_memory = layout.pins_memory.then(|| &self.memories[memories[MemoryIndex(0)]]);
         let mut context = Context::new(&layout, host_memory, header);
@@ -151,6 +153,7 @@ impl Store {
             context,
             func_base,
             imported_functions,
+            _host_imports: host_imports,
             memories,
             tables,
             globals,

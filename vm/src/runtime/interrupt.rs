@@ -7,7 +7,6 @@
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::{Arc, PoisonError};
-use std::time::Duration;
 
 use super::context::StoreContext;
 use super::{Store, Trap};
@@ -26,22 +25,14 @@ impl Store {
 }
 
 impl Interrupter {
-    /// How long to wait before signalling again. A signal that lands in a stub or a helper does nothing.
-    pub const RETRY: Duration = Duration::from_micros(50);
-
     /// Makes the store's guest code trap with [`Trap::Interrupt`] when it next starts, resumes or polls.
     pub fn request(&self) {
         self.context.interrupted.store(true, SeqCst);
     }
 
-    /// Carries a request to generated code. Returns once none is running in the store, which takes some microseconds.
-    pub fn deliver(&self) {
-        while self.signal() {
-            std::thread::sleep(Self::RETRY);
-        }
-    }
-
     /// Sends one signal if a request stands and generated code is running, and says whether it did.
+    ///
+    /// A signal that lands in a stub or a helper does nothing, so call this until it gives `false`.
     #[cfg(native)]
     pub fn signal(&self) -> bool {
         let _signalling = self.context.signalling.lock().unwrap_or_else(PoisonError::into_inner);

@@ -186,3 +186,44 @@ fn objects_are_whole_after_a_timeout_in_a_collection() {
         Ok(())
     });
 }
+
+#[cfg(native)]
+#[test]
+#[allow(unsafe_code)]
+fn a_thread_that_blocks_the_signal_holds_up_no_one_else() -> Result<()> {
+    let engine = Engine::default();
+    let (blocked, has_blocked) = mpsc::channel();
+    let mut deaf = Store::new(&engine, ());
+    let block = Func::wrap(&mut deaf, move |mut caller: Caller<'_, ()>| {
+        // SAFETY: The set is initialized before it is used, and only this thread's mask changes.
+        unsafe {
+            let mut set = std::mem::zeroed();
+            libc::sigemptyset(&mut set);
+            libc::sigaddset(&mut set, libc::SIGURG);
+            libc::pthread_sigmask(libc::SIG_BLOCK, &set, std::ptr::null_mut());
+        }
+        let memory = caller.get_export("memory").and_then(Extern::into_memory).unwrap();
+        blocked.send(memory.data_ptr(&caller).expose_provenance()).unwrap();
+    });
+    // Sets the first word, and spins until the second is set.
+    let text = r#"(import "" "" (func $block)) (memory (export "memory") 1 1 shared)
+        (func (export "wait") (call $block) (i32.atomic.store (i32.const 0) (i32.const 1))
+            (loop (br_if 0 (i32.eqz (i32.atomic.load (i32.const 4))))))"#;
+    let wait = instantiate(&mut deaf, text, &[block.into()])?.get_typed_func::<(), ()>(&mut deaf, "wait")?;
+    let handle = deaf.interrupt_handle();
+    let waiter = thread::spawn(move || (wait.call(&mut deaf, ()), deaf));
+
+    use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+    // SAFETY: The memory cannot move, lives until the thread is joined, and is used only atomically.
+    let [spinning, released] = unsafe { &*std::ptr::with_exposed_provenance::<[AtomicU32; 2]>(has_blocked.recv()?) };
+    while spinning.load(SeqCst) == 0 {
+        thread::yield_now();
+    }
+    handle.interrupt();
+    let mut other = Guest::new(&engine, || {})?;
+    other.store.set_timeout(SOON)?;
+    assert_traps(other.call("spin"), Trap::Interrupt);
+    released.store(1, SeqCst);
+    drop(waiter.join().unwrap());
+    Ok(())
+}

@@ -173,3 +173,27 @@ fn a_reference_whose_scope_has_ended_is_not_taken_for_its_successor() -> Result<
     assert_fails(copy.data(&store), "unrooted");
     Ok(())
 }
+
+#[test]
+fn a_reference_whose_scope_has_ended_is_not_taken_for_a_root_that_a_panic_has_left() -> Result<()> {
+    /// Panics when the heap grows past its first size.
+    struct Panicky;
+    impl ResourceLimiter for Panicky {
+        fn memory_growing(&mut self, current: usize, _: usize, _: Option<usize>) -> Result<bool> {
+            if current == 0 { Ok(true) } else { std::panic::resume_unwind(Box::new(())) }
+        }
+
+        fn table_growing(&mut self, _: usize, _: usize, _: Option<usize>) -> Result<bool> {
+            Ok(true)
+        }
+    }
+    let mut store = Store::new(&Engine::default(), Panicky);
+    store.limiter(|limiter| limiter);
+    let stale = ExternRef::new(RootScope::new(&mut store), ())?;
+    let ty = ArrayType::new(store.engine(), FieldType::new(Mutability::Var, ValType::ANYREF.into()));
+    let arrays = ArrayRefPre::new(&mut store, ty);
+    let allocate = || ArrayRef::new(&mut store, &arrays, &Val::null_any_ref(), 1 << 20);
+    assert!(catch_unwind(AssertUnwindSafe(allocate)).is_err());
+    assert_fails(stale.data(&store), "unrooted");
+    Ok(())
+}

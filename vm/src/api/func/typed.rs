@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 
 use super::{Func, WasmParams, WasmResults};
 use crate::api::AsContextMut;
-use crate::api::store::{Core, Stored};
+use crate::api::store::{Core, Stored, foreign};
 use crate::module::{Signature, ValType};
 use crate::runtime::{Function, RawVal};
 
@@ -21,6 +21,8 @@ pub struct TypedFunc<Params, Results> {
 #[derive(Clone, Copy)]
 struct Target {
     function: Function,
+    #[cfg(native)]
+    native: Option<crate::native::Callee>,
     /// Whether a parameter is a reference to a defined type, which no Rust type can promise.
     checks_arguments: bool,
 }
@@ -29,7 +31,13 @@ impl<Params: WasmParams, Results: WasmResults> TypedFunc<Params, Results> {
     pub(super) fn new(core: &Core, func: Func) -> Result<Self> {
         let function = core.function(core.open(func.0)?);
         let checks_arguments = check(core.func_type(function).signature(), Params::TYPES, Results::TYPES)?;
-        Ok(Self { func, target: core.handle(Target { function, checks_arguments }), types: PhantomData })
+        let target = Target {
+            function,
+            #[cfg(native)]
+            native: core.engine().executor().native_callee(core, function),
+            checks_arguments,
+        };
+        Ok(Self { func, target: core.handle(target), types: PhantomData })
     }
 
     /// The function, without its types.
@@ -51,12 +59,18 @@ impl<Params: WasmParams, Results: WasmResults> TypedFunc<Params, Results> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn call_with(&self, core: &mut Core, params: Params, cells: &mut [RawVal]) -> Result<Results> {
-        let target = core.open(self.target)?;
+        let target = core.find(&self.target).ok_or_else(foreign)?;
         params.lower_all(core, cells)?;
         if const { has_references(Params::TYPES) } && target.checks_arguments {
             check_arguments(core, target.function, cells)?;
+        }
+        #[cfg(native)]
+        if let Some(callee) = &target.native {
+            core.survive_fork();
+            callee.call(core, (Params::TYPES, Results::TYPES), cells).map_err(|failure| core.failed(failure))?;
+            return Ok(Results::lift_all(core, cells));
         }
         core.call(target.function, cells)?;
         Ok(Results::lift_all(core, cells))

@@ -25,10 +25,20 @@ pub trait GcRef: Kind + Send + Sync + 'static {}
 pub trait Kind: Copy {
     const HEAP_TYPE: HeapType;
 
-    fn new(root: rooted::Root) -> Self;
+    fn new(root: rooted::Root, _: Checked) -> Self;
 
     fn root(self) -> rooted::Root;
 }
+
+/// Vouches that a root's object is of the kind that it is given. Another crate can call [`Kind`]'s methods through a
+/// [`GcRef`] bound, but cannot make this.
+///
+/// ```compile_fail,E0061
+/// fn forge<A: mimeo::GcRef, B: mimeo::GcRef>(a: A) -> B {
+///     B::new(a.root())
+/// }
+/// ```
+pub struct Checked(());
 
 macro_rules! kinds {
     ($($name:ident => $heap:ident,)*) => {$(
@@ -38,7 +48,7 @@ macro_rules! kinds {
             const HEAP_TYPE: HeapType = HeapType::$heap;
 
             #[inline]
-            fn new(root: rooted::Root) -> Self {
+            fn new(root: rooted::Root, _: Checked) -> Self {
                 Self(root)
             }
 

@@ -7,7 +7,7 @@ use std::sync::{Arc, Weak};
 
 use anyhow::{Context, Result};
 
-use super::GcRef;
+use super::{Checked, GcRef};
 use crate::api::store::{Core, Stored, foreign};
 use crate::api::{AsContext, AsContextMut, StoreContext, StoreContextMut};
 use crate::runtime::Ref;
@@ -68,7 +68,10 @@ impl Core {
 
     #[inline]
     pub(in crate::api) fn close_scope(&mut self, scope: Scope) {
-        self.heap.roots.scoped.truncate(scope.0);
+        if self.heap.roots.scoped.len() > scope.0 {
+            self.heap.roots.scoped.truncate(scope.0);
+            self.state_mut().roots.scoped.truncate(scope.0);
+        }
     }
 
     /// Roots a reference of kind `T`, other than null, in the innermost scope.
@@ -80,7 +83,7 @@ impl Core {
         table.scoped.resize(depth, Serial::default());
         table.scoped.push(serial);
         let depth = Some(depth.try_into().expect("a store holds fewer than 2^32 roots"));
-        Rooted(T::new(Root(self.handle(Place { depth, serial }))))
+        Rooted(T::new(Root(self.handle(Place { depth, serial })), Checked(())))
     }
 
     pub(in crate::api) fn root_nullable<T: GcRef>(&mut self, target: Ref) -> Option<Rooted<T>> {
@@ -97,7 +100,7 @@ impl Core {
         }
         let serial = table.next_serial();
         table.owned.insert(serial, Arc::downgrade(&cell));
-        OwnedRooted { target: T::new(Root(self.handle(Place { depth: None, serial }))), cell }
+        OwnedRooted { target: T::new(Root(self.handle(Place { depth: None, serial })), Checked(())), cell }
     }
 }
 
@@ -136,12 +139,12 @@ impl<T: GcRef> Rooted<T> {
 
     /// The same root as another kind, which the object must be.
     pub(super) fn cast<U: GcRef>(self) -> Rooted<U> {
-        Rooted(U::new(self.0.root()))
+        Rooted(U::new(self.0.root(), Checked(())))
     }
 
     /// A scoped reference of kind `T`, which the object must be, that lasts as long as `root`.
     pub(super) fn alias(root: Root) -> Self {
-        Self(T::new(root))
+        Self(T::new(root, Checked(())))
     }
 }
 
@@ -186,7 +189,7 @@ impl<T: GcRef> OwnedRooted<T> {
 
     /// See [`Rooted::cast`].
     pub(super) fn cast<U: GcRef>(self) -> OwnedRooted<U> {
-        OwnedRooted { target: U::new(self.target.root()), cell: self.cell }
+        OwnedRooted { target: U::new(self.target.root(), Checked(())), cell: self.cell }
     }
 }
 

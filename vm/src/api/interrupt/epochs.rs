@@ -21,8 +21,8 @@ impl Default for Epochs {
 
 impl Epochs {
     pub fn increment(&self) {
-        let _no_fork = fork::postpone();
         let struck = {
+            let _no_fork = fork::postpone();
             let Clock { now, schedule } = &mut *lock(&self.0);
             *now += 1;
             schedule.strike(*now)

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 pub(super) use self::epochs::Epochs;
+use self::schedule::Struck;
 use super::Engine;
 use super::store::Core;
 use crate::runtime::Interrupter;
@@ -32,7 +33,7 @@ struct Brake {
 }
 
 impl Brake {
-    /// Keeps guest code from starting or resuming. Code that is running goes on until [`Interrupter::deliver`].
+    /// Keeps guest code from starting or resuming. Code that is running goes on until it is [`Struck`].
     fn apply(&self, reason: Reason) {
         let mut reasons = lock(&self.reasons);
         reasons[reason as usize] = true;
@@ -73,9 +74,10 @@ impl InterruptHandle {
     ///
     /// It does not wait for a host function to return. A signal handler may not call it.
     pub fn interrupt(&self) {
-        let _no_fork = fork::postpone();
+        let no_fork = fork::postpone();
         self.0.apply(Reason::Request);
-        self.0.interrupter.deliver();
+        drop(no_fork);
+        Struck(vec![self.0.clone()]).deliver();
     }
 
     /// Withdraws the request, so that the store can run again.

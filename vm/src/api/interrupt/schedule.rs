@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
-use super::{Brake, Reason};
+use super::{Brake, Reason, timer};
 use crate::sys::fork;
 
 /// Its user holds a lock around each call, so that a deadline which has just been moved cannot still strike.
@@ -57,19 +58,35 @@ impl<Moment: Copy + Ord> Schedule<Moment> {
     }
 }
 
-/// Stores whose deadlines have struck, and which may still be running.
+/// Stores whose brakes have been applied, and which may still be running generated code.
 #[must_use]
-pub(super) struct Struck(Vec<Arc<Brake>>);
+pub(super) struct Struck(pub Vec<Arc<Brake>>);
 
 impl Struck {
-    pub fn deliver(mut self) {
-        // Each round signals them all, so that a thread which is slow to be scheduled does not hold up the others.
-        loop {
+    /// Signals each store once, and says whether any may still be running. The caller must not be postponing a fork.
+    pub fn signal(&mut self) -> bool {
+        if !self.0.is_empty() {
+            let _no_fork = fork::postpone();
             self.0.retain(|brake| brake.interrupter.signal());
-            if self.0.is_empty() {
+        }
+        !self.0.is_empty()
+    }
+
+    /// Stops the stores. One whose thread is slow to answer, or has blocked the signal, is left to the timer's thread.
+    pub fn deliver(mut self) {
+        for round in 0u64.. {
+            if !self.signal() || (round >= QUICK_ROUNDS && timer::pursue(&mut self).is_ok()) {
                 return;
             }
-            std::thread::sleep(crate::runtime::Interrupter::RETRY);
+            std::thread::sleep(pause_after(round));
         }
     }
+}
+
+/// How many rounds of signals follow each other closely.
+const QUICK_ROUNDS: u64 = 100;
+
+/// How long to wait before signalling again. A signal that lands in a stub or a helper does nothing.
+pub(super) fn pause_after(round: u64) -> Duration {
+    Duration::from_micros(if round < QUICK_ROUNDS { 50 } else { 500 })
 }

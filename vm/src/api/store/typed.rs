@@ -212,7 +212,10 @@ pub struct HostFunction<T> {
 impl<T: 'static> HostFunction<T> {
     pub(in crate::api) fn new<F>(ty: TypeHandle, callback: F) -> Self
     where
-        F: Fn(StoreContextMut<'_, T>, Option<InstanceId>, &mut [RawVal]) -> Result<(), Cause> + Send + Sync + 'static,
+        F: Fn(StoreContextMut<'_, T>, Option<InstanceId>, &mut [RawVal]) -> Result<(), Box<Cause>>
+            + Send
+            + Sync
+            + 'static,
     {
         let erased = move |store: &mut runtime::Store, caller, cells: &mut [RawVal]| {
             // SAFETY: `Core` is transparent, and `add_to` has put this function only in cores whose data is a `T`.
