@@ -1,0 +1,135 @@
+//! Times calls and instantiation in Mimeo and in the `wasmtime` crate, with the same source code for both.
+//!
+//! ```text
+//! cargo run --release --manifest-path tools/embedding-bench/Cargo.toml -- python.wasm
+//! ```
+
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+
+const GUEST: &str = r#"(module
+    (import "host" "add" (func $add (param i32)))
+    (func (export "sum") (param i32 i32) (result i32) (i32.add (local.get 0) (local.get 1)))
+    (func (export "call_host") (param $times i32)
+        (loop $again
+            (call $add (i32.const 1))
+            (br_if $again (local.tee $times (i32.sub (local.get $times) (i32.const 1)))))))"#;
+
+/// The engines take turns, and each one's best round counts, so that other work on the machine matters little.
+const ROUNDS: usize = 40;
+const CALLS: u32 = 200_000;
+const INSTANCES: u32 = 200;
+
+/// Does something the given number of times.
+type Job = Box<dyn FnMut(u32) -> Result<()>>;
+
+macro_rules! jobs {
+    ($jobs:ident, $vm:ident) => {
+        mod $jobs {
+            use anyhow::{Result, ensure};
+            use $vm::{Caller, Engine, Instance, Linker, Module, Store, Val};
+
+            use super::{GUEST, Job};
+
+            fn guest(engine: &Engine) -> Result<(Store<u32>, Instance)> {
+                let (mut linker, mut store) = (Linker::new(engine), Store::new(engine, 0));
+                linker.func_wrap("host", "add", |mut caller: Caller<'_, u32>, x: u32| *caller.data_mut() += x)?;
+                let instance = linker.instantiate(&mut store, &Module::new(engine, wat::parse_str(GUEST)?)?)?;
+                Ok((store, instance))
+            }
+
+            pub fn typed_call(engine: &Engine) -> Result<Job> {
+                let (mut store, instance) = guest(engine)?;
+                let sum = instance.get_typed_func::<(u32, u32), u32>(&mut store, "sum")?;
+                Ok(Box::new(move |times| {
+                    let mut total = 0;
+                    for _ in 0..times {
+                        total = sum.call(&mut store, (total, 1))?;
+                    }
+                    ensure!(total == times, "the sum is wrong");
+                    Ok(())
+                }))
+            }
+
+            pub fn dynamic_call(engine: &Engine) -> Result<Job> {
+                let (mut store, instance) = guest(engine)?;
+                let sum = instance.get_func(&mut store, "sum").expect("the guest exports it");
+                Ok(Box::new(move |times| {
+                    let mut total = [Val::I32(0)];
+                    for _ in 0..times {
+                        sum.call(&mut store, &[Val::I32(total[0].unwrap_i32()), Val::I32(1)], &mut total)?;
+                    }
+                    ensure!(total[0].unwrap_i32() == times as i32, "the sum is wrong");
+                    Ok(())
+                }))
+            }
+
+            pub fn host_call(engine: &Engine) -> Result<Job> {
+                let (mut store, instance) = guest(engine)?;
+                let call_host = instance.get_typed_func::<u32, ()>(&mut store, "call_host")?;
+                Ok(Box::new(move |times| {
+                    *store.data_mut() = 0;
+                    call_host.call(&mut store, times)?;
+                    ensure!(*store.data() == times, "calls are missing");
+                    Ok(())
+                }))
+            }
+
+            /// Makes a store, instantiates the module in it, and drops it.
+            pub fn instantiate(module: &Module) -> Result<Job> {
+                let engine = module.engine().clone();
+                let mut linker = Linker::new(&engine);
+                linker.define_unknown_imports_as_traps(module)?;
+                let prepared = linker.instantiate_pre(module)?;
+                Ok(Box::new(move |times| {
+                    for _ in 0..times {
+                        prepared.instantiate(&mut Store::new(&engine, ()))?;
+                    }
+                    Ok(())
+                }))
+            }
+        }
+    };
+}
+jobs!(ours, mimeo);
+jobs!(theirs, wasmtime);
+
+fn main() -> Result<()> {
+    let path = std::env::args_os().nth(1).context("name a module to instantiate, such as CPython's")?;
+    let binary = std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+    let (mimeo, wasmtime) = (mimeo::Engine::default(), wasmtime::Engine::default());
+
+    println!("{:<36}{:>14}{:>14}{:>8}", "", "Mimeo", "Wasmtime", "ratio");
+    compare("host to guest, typed", CALLS, [ours::typed_call(&mimeo)?, theirs::typed_call(&wasmtime)?])?;
+    compare("host to guest, dynamic", CALLS, [ours::dynamic_call(&mimeo)?, theirs::dynamic_call(&wasmtime)?])?;
+    compare("guest to host", CALLS, [ours::host_call(&mimeo)?, theirs::host_call(&wasmtime)?])?;
+
+    let module = mimeo::Module::new(&mimeo, &binary)?;
+    let compiled = wasmtime::Module::new(&wasmtime, &binary)?;
+    compare("instantiate", INSTANCES, [ours::instantiate(&module)?, theirs::instantiate(&compiled)?])?;
+    let pooled = with_pooling(&compiled)?;
+    compare("instantiate, Wasmtime pooling", INSTANCES, [ours::instantiate(&module)?, theirs::instantiate(&pooled)?])
+}
+
+/// The same code in an engine with Wasmtime's pooling allocator, which is not its default.
+fn with_pooling(module: &wasmtime::Module) -> Result<wasmtime::Module> {
+    let mut pool = wasmtime::PoolingAllocationConfig::new();
+    pool.total_memories(8).total_tables(8).table_elements(1 << 20).max_core_instance_size(64 << 20);
+    let engine = wasmtime::Engine::new(wasmtime::Config::new().allocation_strategy(pool))?;
+    // SAFETY: This process has just serialized the bytes.
+    Ok(unsafe { wasmtime::Module::deserialize(&engine, module.serialize()?) }?)
+}
+
+fn compare(name: &str, times: u32, mut jobs: [Job; 2]) -> Result<()> {
+    let mut best = [f64::INFINITY; 2];
+    for _ in 0..ROUNDS {
+        for (job, best) in jobs.iter_mut().zip(&mut best) {
+            let start = Instant::now();
+            job(times)?;
+            *best = best.min(start.elapsed().as_secs_f64() * 1e9 / f64::from(times));
+        }
+    }
+    println!("{name:<36}{:>11.1} ns{:>11.1} ns{:>8.2}", best[0], best[1], best[0] / best[1]);
+    Ok(())
+}
