@@ -32,6 +32,7 @@
 //! | Tell what went wrong | [`InvalidModule`], [`MissingImports`], [`Trap`], [`ThrownException`], [`WasmBacktrace`] |
 //!
 //! [`Error`] is `anyhow`'s, and downcasts to the types in the last row.
+#![cfg_attr(not(native), allow(dead_code, unused_imports, reason = "the runtime has parts that only compilers use"))]
 
 mod api;
 #[cfg(native)]

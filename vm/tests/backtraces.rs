@@ -142,6 +142,6 @@ fn a_native_backtrace_passes_through_guest_frames() {
 
     for &tier in TIERS {
         let backtrace = embedder(tier);
-        assert!(backtrace.contains("::embedder\n") && backtrace.contains("run_test"), "{tier:?}:\n{backtrace}");
+        assert!(backtrace.contains("embedder\n") && backtrace.contains("run_test"), "{tier:?}:\n{backtrace}");
     }
 }

@@ -68,8 +68,10 @@ fn a_file_that_passes_the_systems_limit_is_the_guests_error() {
         r#"(func (export "_start") (call $exit (call $print (i32.const 1) (i32.const 0) (i32.const 1))))"#,
     );
     let vm = scratch.command("app.wat");
+    // The file is already past the limit, which is not 0 because an emulator writes small files of its own.
+    std::fs::File::create(scratch.path("output")).unwrap().set_len(2 << 20).unwrap();
     let mut shell = Command::new("sh");
-    shell.args(["-c", r#"ulimit -f 0 && exec "$@" > output"#, "sh"]).arg(vm.get_program()).args(vm.get_args());
+    shell.args(["-c", r#"ulimit -f 1024 && exec "$@" >> output"#, "sh"]).arg(vm.get_program()).args(vm.get_args());
     const EFBIG: i32 = 22;
     assert_eq!(shell.current_dir(scratch.path("")).output().unwrap().status.code(), Some(EFBIG));
 }

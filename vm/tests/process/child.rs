@@ -47,3 +47,15 @@ pub fn set_limit(resource: rustix::process::Resource, value: u64) {
     let limit = rustix::process::Rlimit { current: Some(value), ..rustix::process::getrlimit(resource) };
     rustix::process::setrlimit(resource, limit).unwrap();
 }
+
+/// Marks trials as skipped under an emulator, which is told by its ignoring a limit on address space.
+pub fn unless_emulated(trials: Vec<Trial>) -> impl Iterator<Item = Trial> {
+    use rustix::process::{Resource, getrlimit};
+    let honours_limits = || {
+        set_limit(Resource::As, 1 << 40);
+        unsafe { libc::_exit((getrlimit(Resource::As).current != Some(1 << 40)).into()) };
+    };
+    let emulated = !Child::start(honours_limits).wait().success();
+    let skip = |trial: Trial| trial.with_kind("not under emulation").with_ignored_flag(true);
+    trials.into_iter().map(move |trial| if emulated { skip(trial) } else { trial })
+}

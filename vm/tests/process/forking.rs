@@ -4,16 +4,18 @@ use std::time::Duration;
 
 use mimeo::{Config, Engine, Module, Tier, Trap};
 
-use crate::child::{Child, scenarios};
+use crate::child::{Child, scenarios, unless_emulated};
 use crate::guest::{Guest, TEXT, engine};
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
-    scenarios![
-        parent_and_child_do_not_overwrite_each_others_code,
+    let mut trials = scenarios![parent_and_child_do_not_overwrite_each_others_code];
+    // qemu aborts when the child of a process with several threads starts one.
+    trials.extend(unless_emulated(scenarios![
         the_child_has_timeouts,
         #[cfg(feature = "cranelift")]
         the_child_of_a_busy_optimizer_optimizes,
-    ]
+    ]));
+    trials
 }
 
 fn parent_and_child_do_not_overwrite_each_others_code() {

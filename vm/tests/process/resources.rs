@@ -4,9 +4,9 @@ use std::fs;
 
 use libtest_mimic::Trial;
 use mimeo::{Config, Engine, Module, Tier, Trap};
-use rustix::process::{Resource, getrlimit};
+use rustix::process::Resource;
 
-use crate::child::{Child, scenarios, set_limit};
+use crate::child::{scenarios, set_limit, unless_emulated};
 use crate::guest::{Guest, TEXT, engine};
 
 pub fn trials() -> Vec<Trial> {
@@ -24,14 +24,7 @@ pub fn trials() -> Vec<Trial> {
         ten_thousand_instances_live_at_once,
     ];
     // An emulator ignores limits on address space, refuses system call filters, and tracks every reserved page.
-    let honours_limits = || {
-        set_limit(Resource::As, 1 << 40);
-        unsafe { libc::_exit((getrlimit(Resource::As).current != Some(1 << 40)).into()) };
-    };
-    let emulated = !Child::start(honours_limits).wait().success();
-    let mark =
-        |trial: Trial| if emulated { trial.with_kind("not under emulation").with_ignored_flag(true) } else { trial };
-    trials.extend(need_the_kernel.into_iter().map(mark));
+    trials.extend(unless_emulated(need_the_kernel));
     trials
 }
 
