@@ -30,6 +30,8 @@ const MOST_BRANCH_ARGUMENTS: usize = 400_000;
 
 /// Values that labels take. The allocator joins a chain of them into one range, which it splits a piece at a time.
 const MOST_LABEL_VALUES: usize = 6_000;
+/// Types of labels, summed over constructs and branches, each of which can name a thousand in two bytes.
+const MOST_LABEL_TYPES: usize = 1_000_000;
 /// References that may be live, summed over calls, each of which gets a stack map of its own.
 const MOST_STACK_MAP_ENTRIES: usize = 4_000_000;
 /// Handlers, summed over calls, each of which gets a chain of its own.
@@ -42,6 +44,7 @@ pub struct Budget {
     pub table_edges: usize,
     pub waiting_operands: usize,
     pub label_values: usize,
+    pub label_types: usize,
     /// Locals of the open frames that hold a managed reference.
     pub managed_locals: usize,
     pub stack_map_entries: usize,
@@ -66,6 +69,7 @@ impl Budget {
                 && operands + self.variables <= MOST_LIVE_VALUES
                 && self.waiting_operands <= MOST_WAITING_OPERANDS
                 && self.label_values <= MOST_LABEL_VALUES
+                && self.label_types <= MOST_LABEL_TYPES
                 && self.stack_map_entries <= MOST_STACK_MAP_ENTRIES
                 && loop_depth <= DEEPEST_LOOP,
         )

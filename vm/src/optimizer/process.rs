@@ -87,7 +87,7 @@ impl Processes {
         let mut child = Child { socket, lease: Some(lease), incarnation: fork::incarnation() };
         child.limit_time(BASE_TIME_LIMIT)?;
         let (mimeo, cranelift): (String, String) = receive(&mut child.socket).context("it did not answer")?;
-        ensure!((&*mimeo, &*cranelift) == GREETING, "it is of Mimeo {mimeo}, with Cranelift {cranelift}");
+        ensure!((&*mimeo, &*cranelift) == GREETING, "it is of Mimeo {mimeo:.20}, with Cranelift {cranelift:.20}");
         Ok(child)
     }
 }

@@ -60,10 +60,14 @@ impl Auto {
         self.threshold(cost).min(QUANTUM.into()) as u32
     }
 
-    fn decide(&self, function: &mut HotFunction, header: Option<ModuleOffset>, cost: u64) -> Step {
+    fn decide(&self, function: &mut HotFunction, header: Option<ModuleOffset>, cost: u64, needs_profile: bool) -> Step {
         function.heat.add(self.quantum(cost).into());
         match function.whole {
             Progress::Refused => Step::StopCounting,
+            Progress::Installed(_) if needs_profile && !function.has_looped => {
+                function.has_looped = true;
+                Step::Resume
+            }
             Progress::Installed(_) => {
                 header.map_or(Step::Resume, |header| self.decide_for_loop(function, header, cost))
             }
@@ -113,8 +117,11 @@ impl Compiler for Auto {
     ) -> Option<CodeAddress> {
         let cost = cost_of(code, func);
         wind(code, func, self.quantum(cost));
+        // Work is reported before it is done, so at the lowest threshold a loop reports before its first iteration.
+        let is_early = header.is_some() && self.quantum(cost) == 1;
+        let needs_profile = is_early && code.baseline_code(func).is_some_and(|code| !code.tables.profiles.is_empty());
         let (step, heat) = ModuleState::of(code).with_function(func, |function| {
-            let step = self.decide(function, header, cost);
+            let step = self.decide(function, header, cost, needs_profile);
             if let Step::Optimize(header) = step {
                 *function.progress(header) = Progress::Wanted(fork::incarnation());
             }

@@ -47,6 +47,8 @@ pub struct HotFunction {
     pub whole: Progress,
     /// The work in loops since the last code was installed, which that code has therefore not taken over.
     pub stranded_work: u64,
+    /// Whether a loop has been given one more iteration in which to show the targets of its calls.
+    pub has_looped: bool,
     pub loops: HashMap<ModuleOffset, Progress>,
 }
 

@@ -38,6 +38,15 @@ fn a_long_chain_of_merges() {
 }
 
 #[test]
+fn many_labels_of_a_wide_type() {
+    let wide = format!("(type $wide (func (result {})))", "i32 ".repeat(1000));
+    stays_in_the_baseline(
+        &wide,
+        &["block (type $wide) ".repeat(2000), SEVEN.into(), "end ".repeat(2000), SEVEN.into()],
+    );
+}
+
+#[test]
 fn many_references_across_many_calls() {
     let reads = (1..=3000).map(|local| format!("(drop (local.get {local}))")).collect();
     let locals = format!("(local {})", "anyref ".repeat(3000));

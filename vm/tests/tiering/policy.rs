@@ -70,7 +70,7 @@ fn a_changed_target_crosses_its_guard() {
 fn the_soundness_script_runs_guarded_code() {
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../spec-tests/scripts/devirtualization/soundness.wast");
     let script = std::fs::read_to_string(path).unwrap();
-    for threshold in [50, 1000] {
+    for threshold in [1, 50, 1000] {
         let engine = Engine::new(&synchronous(threshold)).unwrap();
         assert!(mimeo::script::run(&mut Store::new(&engine, ()), &script).failures.is_empty());
         let statistics = engine.statistics();

@@ -88,6 +88,7 @@ impl Translator<'_, '_> {
 
     /// Opens a construct whose parameters are on the stack.
     pub(super) fn open(&mut self, kind: Kind, params: &[ValType], label: &[ValType]) {
+        self.budget.label_types += params.len() + label.len();
         self.control.push(Construct {
             kind,
             label: Label::new(label),
@@ -159,6 +160,7 @@ impl Translator<'_, '_> {
     /// The block of a construct's label, with the operands that a branch from here takes to it.
     fn edge_to(&mut self, construct: usize) -> (Block, Values) {
         self.settle_fuel();
+        self.budget.label_types += self.control[construct].label.types.len();
         let mut label = std::mem::replace(&mut self.control[construct].label, Label::new(&[]));
         let edge = (self.target(&mut label), self.top(label.types.len()));
         self.control[construct].label = label;
