@@ -62,9 +62,11 @@ pub fn with_module<T>(module: &Weak<ModuleCode>, action: impl FnOnce(&ModuleCode
     let code = module.upgrade()?;
     let result = action(&code);
     if let Some(last) = Arc::into_inner(code) {
-        // Freeing a module takes the lock of the registry of types.
-        let _no_fork = fork::postpone();
+        // Freeing the code takes its own guards. Freeing the module takes the lock of the registry of types.
+        let module = last.module.clone();
         drop(last);
+        let _no_fork = fork::postpone();
+        drop(module);
     }
     Some(result)
 }
