@@ -99,10 +99,6 @@ impl Locals {
         Some(self.places[index as usize]).filter(|&place| place != UNSEEN)
     }
 
-    pub fn set_place(&mut self, index: u32, place: Value) {
-        self.places[index as usize] = place;
-    }
-
     /// Moves a local to a register, which then has no other owner.
     pub fn seat(&mut self, index: u32, reg: Reg) {
         let local = self.places[index as usize];
