@@ -42,6 +42,10 @@ const REVERSED: [(&str, usize); 6] = [
 /// Words without which a script cannot touch the managed heap.
 const ALLOCATING_WORDS: [&str; 5] = ["struct.new", "array.new", "ref.extern", "ref.host", "throw"];
 
+/// This script keeps thousands of objects alive while it allocates enough to force collections by itself. Copying them
+/// all at every allocation takes many minutes.
+const TOO_SLOW_UNDER_STRESS: &str = "gc-stress::wasm3/gc-live-references.wast";
+
 #[derive(Clone)]
 struct Script {
     name: String,
@@ -55,7 +59,11 @@ pub fn trials() -> Result<Vec<Trial>> {
     let trial = |script: &Script, mode: Mode| {
         let owned = script.clone();
         let standard: Configure = if script.name.starts_with("wasm-v2/") { only_wasm_2 } else { |config| config };
-        mode.trial(&script.name, standard, move |engine| owned.check(engine))
+        let trial = mode.trial(&script.name, standard, move |engine| owned.check(engine));
+        match trial.name().ends_with(TOO_SLOW_UNDER_STRESS) {
+            true => trial.with_kind("quadratic under stress").with_ignored_flag(true),
+            false => trial,
+        }
     };
     Ok(scripts.iter().flat_map(|script| script.modes().map(|mode| trial(script, mode))).collect())
 }
