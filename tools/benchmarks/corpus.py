@@ -15,6 +15,8 @@ COMPARISONS: list[str] = [
     "vm --kind long --vs cached --runs 3",
     "baseline --kind long --vs liftoff --runs 3",
     "baseline --wasm2 --kind long --vs winch-cached",
+    "baseline --wasm2 --kind short --vs wasmi,node,winch --runs 5",
+    "vm --wasm2 --kind short --vs baseline --runs 5",
     "interpreter --wasm2 --kind long --vs wasmi",
     "vm --kind io --vs cached,node --runs 5",
     "vm --kind long --vs vm+--opt-level=1 --runs 3",
