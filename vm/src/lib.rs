@@ -32,7 +32,10 @@
 //! | Tell what went wrong | [`InvalidModule`], [`MissingImports`], [`Trap`], [`ThrownException`], [`WasmBacktrace`] |
 //!
 //! [`Error`] is `anyhow`'s, and downcasts to the types in the last row.
-#![cfg_attr(not(native), allow(dead_code, unused_imports, reason = "the runtime has parts that only compilers use"))]
+#![cfg_attr(
+    not(all(native, feature = "cranelift", feature = "disasm")),
+    allow(dead_code, unused_imports, reason = "shared code has parts that only a compiler or a listing uses")
+)]
 
 mod api;
 #[cfg(native)]
