@@ -63,7 +63,10 @@ impl Executor {
 
     /// Whether its stores run machine code.
     pub fn is_compiling(&self) -> bool {
-        self.settings.tier != Tier::Interpreter && self.fallback_reason.is_none() && cfg!(native)
+        #[cfg(native)]
+        return self.compiler.is_some();
+        #[cfg(not(native))]
+        false
     }
 
     /// Decodes and validates a module.
@@ -106,7 +109,7 @@ impl Executor {
     #[inline]
     pub fn call(&self, store: &mut Store, function: Function, cells: &mut [RawVal]) -> Result<(), Box<Failure>> {
         match function {
-            Function::Host(id) => Ok(store.call_host(id, None, cells)?),
+            Function::Host(id) => store.call_host(id, None, cells).map_err(|cause| (*cause).into()),
             #[cfg(native)]
             Function::Guest { instance, func } if self.compiler.is_some() => native::call(store, instance, func, cells),
             Function::Guest { instance, func } => interpreter::call(store, instance, func, cells),

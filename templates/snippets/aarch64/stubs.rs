@@ -15,6 +15,16 @@ family! {
             movk x9, (address >> 48 & 0xffff) as u32, lsl 48
         }
 
+        /// Aims at the first word of the callee's record, of 16 bytes, and compares that word with zero.
+        aim_at_import [pages: uimm(12), callee: simm(9), records: simm(9)] {
+            sub x16, x21, pages, lsl 12;
+            ldur w9, [x16, callee];
+            ldur x16, [x16, records];
+            add x16, x16, x9, lsl 4;
+            ldr x9, [x16];
+            cmp x9, 0
+        }
+
         /// Begins a frame that holds the pinned register.
         begin_frame [] { stp x29, x30, [sp, -16]!; mov x29, sp; stp x21, x21, [sp, -16]! }
         /// Records the frame and moves to the host's stack, below which `room` bytes are set aside.

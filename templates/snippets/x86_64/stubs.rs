@@ -9,6 +9,15 @@ family! {
         /// Names the address that the next call or jump goes to.
         aim [address: imm64] { mov rax, QWORD address }
 
+        /// Aims at the first word of the callee's record, of 16 bytes, and compares that word with zero.
+        aim_at_import [callee: imm32, records: imm32] {
+            mov eax, [r15 + callee];
+            mov r10, [r15 + records];
+            add eax, eax;
+            mov rax, [r10 + rax * 8];
+            test rax, rax
+        }
+
         /// Begins a frame that holds the pinned register.
         begin_frame [] { push rbp; mov rbp, rsp; push r15 }
         /// Records the frame and moves to the host's stack, below which `room` bytes are set aside.

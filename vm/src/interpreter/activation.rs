@@ -148,7 +148,7 @@ impl Activation<'_> {
         for (&ty, cell) in func.ty.signature().params.iter().zip(&mut cells) {
             *cell = slots.take(&mut next, ty);
         }
-        self.store.call_host(id, Some(caller), &mut cells)?;
+        self.store.call_host(id, Some(caller), &mut cells).map_err(|cause| *cause)?;
         let (mut slots, mut next) = (Stack::of(&mut self.store.frames).calls.slots(base), Slot(0));
         for (&ty, &cell) in self.store.host_funcs[id].ty.signature().results.iter().zip(&cells) {
             slots.put(&mut next, ty, cell);

@@ -185,15 +185,6 @@ pub struct Signature {
     pub results: Box<[ValType]>,
 }
 
-impl Signature {
-    /// Whether it has at most six parameters and two results, all of them integers or references.
-    pub fn is_plain(&self) -> bool {
-        self.params.len() <= 6
-            && self.results.len() <= 2
-            && !self.params.iter().chain(&self.results).any(|ty| ty.is_float())
-    }
-}
-
 /// The structure of a defined type.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Composite {

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::ModuleCode;
 use super::abi::{self, Place};
-use super::exit::{Exit, Outcome, leave_guest, leave_guest_boxed, overflow_cell};
+use super::exit::{Exit, Outcome, leave_guest, overflow_cell};
 use crate::module::{DefinedFuncIndex, FuncIndex, TypeId};
 use crate::runtime::context::{ContextPtr, StoreContext};
 use crate::runtime::{Cause, Function, HostFuncId, Instance, RawVal, Ref, Trap};
@@ -43,24 +43,11 @@ pub(super) extern "C" fn compile(context: ContextPtr, arguments: *mut Arguments)
     })
 }
 
-#[inline(never)]
 pub(super) extern "C" fn import(context: ContextPtr, arguments: *mut Arguments) -> Outcome {
     leave_guest(context, |exit| {
         let reference = exit.store.instances[exit.instance].imported_functions[FuncIndex(callee(context).0)];
         let target = exit.store.function(reference);
         go_to(exit, target, arguments)
-    })
-}
-
-/// [`import`] for a plain signature, with a short way to a host function.
-pub(super) extern "C" fn integer_import(context: ContextPtr, arguments: *mut Arguments) -> Outcome {
-    // SAFETY: The callee is one of the instance's imports, and the store keeps its host functions.
-    let host = unsafe { (*(*context.header()).host_imports.add(callee(context).0 as usize)).load(Relaxed).as_ref() };
-    let Some(host) = host else { return import(context, arguments) };
-    leave_guest_boxed(context, |exit| {
-        // SAFETY: Nothing else uses the stub's integer cells during the call.
-        let cells = unsafe { &mut (*arguments).ints };
-        host.call(exit.store, Some(exit.instance), cells).map(|()| 0)
     })
 }
 
@@ -86,7 +73,7 @@ fn callee(context: ContextPtr) -> (u32, u32) {
 }
 
 #[inline(always)]
-fn go_to(exit: Exit<'_>, target: Function, arguments: *mut Arguments) -> Result<u64, Cause> {
+fn go_to(exit: Exit<'_>, target: Function, arguments: *mut Arguments) -> Result<u64, Box<Cause>> {
     match target {
         Function::Host(id) => call_host(exit, id, arguments).map(|()| 0),
         Function::Guest { instance, func } => {
@@ -108,19 +95,8 @@ fn compile_now(instance: &Instance, func: DefinedFuncIndex) -> anyhow::Result<su
     Ok(code.best_code(func).expect("the compiler has installed the function"))
 }
 
-#[inline(always)]
-fn call_host(exit: Exit<'_>, id: HostFuncId, arguments: *mut Arguments) -> Result<(), Cause> {
-    let func = &exit.store.host_funcs[id];
-    if !func.is_plain {
-        return call_host_through_buffer(exit, id, arguments);
-    }
-    // SAFETY: A plain function's cells are the stub's integer cells, which nothing else uses during the call.
-    let cells = unsafe { std::slice::from_raw_parts_mut(arguments.cast(), func.cells) };
-    exit.store.call_host(id, Some(exit.instance), cells)
-}
-
 #[inline(never)]
-fn call_host_through_buffer(exit: Exit<'_>, id: HostFuncId, arguments: *mut Arguments) -> Result<(), Cause> {
+fn call_host(exit: Exit<'_>, id: HostFuncId, arguments: *mut Arguments) -> Result<(), Box<Cause>> {
     let func = &exit.store.host_funcs[id];
     let cell = |place| Arguments::cell(arguments, exit.shared, place);
     // SAFETY: The caller has written each argument to its place.

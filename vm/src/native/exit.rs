@@ -8,7 +8,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::compiler_fence;
 
-use super::entry::{Activation, Ending};
+use super::activation::{Activation, Ending};
 use super::{ModuleCode, walk};
 use crate::module::Module;
 use crate::runtime::context::{ContextPtr, StoreContext};
@@ -22,6 +22,9 @@ pub(super) struct Outcome {
     /// Whether to go to [`StoreContext::landing`] instead of returning.
     pub unwinds: u64,
 }
+
+/// What a stub calls when the arguments stay in registers: five of them, then the pinned register.
+pub(super) type Handler = extern "C" fn(u64, u64, u64, u64, u64, ContextPtr) -> Outcome;
 
 /// What a call from generated code may use.
 pub(super) struct Exit<'a> {
@@ -48,34 +51,22 @@ pub(super) fn overflow_cell(shared: &StoreContext, cell: u32) -> *mut RawVal {
 }
 
 /// Runs `work` for a stub whose pinned register is `context`.
+///
+/// The cause is boxed so that the result fits in registers. A larger one is copied through memory, which stalls.
 #[inline(always)]
-pub(super) fn leave_guest(context: ContextPtr, work: impl FnOnce(Exit<'_>) -> Result<u64, Cause>) -> Outcome {
-    leave_guest_boxed(context, |exit| work(exit).map_err(boxed))
-}
-
-#[cold]
-fn boxed(cause: impl Into<Cause>) -> Box<Cause> {
-    Box::new(cause.into())
-}
-
-/// [`leave_guest`] for a result that fits in registers. A larger one is copied through memory, which stalls.
-#[inline(always)]
-pub(super) fn leave_guest_boxed(
-    context: ContextPtr,
-    work: impl FnOnce(Exit<'_>) -> Result<u64, Box<Cause>>,
-) -> Outcome {
+pub(super) fn leave_guest(context: ContextPtr, work: impl FnOnce(Exit<'_>) -> Result<u64, Box<Cause>>) -> Outcome {
     // SAFETY: Stubs pass the pinned register, which belongs to a live instance of a store that runs native code.
     let (shared, instance, code) = unsafe {
         let header = context.header();
         (&*(*header).store, (*header).instance, &*(*header).code.cast::<ModuleCode>())
     };
     let mut value = 0;
-    let result = catch_unwind(AssertUnwindSafe(|| {
-        shared.check_interrupt().map_err(boxed)?;
+    let result: std::thread::Result<Result<(), Box<Cause>>> = catch_unwind(AssertUnwindSafe(|| {
+        shared.check_interrupt()?;
         // SAFETY: The entry has lent the store to the guest, which is suspended in this call.
         let store = unsafe { &mut *shared.store.load(Relaxed) };
         value = work(Exit { store, shared, instance, module: &code.module, code })?;
-        resume_guest(shared).map_err(boxed)
+        Ok(resume_guest(shared)?)
     }));
     match result {
         Ok(Ok(())) => Outcome { value, unwinds: 0 },

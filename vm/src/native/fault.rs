@@ -3,7 +3,7 @@
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use super::entry::{Activation, Ending};
+use super::activation::{Activation, Ending};
 use super::stubs::stubs;
 use super::{Probe, walk};
 use crate::diagnostics::native::{crash, sampler};
@@ -30,7 +30,7 @@ pub(super) fn claim(signal: Signal, machine: &mut Machine<'_>) -> bool {
         let store = unsafe { &*shared.store.load(Relaxed) };
         let Some(trap) = classify(store, activation, signal, machine) else {
             if let Signal::Fault { number, address } = signal
-                && (walk::code_at(store, machine.pc()).is_some() || stubs().range.contains(&machine.pc()))
+                && is_generated(store, machine.pc())
             {
                 crash::report(store, &Probe { activation, machine }, number, address);
             }
@@ -50,21 +50,25 @@ pub(super) fn claim(signal: Signal, machine: &mut Machine<'_>) -> bool {
 ///
 /// The guest must not get to use the reserve, so an interrupt signal takes it back as soon as that handler returns.
 fn tend_reserve(activation: &Activation, signal: Signal, machine: &mut Machine<'_>) -> bool {
-    let store = activation.shared().store.load(Relaxed);
+    // SAFETY: Code that runs on the guest area has stopped the guest, so nothing is changing the store.
+    let store = || unsafe { &*activation.shared().store.load(Relaxed) };
     let stack = activation.stack();
     let in_use = match signal {
         Signal::Interrupt => stack.reclaim_reserve(machine.sp()),
         Signal::Fault { address, .. } if stack.guest_guard().contains(&address) => {
-            // SAFETY: Code that runs on the guest area has stopped the guest, so nothing is changing the store.
-            let is_guest = walk::code_at(unsafe { &*store }, machine.pc()).is_some();
-            !is_guest && !stubs().range.contains(&machine.pc()) && stack.lend_reserve()
+            !is_generated(store(), machine.pc()) && stack.lend_reserve()
         }
         _ => false,
     };
     if in_use {
-        machine.interrupt_after_handler(activation.interrupt_signal);
+        machine.interrupt_after_handler(store().settings.interrupt_signal);
     }
     in_use
+}
+
+/// Whether `pc` lies in a guest function of the store or in a stub.
+fn is_generated(store: &Store, pc: usize) -> bool {
+    stubs().range.contains(&pc) || walk::code_at(store, pc).is_some()
 }
 
 fn classify(store: &Store, activation: &Activation, signal: Signal, machine: &Machine<'_>) -> Option<Trap> {
@@ -73,7 +77,7 @@ fn classify(store: &Store, activation: &Activation, signal: Signal, machine: &Ma
     let Signal::Fault { number, address } = signal else {
         return (code.is_some() && store.context.interrupted.load(Relaxed)).then_some(Trap::Interrupt);
     };
-    if code.is_none() && !stubs().range.contains(&pc) {
+    if !is_generated(store, pc) {
         return None;
     }
     let is_access = number == libc::SIGSEGV || number == libc::SIGBUS;

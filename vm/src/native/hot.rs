@@ -4,8 +4,8 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::abi::INT_PARAM_REGISTERS;
+use super::activation::Activation;
 use super::dispatch::shared_code_of;
-use super::entry::Activation;
 use super::exit::{Outcome, leave_guest};
 use super::tables::{FrameOffset, Location, LoopExit, Replacement};
 use super::walk::FrameRecord;
@@ -35,7 +35,7 @@ pub(super) extern "C" fn on_hot(context: ContextPtr, registers: &mut Registers) 
 
         let values = capture(frame, loop_exit, caller.fp, registers);
         let activation = Activation::innermost(exit.shared).expect("generated code runs inside an activation");
-        registers.ints[usize::from(INT_PARAM_REGISTERS[0])] = activation.hand_over(values).addr() as u64;
+        registers.ints[usize::from(INT_PARAM_REGISTERS[0])] = activation.stack().hand_over(values).addr() as u64;
         for &(register, slot) in &frame.saved {
             let saved = read_frame(caller.fp, slot).low;
             match register {

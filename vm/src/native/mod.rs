@@ -4,6 +4,7 @@
 //! [`Stub`]s, describes its output in [`tables`], and installs it in a [`ModuleCode`].
 
 pub mod abi;
+mod activation;
 mod code;
 mod dispatch;
 mod entry;
@@ -15,10 +16,12 @@ mod probe;
 mod profile;
 mod relocation;
 mod runtime_calls;
+mod shortcut;
 mod stack;
 mod stub_code;
 mod stubs;
 pub mod tables;
+mod thread;
 mod walk;
 
 pub use self::code::{CodeAddress, CodeKind, Compiler, DataAddress, FunctionCode, ModuleCode};
@@ -28,5 +31,6 @@ pub use self::probe::{Probe, function_at};
 pub use self::profile::CallProfile;
 pub use self::relocation::{Relocation, RelocationKind};
 pub use self::runtime_calls::RuntimeCall;
+pub use self::shortcut::with_shortcut;
 pub use self::stubs::{Stub, stub_layout};
 pub use self::walk::NativeFrames;

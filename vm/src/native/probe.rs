@@ -4,7 +4,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::entry::Activation;
+use super::activation::Activation;
 use super::walk::{FrameRecord, code_at};
 use super::{FunctionCode, ModuleCode};
 use crate::runtime::Store;

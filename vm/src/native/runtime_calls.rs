@@ -1,12 +1,9 @@
 //! The operations that generated code leaves to the runtime.
 
-use super::exit::{Exit, Outcome, leave_guest};
+use super::exit::{Exit, Handler, Outcome, leave_guest};
 use crate::module::{DataIndex, ElemIndex, MemoryIndex, TableIndex, TypeIndex};
 use crate::runtime::context::ContextPtr;
 use crate::runtime::{Cause, Ref, Trap};
-
-/// What the stub of a runtime call calls: five arguments, then the pinned register.
-pub(super) type Handler = extern "C" fn(u64, u64, u64, u64, u64, ContextPtr) -> Outcome;
 
 macro_rules! runtime_calls {
     ($($(#[$doc:meta])* $name:ident($($param:ident),*) $([$bulk:ident])? |$exit:ident| $body:expr;)*) => {

@@ -15,6 +15,7 @@ use std::cell::Cell;
 use std::io;
 use std::ops::Range;
 
+use crate::runtime::RawVal;
 use crate::sys::Reservation;
 
 /// More than [`PROBE_INTERVAL`](super::abi::PROBE_INTERVAL), and a multiple of every page size.
@@ -34,7 +35,11 @@ pub(super) struct Stack {
     pub guest_top: usize,
     /// The thread that made it, and the only one to use it.
     pub thread: usize,
+    /// How many other stacks are in use by the calls around those on this one.
+    pub stacks_around: Cell<u32>,
     reserve_is_lent: Cell<bool>,
+    /// The values that a replaced frame has left for its successor.
+    handed_over: Cell<Vec<RawVal>>,
 }
 
 impl Stack {
@@ -49,7 +54,9 @@ impl Stack {
             pages,
             guest_size,
             thread: crate::sys::signals::current_thread(),
+            stacks_around: Cell::new(0),
             reserve_is_lent: Cell::new(false),
+            handed_over: Cell::default(),
         })
     }
 
@@ -83,6 +90,13 @@ impl Stack {
             _ = unsafe { self.pages.decommit(RESERVE_RANGE) };
         }
         in_use
+    }
+
+    /// Keeps values until the next ones are handed over, and gives their address.
+    pub fn hand_over(&self, values: Vec<RawVal>) -> *const RawVal {
+        let address = values.as_ptr();
+        self.handed_over.set(values);
+        address
     }
 
     /// The lowest stack pointer from which a helper may be called.

@@ -3,17 +3,17 @@
 use std::mem::offset_of;
 
 #[cfg(target_arch = "aarch64")]
-use mimeo_templates::aarch64::stubs as snippets;
+use mimeo_templates::aarch64::{flow, stubs as snippets};
 #[cfg(target_arch = "x86_64")]
-use mimeo_templates::x86_64::stubs as snippets;
-use mimeo_templates::{Code, Reg};
+use mimeo_templates::x86_64::{flow, stubs as snippets};
+use mimeo_templates::{Code, Condition, Reg};
 
 use super::dispatch::{self, Arguments, Dispatcher};
 use super::entry::Entry;
 use super::hot::{self, Registers};
 use super::{Stub, abi};
 use crate::runtime::RawVal;
-use crate::runtime::context::{ContextOffset, StoreOffset};
+use crate::runtime::context::{ContextOffset, HostImport, StoreOffset};
 
 /// The integer registers that a call into Rust may change or that on-stack replacement restores, scratch aside.
 #[cfg(target_arch = "x86_64")]
@@ -21,10 +21,14 @@ const LIVE_INTS: &[u8] = &[0, 1, 2, 3, 6, 7, 8, 9, 10, 12, 13, 14];
 #[cfg(target_arch = "aarch64")]
 const LIVE_INTS: &[u8] =
     &[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 18, 19, 20, 22, 23, 24, 25, 26, 27, 28];
+/// The distance of a jump counts from its end.
+#[cfg(target_arch = "x86_64")]
+const JUMP_IF_SIZE: usize = 6;
 const FLOAT_REGISTERS: u8 = if cfg!(target_arch = "x86_64") { 16 } else { 32 };
 
 // The snippets spell out these positions.
 const _: () = assert!(offset_of!(Entry, arguments) == 0 && offset_of!(Arguments, floats) == 96);
+const _: () = assert!(offset_of!(HostImport, shortcut) == 0 && size_of::<HostImport>() == 16);
 
 /// The code of every stub, with the addresses in it that the runtime needs.
 pub(super) struct StubCode {
@@ -43,19 +47,21 @@ pub(super) fn assemble(base: usize) -> StubCode {
     snippets::switch_context(&mut writer.code);
     let entry = writer.here();
     let entry_landing = writer.entry();
-    let mut write = |stub| {
-        let start = writer.here();
+    let mut stubs = Vec::with_capacity(Stub::COUNT);
+    for stub in Stub::all() {
+        stubs.push(writer.here());
         match stub {
-            Stub::Compile => writer.dispatch(dispatch::compile, abi::FLOAT_PARAMS, switch),
-            Stub::Import => writer.dispatch(dispatch::import, abi::FLOAT_PARAMS, switch),
-            Stub::IntegerImport => writer.dispatch(dispatch::integer_import, 0, switch),
-            Stub::Resolve => writer.dispatch(dispatch::resolve, abi::FLOAT_PARAMS, switch),
+            Stub::Compile => writer.dispatch(dispatch::compile, switch),
+            Stub::Import => writer.dispatch(dispatch::import, switch),
+            Stub::PlainImport => writer.plain_import(stubs[Stub::Import.index()]),
+            Stub::Resolve => writer.dispatch(dispatch::resolve, switch),
             Stub::Hot => writer.hot(),
-            Stub::Runtime(call) => writer.runtime_call(call.handler() as usize),
+            Stub::Runtime(call) => {
+                snippets::aim(&mut writer.code, call.handler() as usize as i64);
+                writer.call_handler();
+            }
         }
-        start
-    };
-    let stubs = Stub::all().map(&mut write).collect();
+    }
     let switch_return = switch + snippets::SWITCH_CONTEXT_BACK as usize;
     StubCode { code: writer.code, stubs, entry, entry_landing, switch_return }
 }
@@ -85,16 +91,34 @@ impl Writer {
         landing
     }
 
-    fn runtime_call(&mut self, handler: usize) {
+    /// Calls a host function's shortcut, and leaves an import that has none to the stub at `general`.
+    fn plain_import(&mut self, general: usize) {
+        let (callee, records) = (ContextOffset::CALLEE.0, ContextOffset::HOST_IMPORTS.0);
+        #[cfg(target_arch = "x86_64")]
+        let origin = {
+            snippets::aim_at_import(&mut self.code, callee, records);
+            self.here() + JUMP_IF_SIZE
+        };
+        #[cfg(target_arch = "aarch64")]
+        let origin = {
+            let pages = callee.unsigned_abs() / 4096;
+            snippets::aim_at_import(&mut self.code, pages as _, (callee % 4096) as _, (records % 4096) as _);
+            self.here()
+        };
+        flow::jump_if(&mut self.code, Condition::Equal, general.wrapping_sub(origin) as _);
+        self.call_handler();
+    }
+
+    /// Calls the [`Handler`](super::exit::Handler) that has been aimed at.
+    fn call_handler(&mut self) {
         self.leave_guest(0);
-        snippets::aim(&mut self.code, handler as i64);
         snippets::call_runtime(&mut self.code);
         self.land_if_asked();
     }
 
-    fn dispatch(&mut self, dispatcher: Dispatcher, float_params: u8, switch: usize) {
+    fn dispatch(&mut self, dispatcher: Dispatcher, switch: usize) {
         let ints = cells(abi::INT_PARAM_REGISTERS, offset_of!(Arguments, ints));
-        let floats = cells(0..float_params, offset_of!(Arguments, floats));
+        let floats = cells(0..abi::FLOAT_PARAMS, offset_of!(Arguments, floats));
         self.call_with_registers(dispatcher as usize, size_of::<Arguments>(), &ints, &floats);
         snippets::return_if_done(&mut self.code);
         self.land_if_asked();

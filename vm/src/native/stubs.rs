@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::entry::Entry;
 use super::stub_code::{self, StubCode};
-use super::{CodeAddress, RuntimeCall};
+use super::{CodeAddress, RuntimeCall, shortcut};
 use crate::module::Signature;
 use crate::sys::{CodeMemory, Reservation, fork};
 
@@ -24,8 +24,8 @@ pub enum Stub {
     Compile,
     /// Calls the imported function whose index is in the context's `callee`.
     Import,
-    /// The same, a little faster, for a signature without floats. See [`Stub::import`].
-    IntegerImport,
+    /// The same for a plain signature, which reaches a host function by its [shortcut](super::shortcut).
+    PlainImport,
     /// Calls the function whose reference is in the context's `callee`, if it has the context's `expected_type`.
     ///
     /// An expected type of 0, for `call_ref`, admits any. Indirect calls come here unless the target is a compiled
@@ -39,12 +39,12 @@ pub enum Stub {
 }
 
 impl Stub {
-    const FIXED: [Self; 5] = [Self::Compile, Self::Import, Self::IntegerImport, Self::Resolve, Self::Hot];
+    const FIXED: [Self; 5] = [Self::Compile, Self::Import, Self::PlainImport, Self::Resolve, Self::Hot];
     pub(super) const COUNT: usize = Self::FIXED.len() + RuntimeCall::ALL.len();
 
     /// The stub through which to call an import with this signature.
     pub fn import(signature: &Signature) -> Self {
-        if signature.is_plain() { Self::IntegerImport } else { Self::Import }
+        if shortcut::suits(signature) { Self::PlainImport } else { Self::Import }
     }
 
     /// Where the stub is. It stays there for the life of the process, at any distance from a module's code.
@@ -63,7 +63,7 @@ impl Stub {
         match self {
             Self::Compile => 0,
             Self::Import => 1,
-            Self::IntegerImport => 2,
+            Self::PlainImport => 2,
             Self::Resolve => 3,
             Self::Hot => 4,
             Self::Runtime(call) => Self::FIXED.len() + call as usize,

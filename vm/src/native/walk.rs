@@ -4,8 +4,8 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::activation::Activation;
 use super::dispatch::code_of;
-use super::entry::Activation;
 use super::stubs::stubs;
 use super::tables::{CallSite, Position};
 use super::{FunctionCode, ModuleCode};

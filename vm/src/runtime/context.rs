@@ -46,9 +46,23 @@ pub struct ContextHeader {
     pub heap_base: *mut u8,
     /// The instance's [`InstanceCode`](super::InstanceCode), for the tier that made it.
     pub code: *const (),
-    /// For each imported function, the host function that it is, or else null.
-    pub host_imports: *const AtomicPtr<super::HostFunc>,
+    /// A record for each imported function.
+    pub host_imports: *const HostImport,
 }
+
+/// How generated code reaches an imported function if it is the host's. For a guest's function both fields are 0.
+#[repr(C)]
+pub struct HostImport {
+    /// The address of code that is made for the type of the function's callback, or 0 if there is none.
+    pub shortcut: usize,
+    /// The [`HostFunc`](super::HostFunc), with that type erased.
+    pub func: *const (),
+}
+
+// SAFETY: A host function can be sent and shared, and the store that holds the record keeps it.
+unsafe impl Send for HostImport {}
+// SAFETY: As above.
+unsafe impl Sync for HostImport {}
 
 const HEADER: i32 = -((LEADING_GUARD + size_of::<ContextHeader>()) as i32);
 
@@ -58,6 +72,7 @@ impl ContextOffset {
     pub const FUNC_BASE: Self = Self(HEADER + offset_of!(ContextHeader, func_base) as i32);
     pub const STORE: Self = Self(HEADER + offset_of!(ContextHeader, store) as i32);
     pub const HEAP_BASE: Self = Self(HEADER + offset_of!(ContextHeader, heap_base) as i32);
+    pub const HOST_IMPORTS: Self = Self(HEADER + offset_of!(ContextHeader, host_imports) as i32);
 }
 
 /// A memory or a table as generated code sees it. Any call may change it, except a guarded memory's base.

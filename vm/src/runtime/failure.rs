@@ -151,6 +151,20 @@ impl From<anyhow::Error> for Cause {
     }
 }
 
+impl From<Trap> for Box<Cause> {
+    #[cold]
+    fn from(trap: Trap) -> Self {
+        Self::new(trap.into())
+    }
+}
+
+impl From<anyhow::Error> for Box<Cause> {
+    #[cold]
+    fn from(error: anyhow::Error) -> Self {
+        Self::new(error.into())
+    }
+}
+
 /// A guest function that was running.
 #[derive(Clone)]
 pub struct Frame {

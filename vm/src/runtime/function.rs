@@ -2,8 +2,8 @@
 #![allow(unsafe_code)]
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicPtr;
 
+use super::context::HostImport;
 use super::{Cause, HostFuncId, InstanceId, RawVal, Ref, Store, Trap};
 use crate::module::{DefinedFuncIndex, DefinedType, TypeHandle};
 
@@ -14,25 +14,35 @@ pub(super) const FIRST_HOST_REF: u32 = 1 << 31;
 ///
 /// There are at least as many cells as the longer of the two lists needs. References in them are not roots. The cause
 /// of a failure is boxed so that the result fits in a register.
-pub type HostCallback = dyn Fn(&mut Store, Option<InstanceId>, &mut [RawVal]) -> Result<(), Box<Cause>> + Send + Sync;
+pub trait HostCallback:
+    Fn(&mut Store, Option<InstanceId>, &mut [RawVal]) -> Result<(), Box<Cause>> + Send + Sync + 'static
+{
+}
+
+impl<F> HostCallback for F where
+    F: Fn(&mut Store, Option<InstanceId>, &mut [RawVal]) -> Result<(), Box<Cause>> + Send + Sync + 'static
+{
+}
 
 /// A function written in Rust.
-pub struct HostFunc {
+pub struct HostFunc<F: ?Sized = dyn HostCallback> {
     pub ty: TypeHandle,
     /// How many cells a call needs.
     pub cells: usize,
-    /// Whether every value is an integer or reference that travels in a register, which makes calls cheapest.
-    pub is_plain: bool,
-    callback: Box<HostCallback>,
+    /// See [`HostImport::shortcut`].
+    pub shortcut: usize,
+    callback: F,
 }
 
-impl HostFunc {
-    pub fn new(ty: TypeHandle, callback: Box<HostCallback>) -> Self {
+impl<F: HostCallback> HostFunc<F> {
+    pub fn new(ty: TypeHandle, callback: F) -> Self {
         let signature = ty.signature();
         let cells = signature.params.len().max(signature.results.len());
-        Self { cells, is_plain: signature.is_plain(), ty, callback }
+        Self { ty, cells, shortcut: 0, callback }
     }
+}
 
+impl<F: HostCallback + ?Sized> HostFunc<F> {
     /// Runs it in a store that holds it.
     #[inline(always)]
     pub fn call(&self, store: &mut Store, caller: Option<InstanceId>, cells: &mut [RawVal]) -> Result<(), Box<Cause>> {
@@ -92,17 +102,25 @@ impl Store {
 
     /// Runs a host function on [`HostFunc::cells`] cells.
     #[inline]
-    pub fn call_host(&mut self, id: HostFuncId, caller: Option<InstanceId>, cells: &mut [RawVal]) -> Result<(), Cause> {
+    pub fn call_host(
+        &mut self,
+        id: HostFuncId,
+        caller: Option<InstanceId>,
+        cells: &mut [RawVal],
+    ) -> Result<(), Box<Cause>> {
         let func = Arc::as_ptr(&self.host_funcs[id]);
         // SAFETY: A store keeps its functions until it is dropped, which a callback that borrows it cannot bring about.
-        unsafe { &*func }.call(self, caller, cells).map_err(|cause| *cause)
+        unsafe { &*func }.call(self, caller, cells)
     }
 
     /// What [`ContextHeader::host_imports`](super::context::ContextHeader::host_imports) holds for an import.
-    pub(super) fn host_import(&self, reference: Ref) -> AtomicPtr<HostFunc> {
+    pub(super) fn host_import(&self, reference: Ref) -> HostImport {
         match self.function(reference) {
-            Function::Host(id) => AtomicPtr::new(Arc::as_ptr(&self.host_funcs[id]).cast_mut()),
-            Function::Guest { .. } => AtomicPtr::default(),
+            Function::Host(id) => {
+                let func = &self.host_funcs[id];
+                HostImport { shortcut: func.shortcut, func: Arc::as_ptr(func).cast() }
+            }
+            Function::Guest { .. } => HostImport { shortcut: 0, func: std::ptr::null() },
         }
     }
 }

@@ -2,7 +2,6 @@
 
 use std::any::Any;
 use std::sync::Arc;
-use std::sync::atomic::AtomicPtr;
 
 use cranelift_entity::PrimaryMap;
 
@@ -32,7 +31,7 @@ pub struct Instance {
     pub func_base: u32,
     pub imported_functions: PrimaryMap<FuncIndex, Ref>,
     /// Owns what the context's `host_imports` points to.
-    pub(super) _host_imports: Vec<AtomicPtr<super::HostFunc>>,
+    pub(super) _host_imports: Vec<super::context::HostImport>,
     pub memories: PrimaryMap<MemoryIndex, MemoryId>,
     pub tables: PrimaryMap<TableIndex, TableId>,
     pub globals: PrimaryMap<GlobalIndex, GlobalId>,

@@ -56,6 +56,38 @@ fn values_of_every_type_pass_through_guest_and_host() {
     });
 }
 
+/// Few enough integers take a shortcut to the host, so this crosses that line in each direction.
+#[test]
+fn each_import_gets_its_own_integers_and_state() {
+    let import = |params: usize, results: usize| {
+        format!(r#"(import "" "" (func (param{}) (result{})))"#, " i64".repeat(params), " i64".repeat(results))
+    };
+    let arguments = |count: usize| (1..=count).map(|value| format!("i64.const {value} ")).collect::<String>();
+    let shapes = [(0, 1), (5, 1), (5, 1), (6, 1), (1, 2), (1, 1)];
+    let imports: String = shapes.iter().map(|&(params, results)| import(params, results)).collect();
+    let calls: String =
+        shapes.iter().enumerate().map(|(index, shape)| format!("{} call {index} ", arguments(shape.0))).collect();
+    let text = format!(r#"{imports} (func (export "all") (result{}) {calls})"#, " i64".repeat(7));
+    let digits = |values: &[i64]| values.iter().fold(0, |number, digit| number * 10 + digit);
+    on_every_tier(|engine| {
+        let mut store = Store::new(engine, ());
+        let five = |first: i64| move |a: i64, b: i64, c: i64, d: i64, e: i64| digits(&[first, a, b, c, d, e]);
+        let guest = r#"(func (export "negate") (param i64) (result i64) (i64.sub (i64.const 0) (local.get 0)))"#;
+        let funcs = [
+            Func::wrap(&mut store, || i64::MIN),
+            Func::wrap(&mut store, five(8)),
+            Func::wrap(&mut store, five(9)),
+            Func::wrap(&mut store, move |a: i64, b: i64, c: i64, d: i64, e: i64, f: i64| digits(&[a, b, c, d, e, f])),
+            Func::wrap(&mut store, |a: i64| (a + 1, a + 2)),
+            instantiate(&mut store, guest, &[])?.get_func(&mut store, "negate").unwrap(),
+        ];
+        let instance = instantiate(&mut store, &text, &funcs.map(Extern::from))?;
+        let all = instance.get_typed_func::<(), (i64, i64, i64, i64, i64, i64, i64)>(&mut store, "all")?;
+        assert_eq!(all.call(&mut store, ())?, (i64::MIN, 812_345, 912_345, 123_456, 2, 3, -1));
+        Ok(())
+    });
+}
+
 #[test]
 fn a_call_may_give_more_values_than_it_takes() {
     on_every_tier(|engine| {

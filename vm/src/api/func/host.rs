@@ -108,12 +108,16 @@ fn scoped<T: 'static>(
     ty: TypeHandle,
     body: impl Fn(StoreContextMut<'_, T>, Option<InstanceId>, &mut [RawVal]) -> Result<()> + Send + Sync + 'static,
 ) -> HostFunction<T> {
-    HostFunction::new(ty, move |mut store, instance, cells| {
-        let scope = store.as_context_mut().core().open_scope();
-        let outcome = body(store.as_context_mut(), instance, cells);
-        let core = store.core();
-        core.close_scope(scope);
-        core.survive_fork();
-        outcome.map_err(|error| core.cause(error))
-    })
+    HostFunction::new(
+        ty,
+        #[inline(always)]
+        move |mut store, instance, cells| {
+            let scope = store.as_context_mut().core().open_scope();
+            let outcome = body(store.as_context_mut(), instance, cells);
+            let core = store.core();
+            core.close_scope(scope);
+            core.survive_fork();
+            outcome.map_err(|error| core.cause(error))
+        },
+    )
 }

@@ -93,7 +93,8 @@ unsafe impl<T: Sync> Sync for Store<T> {}
 
 const _: () = {
     const fn assert_shareable<S: Send + Sync>() {}
-    assert_shareable::<(State, runtime::Instance, runtime::Memory, runtime::Table, runtime::heap::Heap, HostFunc)>();
+    assert_shareable::<(State, runtime::Instance, runtime::Memory, runtime::Table, runtime::heap::Heap, Arc<HostFunc>)>(
+    );
 };
 
 impl<T> Store<T> {
@@ -217,12 +218,18 @@ impl<T: 'static> HostFunction<T> {
             + Sync
             + 'static,
     {
-        let erased = move |store: &mut runtime::Store, caller, cells: &mut [RawVal]| {
-            // SAFETY: `Core` is transparent, and `add_to` has put this function only in cores whose data is a `T`.
-            let core = unsafe { &mut *ptr::from_mut(store).cast::<Core>() };
-            callback(StoreContextMut { core, data: PhantomData }, caller, cells)
-        };
-        Self { func: Arc::new(HostFunc::new(ty, Box::new(erased))), data: PhantomData }
+        let func = HostFunc::new(
+            ty,
+            #[inline(always)]
+            move |store: &mut runtime::Store, caller, cells: &mut [RawVal]| {
+                // SAFETY: `Core` is transparent, and `add_to` has put this function only in cores whose data is a `T`.
+                let core = unsafe { &mut *ptr::from_mut(store).cast::<Core>() };
+                callback(StoreContextMut { core, data: PhantomData }, caller, cells)
+            },
+        );
+        #[cfg(native)]
+        let func = crate::native::with_shortcut(func);
+        Self { func: Arc::new(func), data: PhantomData }
     }
 
     pub(in crate::api) fn ty(&self) -> &TypeHandle {
