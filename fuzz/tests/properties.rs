@@ -5,13 +5,15 @@ use std::fmt::Display;
 
 use mimeo_fuzz::programs::{Genome, Program};
 use mimeo_fuzz::{opcodes, targets};
-use mimeo_templates::Op;
+use mimeo_templates::{Op, coverage};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestError, TestRunner};
 
 /// proptest's default number of cases, at which each property runs as many as it asks for.
 const FULL_SCALE: u32 = 256;
 const DEFAULT_SEED: u64 = 1;
+/// A form that this many modules have not reached is taken to be out of reach.
+const MOST_ROUNDS: u64 = 100;
 
 /// Runs a property, and on a failure prints the seed and what the shrunken case gave.
 fn check<S: Strategy, E: Display>(cases: u32, stream: u64, strategy: S, property: impl Fn(S::Value) -> Result<(), E>) {
@@ -34,9 +36,24 @@ fn check<S: Strategy, E: Display>(cases: u32, stream: u64, strategy: S, property
 fn check_opcodes(wanted: impl Fn(Op) -> bool) {
     let ops: Vec<Op> = Op::ALL.into_iter().filter(|&op| wanted(op)).collect();
     assert!(!ops.is_empty());
+    let mut untested = Vec::new();
     for op in ops {
-        check(1, op as u64, opcodes::probes(), |probes| opcodes::check(op, &probes));
+        let mut unused = opcodes::usable_forms(op);
+        coverage::strike_emitted(&mut unused, || {
+            check(1, op as u64, opcodes::probes(), |probes| opcodes::check(op, &probes));
+        });
+        // Operands are placed at random, so a rare form may take more modules.
+        for round in 1..MOST_ROUNDS {
+            if unused.is_empty() {
+                break;
+            }
+            coverage::strike_emitted(&mut unused, || {
+                check(1, round << 16 | op as u64, opcodes::probes(), |probes| opcodes::check_snippets(op, &probes));
+            });
+        }
+        untested.extend(unused.iter().map(|form| format!("{}: {}", op.name(), form.text())));
     }
+    assert!(untested.is_empty(), "no probe has reached these forms:\n{}", untested.join("\n"));
 }
 
 fn uses_vectors(op: Op) -> bool {

@@ -13,6 +13,7 @@ mod syntax;
 
 mod cell;
 mod complete;
+pub mod coverage;
 mod encoding;
 #[cfg(feature = "cranelift")]
 mod lower;

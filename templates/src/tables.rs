@@ -19,6 +19,7 @@ impl Snippet {
     /// Appends the snippet to `code`. Each of `numbers` comes from [`Number::fit`].
     #[inline(always)]
     pub fn emit(&self, code: &mut Code, registers: &[Reg], numbers: &[i64]) {
+        crate::coverage::note(self);
         self.emit_from(&POOLS, code, registers, numbers);
     }
 

@@ -4,7 +4,7 @@ mod access;
 mod probe;
 
 use mimeo::Tier;
-use mimeo_templates::{Arch, Features, Immediate, Op};
+use mimeo_templates::{Arch, Features, Form, Immediate, Op};
 use proptest::collection::vec;
 use proptest::strategy::Strategy;
 
@@ -26,17 +26,34 @@ pub fn probes() -> impl Strategy<Value = Vec<Probe>> {
     })
 }
 
-/// Runs the probes on every tier, and on the baseline with each set of features that one of the opcode's forms needs.
-pub fn check(op: Op, probes: &[Probe]) -> Result<(), Finding> {
+/// The forms of an opcode that this processor can run.
+pub fn usable_forms(op: Op) -> Vec<&'static Form> {
+    let host = Arch::ALL.into_iter().filter(|arch| arch.name() == std::env::consts::ARCH);
+    host.flat_map(|arch| op.forms(arch)).filter(|form| Features::host().contains(form.features)).collect()
+}
+
+/// The baseline with each set of features that one of the opcode's forms needs.
+fn baseline_modes(op: Op) -> Vec<Mode> {
     let baseline = Mode::of(Tier::Baseline);
-    let mut modes = vec![Mode::of(Tier::Interpreter), baseline, Mode::helpers_only()];
+    let mut modes = vec![baseline];
     modes.extend(op.info().access.map(|_| baseline.with_checked_bounds()));
-    let needs: Vec<_> = Arch::ALL.into_iter().flat_map(|arch| op.forms(arch)).map(|form| form.features).collect();
-    for mode in needs.iter().chain([&Features::NONE]).map(|&features| baseline.with_features(features)) {
-        if !modes.contains(&mode) {
-            modes.push(mode);
+    for features in usable_forms(op).iter().map(|form| form.features).chain([Features::NONE]) {
+        if !modes.contains(&baseline.with_features(features)) {
+            modes.push(baseline.with_features(features));
         }
     }
+    modes
+}
+
+/// Runs the probes wherever snippets are used.
+pub fn check_snippets(op: Op, probes: &[Probe]) -> Result<(), Finding> {
+    check_in(&baseline_modes(op), op, probes, false)
+}
+
+/// Runs the probes on every tier.
+pub fn check(op: Op, probes: &[Probe]) -> Result<(), Finding> {
+    let mut modes = vec![Mode::of(Tier::Interpreter), Mode::helpers_only()];
+    modes.extend(baseline_modes(op));
     let (optimized, few) = (Mode::of(Tier::Optimized), &probes[..probes.len().min(OPTIMIZED_PROBES)]);
     let other = if op.info().access.is_some() {
         optimized.with_checked_bounds()
