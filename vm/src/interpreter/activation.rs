@@ -17,7 +17,7 @@ pub fn call(
     func: DefinedFuncIndex,
     cells: &mut [RawVal],
 ) -> Result<(), Box<Failure>> {
-    store.heap.finish_collection();
+    store.make_ready();
     let floor = Stack::of(&mut store.frames).calls.frames.len();
     let mut activation = Activation { store, floor };
     let outcome = activation.call(instance, func, cells);

@@ -15,6 +15,8 @@
 //!   The caller's stack pointer is just above it, and is a multiple of 16.
 //! - A frame of more than [`PROBE_INTERVAL`] bytes touches the stack at that interval before it is used.
 
+use std::ops::Range;
+
 use crate::module::ValType;
 
 pub const INT_PARAMS: u8 = 6;
@@ -43,30 +45,37 @@ pub enum Place {
 /// The place of each argument.
 #[inline]
 pub fn params(types: &[ValType]) -> impl ExactSizeIterator<Item = Place> + Clone {
-    assign(types, INT_PARAMS, FLOAT_PARAMS)
+    let mut places = Places::PARAMS;
+    types.iter().map(move |&ty| places.take(ty))
 }
 
 /// The place of each result.
 #[inline]
 pub fn results(types: &[ValType]) -> impl ExactSizeIterator<Item = Place> + Clone {
-    assign(types, INT_RESULTS, FLOAT_RESULTS)
+    let mut places = Places::RESULTS;
+    types.iter().map(move |&ty| places.take(ty))
 }
 
-#[inline]
-fn assign(types: &[ValType], int_limit: u8, float_limit: u8) -> impl ExactSizeIterator<Item = Place> + Clone {
-    let (mut ints, mut floats, mut cells) = (0, 0, 0);
-    types.iter().map(move |ty| match ty.is_float() {
-        false if ints < int_limit => {
-            ints += 1;
-            Place::Int(ints - 1)
-        }
-        true if floats < float_limit => {
-            floats += 1;
-            Place::Float(floats - 1)
-        }
-        _ => {
-            cells += 1;
-            Place::Overflow(cells - 1)
-        }
-    })
+/// The places that are left for a list of values.
+#[derive(Clone)]
+pub struct Places {
+    ints: Range<u8>,
+    floats: Range<u8>,
+    cells: u32,
+}
+
+impl Places {
+    pub const PARAMS: Self = Self { ints: 0..INT_PARAMS, floats: 0..FLOAT_PARAMS, cells: 0 };
+    pub const RESULTS: Self = Self { ints: 0..INT_RESULTS, floats: 0..FLOAT_RESULTS, cells: 0 };
+
+    /// The place of the next value.
+    #[inline(always)]
+    pub fn take(&mut self, ty: ValType) -> Place {
+        let register =
+            if ty.is_float() { self.floats.next().map(Place::Float) } else { self.ints.next().map(Place::Int) };
+        register.unwrap_or_else(|| {
+            self.cells += 1;
+            Place::Overflow(self.cells - 1)
+        })
+    }
 }

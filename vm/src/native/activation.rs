@@ -66,10 +66,11 @@ impl Activation {
         let around = CURRENT.replace(&activation);
         fence(Release);
 
-        match resume_guest(shared) {
+        if resume_guest(shared) {
             // SAFETY: The caller's promise.
-            Ok(()) => unsafe { (stubs().entry)(entry) },
-            Err(trap) => activation.ending.set(Some(Ending::Failure(trap.into()))),
+            unsafe { (stubs().entry)(entry) };
+        } else {
+            activation.ending.set(Some(Ending::Failure(shared.await_signals().into())));
         }
 
         shared.exit_frame.store(activation.outer_exit_frame, Relaxed);

@@ -1,6 +1,7 @@
 //! Calls from the host into generated code.
 #![allow(unsafe_code)]
 
+use std::hint::cold_path;
 use std::mem::MaybeUninit;
 use std::ptr;
 use std::sync::Arc;
@@ -9,11 +10,12 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use anyhow::Context;
 
+use super::abi::Places;
 use super::activation::Activation;
 use super::dispatch::{Arguments, code_of};
 use super::stack::Stack;
 use super::stubs::{self, Stub};
-use super::{abi, fault, thread, walk};
+use super::{fault, thread, walk};
 use crate::module::{DefinedFuncIndex, ValType};
 use crate::runtime::context::{ContextPtr, StoreContext};
 use crate::runtime::{Failure, Instance, InstanceId, RawVal, Store, Trap};
@@ -63,13 +65,14 @@ impl Callee {
     ///
     /// It is always inlined so that, where the types are constants, each value goes straight to its place.
     #[inline(always)]
+    #[allow(clippy::needless_range_loop, reason = "a loop over an iterator is not unrolled")]
     pub fn call(
         &self,
         store: &mut Store,
         (params, results): (&[ValType], &[ValType]),
         cells: &mut [RawVal],
     ) -> Result<(), Box<Failure>> {
-        store.heap.finish_collection();
+        store.make_ready();
         // SAFETY: A store keeps its contexts and its code until it is dropped, and no guest code is running in it.
         let (shared, code) = unsafe {
             // The call may go to the stub that compiles the function.
@@ -77,17 +80,24 @@ impl Callee {
             (&*Arc::as_ptr(&store.context), (*self.slot).load(Acquire))
         };
         // A slot is empty until something that calls through it has been compiled.
-        let code = if code == 0 { Stub::Compile.address().0 } else { code };
+        let code = if code == 0 {
+            cold_path();
+            Stub::Compile.address().0
+        } else {
+            code
+        };
         let mut entry =
             Entry { arguments: MaybeUninit::uninit(), code, context: self.context, guest_sp: 0, host_sp: 0 };
-        for (index, place) in abi::params(params).enumerate() {
-            let cell = Arguments::cell(entry.arguments.as_mut_ptr(), shared, place);
+        let mut places = Places::PARAMS;
+        for index in 0..params.len() {
+            let cell = Arguments::cell(entry.arguments.as_mut_ptr(), shared, places.take(params[index]));
             // SAFETY: Each place is a cell of `entry` or of the overflow area.
             unsafe { cell.write(read_cell(&cells[index], params[index])) };
         }
         enter(store, shared, &mut entry)?;
-        for (index, place) in abi::results(results).enumerate() {
-            let cell = Arguments::cell(entry.arguments.as_mut_ptr(), shared, place);
+        let mut places = Places::RESULTS;
+        for index in 0..results.len() {
+            let cell = Arguments::cell(entry.arguments.as_mut_ptr(), shared, places.take(results[index]));
             // SAFETY: The callee has written each result to its place.
             cells[index] = unsafe { read_cell(cell, results[index]) };
         }
@@ -171,7 +181,7 @@ fn run_from_top(
     entry: &mut Entry,
     stack: &Stack,
 ) -> Result<(), Box<Failure>> {
-    (entry.guest_sp, entry.host_sp) = (stack.guest_top, stack.host_area().end);
+    (entry.guest_sp, entry.host_sp) = (stack.guest_top, stack.host_top());
     // SAFETY: `Callee::call` has made the entry, and the whole stack is free.
     unsafe { Activation::run(store, shared, entry, stack) }
 }

@@ -12,7 +12,7 @@ use super::activation::{Activation, Ending};
 use super::{ModuleCode, walk};
 use crate::module::Module;
 use crate::runtime::context::{ContextPtr, StoreContext};
-use crate::runtime::{Cause, Failure, InstanceId, RawVal, Store, Trap};
+use crate::runtime::{Cause, Failure, InstanceId, RawVal, Store};
 
 /// What Rust tells a stub, in two registers.
 #[repr(C)]
@@ -52,7 +52,8 @@ pub(super) fn overflow_cell(shared: &StoreContext, cell: u32) -> *mut RawVal {
 
 /// Runs `work` for a stub whose pinned register is `context`.
 ///
-/// The cause is boxed so that the result fits in registers. A larger one is copied through memory, which stalls.
+/// The cause is boxed so that the result fits in registers. Each rare case ends in a call of its own, so that simple
+/// work has no registers to save.
 #[inline(always)]
 pub(super) fn leave_guest(context: ContextPtr, work: impl FnOnce(Exit<'_>) -> Result<u64, Box<Cause>>) -> Outcome {
     // SAFETY: Stubs pass the pinned register, which belongs to a live instance of a store that runs native code.
@@ -60,33 +61,61 @@ pub(super) fn leave_guest(context: ContextPtr, work: impl FnOnce(Exit<'_>) -> Re
         let header = context.header();
         (&*(*header).store, (*header).instance, &*(*header).code.cast::<ModuleCode>())
     };
-    let mut value = 0;
-    let result: std::thread::Result<Result<(), Box<Cause>>> = catch_unwind(AssertUnwindSafe(|| {
-        shared.check_interrupt()?;
-        // SAFETY: The entry has lent the store to the guest, which is suspended in this call.
-        let store = unsafe { &mut *shared.store.load(Relaxed) };
-        value = work(Exit { store, shared, instance, module: &code.module, code })?;
-        Ok(resume_guest(shared)?)
-    }));
-    match result {
-        Ok(Ok(())) => Outcome { value, unwinds: 0 },
+    if shared.interrupted.load(Relaxed) {
+        return stop(shared);
+    }
+    // SAFETY: The entry has lent the store to the guest, which is suspended in this call.
+    let store = unsafe { &mut *shared.store.load(Relaxed) };
+    let exit = Exit { store, shared, instance, module: &code.module, code };
+    match catch_unwind(AssertUnwindSafe(|| work(exit))) {
+        Ok(Ok(value)) if !shared.is_watched.load(Relaxed) => {
+            shared.exit_frame.store(0, Relaxed);
+            Outcome { value, unwinds: 0 }
+        }
+        Ok(Ok(value)) if store.is_ready() => give(shared, value),
+        Ok(Ok(value)) => give_when_ready(shared, value),
         Ok(Err(cause)) => unwind(shared, cause),
         Err(panic) => end_activation(shared, Ending::Panic(panic)),
     }
 }
 
-/// Announces that generated code is about to run, unless the store has been interrupted.
+/// Returns a value to the guest, unless the store has been interrupted.
 #[inline(always)]
-pub(super) fn resume_guest(shared: &StoreContext) -> Result<(), Trap> {
+fn give(shared: &StoreContext, value: u64) -> Outcome {
+    if resume_guest(shared) { Outcome { value, unwinds: 0 } } else { stop(shared) }
+}
+
+#[cold]
+fn give_when_ready(shared: &StoreContext, value: u64) -> Outcome {
+    // SAFETY: The guest is suspended in a stub, and the work that borrowed the store has ended.
+    let store = unsafe { &mut *shared.store.load(Relaxed) };
+    match catch_unwind(AssertUnwindSafe(|| store.make_ready())) {
+        Ok(()) => give(shared, value),
+        Err(panic) => end_activation(shared, Ending::Panic(panic)),
+    }
+}
+
+/// Unwinds a guest whose store has been interrupted.
+#[cold]
+fn stop(shared: &StoreContext) -> Outcome {
+    unwind(shared, shared.await_signals().into())
+}
+
+/// Announces that generated code is about to run. If the store has been interrupted it gives `false`, and the caller
+/// must [await signals](StoreContext::await_signals).
+#[inline(always)]
+#[must_use]
+pub(super) fn resume_guest(shared: &StoreContext) -> bool {
     let exit_frame = shared.exit_frame.load(Relaxed);
     shared.exit_frame.store(0, Relaxed);
     // The interrupter's barrier orders the two accesses for the processor.
     compiler_fence(SeqCst);
     if shared.interrupted.load(Relaxed) {
+        std::hint::cold_path();
         shared.exit_frame.store(exit_frame, SeqCst);
-        return Err(shared.await_signals());
+        return false;
     }
-    Ok(())
+    true
 }
 
 #[cold]
@@ -99,10 +128,10 @@ fn unwind(shared: &StoreContext, cause: Box<Cause>) -> Outcome {
         && let Some(landing) = walk::find_handler(store, store.heap.exception_tag(exception))
     {
         shared.landing.iter().zip(landing).for_each(|(field, value)| field.store(value, Relaxed));
-        match resume_guest(shared) {
-            Ok(()) => return Outcome { value: exception.0.into(), unwinds: 1 },
-            Err(trap) => cause = trap.into(),
+        if resume_guest(shared) {
+            return Outcome { value: exception.0.into(), unwinds: 1 };
         }
+        cause = shared.await_signals().into();
     }
     // An error from a nested call has all these frames already.
     let is_traced = matches!(&cause, Cause::Error(error) if error.is::<crate::diagnostics::WasmBacktrace>());

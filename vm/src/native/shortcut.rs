@@ -29,6 +29,7 @@ extern "C" fn handler<F: HostCallback>(a: u64, b: u64, c: u64, d: u64, e: u64, c
     };
     leave_guest(context, |exit| {
         let mut cells: [RawVal; 5] = [a.into(), b.into(), c.into(), d.into(), e.into()];
-        func.call(exit.store, Some(exit.instance), &mut cells).map(|()| cells[0].low)
+        let result = (func.callback)(exit.store, Some(exit.instance), &mut cells);
+        result.map(|()| cells[0].low).inspect_err(|_| exit.store.make_ready())
     })
 }

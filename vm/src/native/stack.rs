@@ -27,6 +27,9 @@ const RESERVE: usize = 256 << 10;
 const RESERVE_RANGE: Range<usize> = 2 * GUARD + HOST_AREA..2 * GUARD + HOST_AREA + RESERVE;
 /// Helpers run in the guest area, and need less than this.
 const HELPER_ROOM: usize = 16 << 10;
+/// Keeps the first frames away from the end of a page, where an instance's context has its header. A processor makes
+/// a load wait for a recent store at the same place in another page.
+const STAGGER: usize = 1 << 10;
 
 pub(super) struct Stack {
     pages: Reservation,
@@ -44,7 +47,8 @@ pub(super) struct Stack {
 
 impl Stack {
     pub fn new(guest_size: usize) -> io::Result<Self> {
-        let guest_area = guest_size.checked_next_multiple_of(16).and_then(|size| size.checked_add(HELPER_ROOM));
+        let guest_area =
+            guest_size.checked_next_multiple_of(16).and_then(|size| size.checked_add(HELPER_ROOM + STAGGER));
         let end = guest_area.and_then(|area| area.checked_add(RESERVE_RANGE.end)).ok_or(io::ErrorKind::OutOfMemory)?;
         let pages = Reservation::new(end)?;
         pages.commit(GUARD..GUARD + HOST_AREA)?;
@@ -64,6 +68,12 @@ impl Stack {
     pub fn host_area(&self) -> Range<usize> {
         let start = self.pages.base().addr() + GUARD;
         start..start + HOST_AREA
+    }
+
+    /// The stack pointer with which the host area starts.
+    #[inline]
+    pub fn host_top(&self) -> usize {
+        self.host_area().end - STAGGER
     }
 
     /// Whether a host function whose stack pointer is `sp` may enter a guest again.
@@ -102,6 +112,6 @@ impl Stack {
     /// The lowest stack pointer from which a helper may be called.
     #[inline]
     pub fn helper_limit(&self) -> usize {
-        self.guest_guard().end + HELPER_ROOM
+        self.guest_guard().end + HELPER_ROOM + STAGGER
     }
 }

@@ -49,6 +49,7 @@ pub(super) fn assemble(base: usize) -> StubCode {
     let entry_landing = writer.entry();
     let mut stubs = Vec::with_capacity(Stub::COUNT);
     for stub in Stub::all() {
+        writer.align();
         stubs.push(writer.here());
         match stub {
             Stub::Compile => writer.dispatch(dispatch::compile, switch),
@@ -77,6 +78,13 @@ struct Writer {
 impl Writer {
     fn here(&self) -> usize {
         self.base + self.code.offset() as usize
+    }
+
+    /// Moves on to the next cache line.
+    fn align(&mut self) {
+        while !self.here().is_multiple_of(64) {
+            self.code.extend(&[0]);
+        }
     }
 
     /// Writes the entry trampoline and gives its landing.

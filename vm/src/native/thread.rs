@@ -35,6 +35,7 @@ impl Drop for Owner {
 pub(super) fn unblock_signals(settings: &Settings) {
     let signal = settings.interrupt_signal;
     if UNBLOCKED.get() != Some(signal) {
+        std::hint::cold_path();
         signals::unblock_interrupt(signal);
         UNBLOCKED.set(Some(signal));
     }

@@ -312,6 +312,9 @@ pub struct StoreContext {
     /// The thread that runs generated code in this store.
     pub thread: AtomicUsize,
     pub interrupted: AtomicBool,
+    /// Set for good once the store has an interrupter or watches for a `fork`. Until then it is always
+    /// [ready](super::Store::is_ready).
+    pub is_watched: AtomicBool,
     /// Held by an interrupter while it may send a signal.
     pub signalling: Mutex<()>,
     /// The arguments or results that do not fit in registers.
@@ -339,6 +342,7 @@ impl StoreContext {
             landing: Default::default(),
             thread: 0.into(),
             interrupted: false.into(),
+            is_watched: false.into(),
             signalling: Mutex::default(),
             overflow: UnsafeCell::new([const { MaybeUninit::uninit() }; MAX_VALUES]),
         }

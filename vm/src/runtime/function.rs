@@ -31,7 +31,8 @@ pub struct HostFunc<F: ?Sized = dyn HostCallback> {
     pub cells: usize,
     /// See [`HostImport::shortcut`].
     pub shortcut: usize,
-    callback: F,
+    /// The store may not [be ready](Store::is_ready) afterwards.
+    pub callback: F,
 }
 
 impl<F: HostCallback> HostFunc<F> {
@@ -39,17 +40,6 @@ impl<F: HostCallback> HostFunc<F> {
         let signature = ty.signature();
         let cells = signature.params.len().max(signature.results.len());
         Self { ty, cells, shortcut: 0, callback }
-    }
-}
-
-impl<F: HostCallback + ?Sized> HostFunc<F> {
-    /// Runs it in a store that holds it.
-    #[inline(always)]
-    pub fn call(&self, store: &mut Store, caller: Option<InstanceId>, cells: &mut [RawVal]) -> Result<(), Box<Cause>> {
-        let result = (self.callback)(store, caller, cells);
-        // The callback may have called a guest that was interrupted in a collection, and ignored the error.
-        store.heap.finish_collection();
-        result
     }
 }
 
@@ -110,7 +100,9 @@ impl Store {
     ) -> Result<(), Box<Cause>> {
         let func = Arc::as_ptr(&self.host_funcs[id]);
         // SAFETY: A store keeps its functions until it is dropped, which a callback that borrows it cannot bring about.
-        unsafe { &*func }.call(self, caller, cells)
+        let result = (unsafe { &*func }.callback)(self, caller, cells);
+        self.make_ready();
+        result
     }
 
     /// What [`ContextHeader::host_imports`](super::context::ContextHeader::host_imports) holds for an import.

@@ -20,6 +20,7 @@ pub struct Interrupter {
 
 impl Store {
     pub fn interrupter(&self) -> Interrupter {
+        self.context.is_watched.store(true, Relaxed);
         Interrupter { context: self.context.clone(), signal: self.settings.interrupt_signal }
     }
 }

@@ -13,6 +13,7 @@ mod limits;
 mod memory;
 mod memory_template;
 mod pages;
+mod readiness;
 mod store;
 mod table;
 mod value;

@@ -41,6 +41,7 @@ pub struct Store {
     /// The embedder's data.
     pub data: Box<dyn Any>,
     pub limiter: Option<FindLimiter>,
+    pub(super) fork_watch: Option<super::readiness::ForkWatch>,
     /// How many elements all the tables hold.
     pub(super) table_elements: u64,
     /// Types that host-made tables and globals mention.
@@ -67,6 +68,7 @@ impl Store {
             tags: PrimaryMap::new(),
             data,
             limiter: None,
+            fork_watch: None,
             table_elements: 0,
             mentioned_types: Vec::new(),
         }

@@ -34,6 +34,12 @@ pub fn incarnation() -> u64 {
     BIRTHS.load(Relaxed)
 }
 
+/// Whether [`incarnation`] still gives a number that it has given.
+#[inline]
+pub fn is_current(incarnation: u64) -> bool {
+    BIRTHS.load(Relaxed) == incarnation
+}
+
 fn watch() {
     extern "C" fn before() {
         _ = CLOSED_GATE.try_with(|gate| gate.replace(Some(GATE.write().unwrap_or_else(PoisonError::into_inner))));

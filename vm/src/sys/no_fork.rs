@@ -9,3 +9,7 @@ pub fn postpone() -> Postponed {
 pub fn incarnation() -> u64 {
     0
 }
+
+pub fn is_current(_incarnation: u64) -> bool {
+    true
+}

@@ -116,7 +116,6 @@ fn scoped<T: 'static>(
             let outcome = body(store.as_context_mut(), instance, cells);
             let core = store.core();
             core.close_scope(scope);
-            core.survive_fork();
             outcome.map_err(|error| core.cause(error))
         },
     )

@@ -123,7 +123,6 @@ impl Func {
 impl Core {
     /// Calls one of this store's functions. `cells` holds checked arguments, and receives the results.
     fn call(&mut self, function: Function, cells: &mut [RawVal]) -> Result<()> {
-        self.survive_fork();
         self.with_executor(|executor, store| executor.call(store, function, cells))
             .map_err(|failure| self.failed(failure))
     }

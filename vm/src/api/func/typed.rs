@@ -68,7 +68,6 @@ impl<Params: WasmParams, Results: WasmResults> TypedFunc<Params, Results> {
         }
         #[cfg(native)]
         if let Some(callee) = &target.native {
-            core.survive_fork();
             callee.call(core, (Params::TYPES, Results::TYPES), cells).map_err(|failure| core.failed(failure))?;
             return Ok(Results::lift_all(core, cells));
         }

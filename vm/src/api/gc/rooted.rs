@@ -69,6 +69,7 @@ impl Core {
     #[inline]
     pub(in crate::api) fn close_scope(&mut self, scope: Scope) {
         if self.heap.roots.scoped.len() > scope.0 {
+            std::hint::cold_path();
             self.heap.roots.scoped.truncate(scope.0);
             self.state_mut().roots.scoped.truncate(scope.0);
         }

@@ -14,7 +14,7 @@ pub(super) use self::epochs::Epochs;
 use self::schedule::Struck;
 use super::Engine;
 use super::store::Core;
-use crate::runtime::Interrupter;
+use crate::runtime::{self, Interrupter};
 use crate::sys::fork;
 
 /// Why a store is stopped. Each stands until it is withdrawn, whatever happens to the others.
@@ -123,8 +123,6 @@ pub(super) struct Deadlines {
     brake: OnceLock<Arc<Brake>>,
     time: Option<Instant>,
     epoch: Option<u64>,
-    /// The [`fork::incarnation`] in which they were scheduled; absent if none ever was.
-    scheduled_in: Option<u64>,
 }
 
 impl Deadlines {
@@ -165,8 +163,8 @@ impl Core {
             (Some(old), None) => timer::cancel(self.brake(), old),
             (None, None) => return Ok(()),
         }
-        let deadlines = &mut self.state_mut().deadlines;
-        (deadlines.time, deadlines.scheduled_in) = (new, Some(fork::incarnation()));
+        self.state_mut().deadlines.time = new;
+        self.after_fork(schedule_again);
         Ok(())
     }
 
@@ -175,31 +173,23 @@ impl Core {
             self.survive_fork();
             let old = self.state().deadlines.epoch;
             let new = self.engine().epochs().reschedule(self.brake(), old, |now| Some(now.saturating_add(ticks)));
-            let deadlines = &mut self.state_mut().deadlines;
-            (deadlines.epoch, deadlines.scheduled_in) = (new, Some(fork::incarnation()));
+            self.state_mut().deadlines.epoch = new;
+            self.after_fork(schedule_again);
         }
     }
+}
 
-    /// Schedules the deadlines again in the child of a `fork`. Called on every way into guest code.
-    #[inline]
-    pub(super) fn survive_fork(&mut self) {
-        if self.state().deadlines.scheduled_in.is_some_and(|incarnation| incarnation != fork::incarnation()) {
-            self.schedule_again();
-        }
+/// Schedules a store's deadlines in the child of a `fork`.
+fn schedule_again(store: &mut runtime::Store) {
+    let core = Core::around(store);
+    let (brake, Deadlines { time, epoch, .. }) = (core.brake(), &core.state().deadlines);
+    if let Some(time) = *time
+        && timer::reschedule(brake, None, time, time <= Instant::now()).is_err()
+    {
+        // With nothing to keep the time, stopping early is safer than never stopping.
+        brake.apply(Reason::Timeout);
     }
-
-    #[cold]
-    fn schedule_again(&mut self) {
-        self.state_mut().deadlines.scheduled_in = Some(fork::incarnation());
-        let (brake, Deadlines { time, epoch, .. }) = (self.brake(), &self.state().deadlines);
-        if let Some(time) = *time
-            && timer::reschedule(brake, None, time, time <= Instant::now()).is_err()
-        {
-            // With nothing to keep the time, stopping early is safer than never stopping.
-            brake.apply(Reason::Timeout);
-        }
-        if epoch.is_some() {
-            self.engine().epochs().reschedule(brake, None, |_| *epoch);
-        }
+    if epoch.is_some() {
+        core.engine().epochs().reschedule(brake, None, |_| *epoch);
     }
 }

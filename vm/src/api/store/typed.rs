@@ -30,6 +30,13 @@ struct Payload<T> {
 pub struct Core(runtime::Store);
 
 impl Core {
+    /// The core that a callback of this API's is called for: [`Store::new`] makes every store that can have one.
+    #[inline]
+    pub(in crate::api) fn around(store: &mut runtime::Store) -> &mut Self {
+        // SAFETY: `Core` is transparent.
+        unsafe { &mut *ptr::from_mut(store).cast() }
+    }
+
     #[inline]
     pub(in crate::api) fn state(&self) -> &State {
         // SAFETY: Every payload begins with the state.
@@ -222,9 +229,8 @@ impl<T: 'static> HostFunction<T> {
             ty,
             #[inline(always)]
             move |store: &mut runtime::Store, caller, cells: &mut [RawVal]| {
-                // SAFETY: `Core` is transparent, and `add_to` has put this function only in cores whose data is a `T`.
-                let core = unsafe { &mut *ptr::from_mut(store).cast::<Core>() };
-                callback(StoreContextMut { core, data: PhantomData }, caller, cells)
+                // `add_to` has put this function only in cores whose data is a `T`.
+                callback(StoreContextMut { core: Core::around(store), data: PhantomData }, caller, cells)
             },
         );
         #[cfg(native)]

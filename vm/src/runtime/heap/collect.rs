@@ -93,6 +93,12 @@ impl Heap {
         }
     }
 
+    /// Whether a collection has begun and is not complete.
+    #[inline]
+    pub fn is_collecting(&self) -> bool {
+        self.unscanned.is_some()
+    }
+
     /// Completes the collection unless an interrupt comes first.
     pub(super) fn continue_collection(&mut self) -> Result<(), Trap> {
         loop {
