@@ -12,6 +12,8 @@ pub fn prepare() {
     // SAFETY: No handler is installed.
     unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
 
+    bound_the_heap();
+
     // With `RUST_BACKTRACE` set, every error would walk the native stack, a guest's exit too, and none is printed.
     // The standard library reads the override once, so the environment can be left as it was.
     const OVERRIDE: &str = "RUST_LIB_BACKTRACE";
@@ -23,6 +25,21 @@ pub fn prepare() {
         unsafe { env::remove_var(OVERRIDE) };
     }
 }
+
+/// Gives each large allocation a mapping of its own, which is returned when it is freed.
+///
+/// glibc would raise its threshold to 32 MiB, and Cranelift's growing vectors would then leave holes in the heap.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn bound_the_heap() {
+    // SAFETY: The calls only set two numbers.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 512 << 10);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 8 << 20);
+    }
+}
+
+#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+fn bound_the_heap() {}
 
 /// Ends the process at once: nothing is freed, and nothing waits for a background compile.
 pub fn exit(status: Status) -> ! {
