@@ -42,14 +42,14 @@ family! {
         /// Restores a vector register.
         restore_float [r: ftemp, at: uscaled(12, 4)] { ldr Q(r), [sp, at] }
 
-        /// Calls Rust with five arguments and the pinned register, and returns its value unless it asks to unwind.
+        /// Calls Rust with five arguments and the store's context, and returns its value unless it asks to unwind.
         call_runtime [] {
             mov x0, x2;
             mov x1, x3;
             mov x2, x4;
             mov x3, x5;
             mov x4, x6;
-            mov x5, x21;
+            mov x5, x16;
             blr x9;
             cbnz x1, >unwind;
             mov x2, x0;
@@ -58,8 +58,8 @@ family! {
             ret;
             unwind:
         }
-        /// Calls Rust with the pinned register and the saved registers.
-        call_with_registers [] { mov x0, x21; mov x1, sp; blr x9 }
+        /// Calls Rust with the store's context and the saved registers.
+        call_with_registers [] { mov x0, x16; mov x1, sp; blr x9 }
         /// Returns the results that Rust has left in the argument cells, unless it names code or asks to unwind.
         return_if_done [] {
             orr x16, x0, x1;

@@ -35,9 +35,9 @@ family! {
         /// Restores a vector register.
         restore_float [r: ftemp, at: imm32] { movups Rx(r), [rsp + at] }
 
-        /// Calls Rust with five arguments and the pinned register, and returns its value unless it asks to unwind.
+        /// Calls Rust with five arguments and the store's context, and returns its value unless it asks to unwind.
         call_runtime [] {
-            mov r9, r15;
+            mov r9, r11;
             call rax;
             test rdx, rdx;
             jnz BYTE >unwind;
@@ -45,8 +45,8 @@ family! {
             ret;
             unwind:
         }
-        /// Calls Rust with the pinned register and the saved registers.
-        call_with_registers [] { mov rdi, r15; mov rsi, rsp; call rax }
+        /// Calls Rust with the store's context and the saved registers.
+        call_with_registers [] { mov rdi, r11; mov rsi, rsp; call rax }
         /// Returns the results that Rust has left in the argument cells, unless it names code or asks to unwind.
         return_if_done [] {
             mov r11, rax;

@@ -34,26 +34,26 @@ impl Arguments {
 
 /// What a dispatching stub calls. Its value is 0 to return the results in the arguments' place; otherwise it is the
 /// code to jump to, and the last word of [`StoreContext::landing`] is that code's pinned register.
-pub(super) type Dispatcher = extern "C" fn(ContextPtr, *mut Arguments) -> Outcome;
+pub(super) type Dispatcher = extern "C" fn(&StoreContext, *mut Arguments) -> Outcome;
 
-pub(super) extern "C" fn compile(context: ContextPtr, arguments: *mut Arguments) -> Outcome {
-    leave_guest(context, |exit| {
-        let target = Function::Guest { instance: exit.instance, func: DefinedFuncIndex(callee(context).0) };
+pub(super) extern "C" fn compile(shared: &StoreContext, arguments: *mut Arguments) -> Outcome {
+    leave_guest(shared, |exit| {
+        let target = Function::Guest { instance: exit.instance, func: DefinedFuncIndex(callee(exit.context).0) };
         go_to(exit, target, arguments)
     })
 }
 
-pub(super) extern "C" fn import(context: ContextPtr, arguments: *mut Arguments) -> Outcome {
-    leave_guest(context, |exit| {
-        let reference = exit.store.instances[exit.instance].imported_functions[FuncIndex(callee(context).0)];
+pub(super) extern "C" fn import(shared: &StoreContext, arguments: *mut Arguments) -> Outcome {
+    leave_guest(shared, |exit| {
+        let reference = exit.store.instances[exit.instance].imported_functions[FuncIndex(callee(exit.context).0)];
         let target = exit.store.function(reference);
         go_to(exit, target, arguments)
     })
 }
 
-pub(super) extern "C" fn resolve(context: ContextPtr, arguments: *mut Arguments) -> Outcome {
-    leave_guest(context, |exit| {
-        let (reference, expected) = callee(context);
+pub(super) extern "C" fn resolve(shared: &StoreContext, arguments: *mut Arguments) -> Outcome {
+    leave_guest(shared, |exit| {
+        let (reference, expected) = callee(exit.context);
         if reference == 0 {
             return Err(if expected == 0 { Trap::NullFunction } else { Trap::IndirectCallToNull }.into());
         }
@@ -68,7 +68,7 @@ pub(super) extern "C" fn resolve(context: ContextPtr, arguments: *mut Arguments)
 /// The context's `callee` and `expected_type`.
 #[inline(always)]
 fn callee(context: ContextPtr) -> (u32, u32) {
-    // SAFETY: Stubs pass the pinned register of a live instance.
+    // SAFETY: The pinned register is that of a live instance.
     unsafe { ((*context.header()).callee, (*context.header()).expected_type) }
 }
 

@@ -23,13 +23,15 @@ pub(super) struct Outcome {
     pub unwinds: u64,
 }
 
-/// What a stub calls when the arguments stay in registers: five of them, then the pinned register.
-pub(super) type Handler = extern "C" fn(u64, u64, u64, u64, u64, ContextPtr) -> Outcome;
+/// What a stub calls when the arguments stay in registers: five of them, then the store's context.
+pub(super) type Handler = extern "C" fn(u64, u64, u64, u64, u64, &StoreContext) -> Outcome;
 
 /// What a call from generated code may use.
 pub(super) struct Exit<'a> {
     pub store: &'a mut Store,
     pub shared: &'a StoreContext,
+    /// The caller's pinned register.
+    pub context: ContextPtr,
     pub instance: InstanceId,
     pub module: &'a Module,
     pub code: &'a ModuleCode,
@@ -50,30 +52,33 @@ pub(super) fn overflow_cell(shared: &StoreContext, cell: u32) -> *mut RawVal {
     shared.overflow.get().cast::<RawVal>().wrapping_add(cell as usize)
 }
 
-/// Runs `work` for a stub whose pinned register is `context`.
+/// Runs `work` for the stub that has just recorded its frame in `shared`.
 ///
 /// The cause is boxed so that the result fits in registers. Each rare case ends in a call of its own, so that simple
 /// work has no registers to save.
 #[inline(always)]
-pub(super) fn leave_guest(context: ContextPtr, work: impl FnOnce(Exit<'_>) -> Result<u64, Box<Cause>>) -> Outcome {
-    // SAFETY: Stubs pass the pinned register, which belongs to a live instance of a store that runs native code.
-    let (shared, instance, code) = unsafe {
-        let header = context.header();
-        (&*(*header).store, (*header).instance, &*(*header).code.cast::<ModuleCode>())
+pub(super) fn leave_guest(shared: &StoreContext, work: impl FnOnce(Exit<'_>) -> Result<u64, Box<Cause>>) -> Outcome {
+    // SAFETY: Only this thread writes the exit frame. The pinned register there belongs to a live instance of a store
+    // that runs native code. The reads are plain ones, so that those which `work` has no use for are dropped.
+    let (context, instance, code) = unsafe {
+        let context = walk::saved_context(shared.exit_frame.as_ptr().read());
+        (context, (*context.header()).instance, &*(*context.header()).code.cast::<ModuleCode>())
     };
     if shared.interrupted.load(Relaxed) {
         return stop(shared);
     }
     // SAFETY: The entry has lent the store to the guest, which is suspended in this call.
     let store = unsafe { &mut *shared.store.load(Relaxed) };
-    let exit = Exit { store, shared, instance, module: &code.module, code };
+    let exit = Exit { store, shared, context, instance, module: &code.module, code };
     match catch_unwind(AssertUnwindSafe(|| work(exit))) {
-        Ok(Ok(value)) if !shared.is_watched.load(Relaxed) => {
+        Ok(Ok(value)) if shared.is_watched.load(Relaxed) => {
+            std::hint::cold_path();
+            if store.is_ready() { give(shared, value) } else { give_when_ready(shared, value) }
+        }
+        Ok(Ok(value)) => {
             shared.exit_frame.store(0, Relaxed);
             Outcome { value, unwinds: 0 }
         }
-        Ok(Ok(value)) if store.is_ready() => give(shared, value),
-        Ok(Ok(value)) => give_when_ready(shared, value),
         Ok(Err(cause)) => unwind(shared, cause),
         Err(panic) => end_activation(shared, Ending::Panic(panic)),
     }

@@ -10,7 +10,7 @@ use super::exit::{Outcome, leave_guest};
 use super::tables::{FrameOffset, Location, LoopExit, Replacement};
 use super::walk::FrameRecord;
 use crate::runtime::RawVal;
-use crate::runtime::context::ContextPtr;
+use crate::runtime::context::StoreContext;
 
 /// Every register, by hardware number. The stub restores them from here.
 #[repr(C)]
@@ -20,10 +20,10 @@ pub(super) struct Registers {
 }
 
 /// Gives 0 to resume the baseline code, or else the code that replaces its frame.
-pub(super) extern "C" fn on_hot(context: ContextPtr, registers: &mut Registers) -> Outcome {
-    leave_guest(context, |exit| {
+pub(super) extern "C" fn on_hot(shared: &StoreContext, registers: &mut Registers) -> Outcome {
+    leave_guest(shared, |exit| {
         // SAFETY: The stub has just recorded its frame.
-        let caller = unsafe { FrameRecord::read(exit.shared.exit_frame.load(Relaxed)) };
+        let caller = unsafe { FrameRecord::read(shared.exit_frame.load(Relaxed)) };
         let function = exit.code.function_at(caller.pc - 1).expect("only installed code calls the stub");
         let header = function.tables.replacement.as_deref().and_then(|frame| {
             let index = frame.exits.binary_search_by_key(&function.offset_of(caller.pc), |exit| exit.at).ok()?;
@@ -34,7 +34,7 @@ pub(super) extern "C" fn on_hot(context: ContextPtr, registers: &mut Registers) 
         let (Some(target), Some((frame, loop_exit))) = (target, header) else { return Ok(0) };
 
         let values = capture(frame, loop_exit, caller.fp, registers);
-        let activation = Activation::innermost(exit.shared).expect("generated code runs inside an activation");
+        let activation = Activation::innermost(shared).expect("generated code runs inside an activation");
         registers.ints[usize::from(INT_PARAM_REGISTERS[0])] = activation.stack().hand_over(values).addr() as u64;
         for &(register, slot) in &frame.saved {
             let saved = read_frame(caller.fp, slot).low;

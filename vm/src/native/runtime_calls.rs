@@ -2,7 +2,7 @@
 
 use super::exit::{Exit, Handler, Outcome, leave_guest};
 use crate::module::{DataIndex, ElemIndex, MemoryIndex, TableIndex, TypeIndex};
-use crate::runtime::context::ContextPtr;
+use crate::runtime::context::StoreContext;
 use crate::runtime::{Cause, Ref, Trap};
 
 macro_rules! runtime_calls {
@@ -35,9 +35,9 @@ macro_rules! runtime_calls {
             pub(super) fn handler(self) -> Handler {
                 match self {
                     $(Self::$name => {
-                        extern "C" fn handler(a: u64, b: u64, c: u64, d: u64, e: u64, context: ContextPtr) -> Outcome {
+                        extern "C" fn handler(a: u64, b: u64, c: u64, d: u64, e: u64, shared: &StoreContext) -> Outcome {
                             let [$($param,)* ..] = [a, b, c, d, e];
-                            leave_guest(context, |$exit: Exit<'_>| Ok(Returned::bits($body)))
+                            leave_guest(shared, |$exit: Exit<'_>| Ok(Returned::bits($body)))
                         }
                         handler
                     })*

@@ -29,6 +29,16 @@ impl FrameRecord {
     }
 }
 
+/// The pinned register of a stub's caller, which the stub keeps below its frame record.
+///
+/// # Safety
+/// `fp` must be the live frame of a stub that has left guest code or has switched instances.
+#[inline(always)]
+pub(super) unsafe fn saved_context(fp: usize) -> ContextPtr {
+    // SAFETY: The caller's promise.
+    unsafe { ((fp - size_of::<usize>()) as *const ContextPtr).read() }
+}
+
 /// The frames above `fp`, up to the trampoline's frame `entry`.
 ///
 /// # Safety
@@ -66,13 +76,13 @@ struct Suspended {
 
 /// The guest frames of one of [`segments`], innermost first.
 fn suspended_frames((exit, entry): (usize, usize)) -> impl Iterator<Item = Suspended> {
-    // SAFETY: A stub that leaves guest code or switches instances keeps the caller's pinned register below its record.
-    let saved_context = |fp: usize| unsafe { ((fp - size_of::<usize>()) as *const ContextPtr).read() };
-    let (mut context, switch_return) = (saved_context(exit), stubs().switch_return);
+    // SAFETY: The exit frame is that of a stub that has left guest code.
+    let (mut context, switch_return) = (unsafe { saved_context(exit) }, stubs().switch_return);
     // SAFETY: `segments` names suspended activations.
     unsafe { callers(exit, entry) }.filter_map(move |FrameRecord { fp, pc }| {
         if pc == switch_return {
-            context = saved_context(fp);
+            // SAFETY: The frame is that of the stub that switches instances.
+            context = unsafe { saved_context(fp) };
             return None;
         }
         // SAFETY: The context belongs to a live instance with native code.
