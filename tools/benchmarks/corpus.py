@@ -8,6 +8,7 @@ from pathlib import Path
 
 from .process import CORPUS, Command, find_wasmtime, race
 
+FUEL: int = 10**15
 COMPARISONS: list[str] = [
     "vm --kind short --vs wasmi,node,winch --runs 5",
     "lazy --kind short --vs wasmi,node,winch --runs 5",
@@ -20,6 +21,11 @@ COMPARISONS: list[str] = [
     "interpreter --wasm2 --kind long --vs wasmi",
     "vm --kind io --vs cached,node --runs 5",
     "vm --kind long --vs vm+--opt-level=1 --runs 3",
+    "vm+--timeout=1h --kind long --vs vm --runs 3",
+    f"vm+--fuel={FUEL} --kind long --vs vm",
+    f"cached+-Wfuel={FUEL} --kind long --vs cached",
+    "vm+--optimizer=process --kind long --vs vm",
+    "vm+--optimizer=process --kind short --vs vm --runs 3",
 ]
 
 
