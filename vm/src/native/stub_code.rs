@@ -21,9 +21,6 @@ const LIVE_INTS: &[u8] = &[0, 1, 2, 3, 6, 7, 8, 9, 10, 12, 13, 14];
 #[cfg(target_arch = "aarch64")]
 const LIVE_INTS: &[u8] =
     &[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 18, 19, 20, 22, 23, 24, 25, 26, 27, 28];
-/// The distance of a jump counts from its end.
-#[cfg(target_arch = "x86_64")]
-const JUMP_IF_SIZE: usize = 6;
 const FLOAT_REGISTERS: u8 = if cfg!(target_arch = "x86_64") { 16 } else { 32 };
 
 // The snippets spell out these positions.
@@ -105,7 +102,8 @@ impl Writer {
         #[cfg(target_arch = "x86_64")]
         let origin = {
             snippets::aim_at_import(&mut self.code, callee, records);
-            self.here() + JUMP_IF_SIZE
+            // The distance of a jump counts from its end.
+            self.here() + flow::JUMP_IF.size() as usize
         };
         #[cfg(target_arch = "aarch64")]
         let origin = {

@@ -59,7 +59,7 @@ impl Processes {
         let _no_fork = fork::postpone();
         let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         // After a `fork`, the children are still the parent's.
-        idle.retain(|child| child.incarnation == fork::incarnation());
+        idle.retain(|child| fork::is_current(child.incarnation));
         action(&mut idle)
     }
 
@@ -108,7 +108,7 @@ impl Child {
 
 impl Drop for Child {
     fn drop(&mut self) {
-        if self.incarnation != fork::incarnation() {
+        if !fork::is_current(self.incarnation) {
             // The channel's other end is a thread that did not survive the `fork`, and may have held its lock.
             std::mem::forget(self.lease.take());
         }

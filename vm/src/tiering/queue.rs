@@ -75,7 +75,7 @@ impl Queue {
         let shared = {
             let _no_fork = fork::postpone();
             let mut current = self.current.lock().unwrap_or_else(PoisonError::into_inner);
-            if current.incarnation != fork::incarnation() {
+            if !fork::is_current(current.incarnation) {
                 std::mem::forget(std::mem::replace(&mut *current, Shared::new()));
             }
             current.clone()
@@ -97,7 +97,7 @@ impl Queue {
 impl Drop for Queue {
     fn drop(&mut self) {
         let shared = self.current.get_mut().unwrap_or_else(PoisonError::into_inner);
-        if shared.incarnation == fork::incarnation() {
+        if fork::is_current(shared.incarnation) {
             shared.lock().is_closed = true;
             shared.wake.notify_all();
         }

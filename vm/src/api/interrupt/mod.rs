@@ -14,7 +14,7 @@ pub(super) use self::epochs::Epochs;
 use self::schedule::Struck;
 use super::Engine;
 use super::store::Core;
-use crate::runtime::{self, Interrupter};
+use crate::runtime::Interrupter;
 use crate::sys::fork;
 
 /// Why a store is stopped. Each stands until it is withdrawn, whatever happens to the others.
@@ -164,7 +164,7 @@ impl Core {
             (None, None) => return Ok(()),
         }
         self.state_mut().deadlines.time = new;
-        self.after_fork(schedule_again);
+        self.watch_for_fork();
         Ok(())
     }
 
@@ -174,22 +174,21 @@ impl Core {
             let old = self.state().deadlines.epoch;
             let new = self.engine().epochs().reschedule(self.brake(), old, |now| Some(now.saturating_add(ticks)));
             self.state_mut().deadlines.epoch = new;
-            self.after_fork(schedule_again);
+            self.watch_for_fork();
         }
     }
-}
 
-/// Schedules a store's deadlines in the child of a `fork`.
-fn schedule_again(store: &mut runtime::Store) {
-    let core = Core::around(store);
-    let (brake, Deadlines { time, epoch, .. }) = (core.brake(), &core.state().deadlines);
-    if let Some(time) = *time
-        && timer::reschedule(brake, None, time, time <= Instant::now()).is_err()
-    {
-        // With nothing to keep the time, stopping early is safer than never stopping.
-        brake.apply(Reason::Timeout);
-    }
-    if epoch.is_some() {
-        core.engine().epochs().reschedule(brake, None, |_| *epoch);
+    /// Schedules the deadlines in the child of a `fork`.
+    pub(super) fn schedule_again(&mut self) {
+        let (brake, Deadlines { time, epoch, .. }) = (self.brake(), &self.state().deadlines);
+        if let Some(time) = *time
+            && timer::reschedule(brake, None, time, time <= Instant::now()).is_err()
+        {
+            // With nothing to keep the time, stopping early is safer than never stopping.
+            brake.apply(Reason::Timeout);
+        }
+        if epoch.is_some() {
+            self.engine().epochs().reschedule(brake, None, |_| *epoch);
+        }
     }
 }

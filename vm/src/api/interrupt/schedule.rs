@@ -51,7 +51,7 @@ impl<Moment: Copy + Ord> Schedule<Moment> {
 
     /// In the child of a `fork`, some stores belong to threads that are gone. The others add themselves again.
     fn forget_parent(&mut self) {
-        if self.incarnation != fork::incarnation() {
+        if !fork::is_current(self.incarnation) {
             self.incarnation = fork::incarnation();
             self.waiting.clear();
         }

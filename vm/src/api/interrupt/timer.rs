@@ -54,7 +54,7 @@ pub(super) fn pursue(struck: &mut Struck) -> Result<()> {
 impl Timer {
     fn wake_by(&mut self, deadline: Instant) -> Result<()> {
         match &self.thread {
-            Some((thread, incarnation)) if *incarnation == fork::incarnation() => {
+            Some((thread, incarnation)) if fork::is_current(*incarnation) => {
                 if self.alarm.is_some_and(|alarm| alarm <= deadline) {
                     return Ok(());
                 }

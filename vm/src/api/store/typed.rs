@@ -30,11 +30,18 @@ struct Payload<T> {
 pub struct Core(runtime::Store);
 
 impl Core {
-    /// The core that a callback of this API's is called for: [`Store::new`] makes every store that can have one.
+    /// # Safety
+    /// `store` must be the inside of a core.
     #[inline]
-    pub(in crate::api) fn around(store: &mut runtime::Store) -> &mut Self {
-        // SAFETY: `Core` is transparent.
+    unsafe fn around(store: &mut runtime::Store) -> &mut Self {
+        // SAFETY: `Core` is transparent, and the caller's promise covers its invariant.
         unsafe { &mut *ptr::from_mut(store).cast() }
+    }
+
+    /// Has the store's deadlines scheduled again in the child of a `fork`.
+    pub(in crate::api) fn watch_for_fork(&mut self) {
+        // SAFETY: A store hands the callback only itself.
+        self.0.after_fork(|store| unsafe { Self::around(store) }.schedule_again());
     }
 
     #[inline]
@@ -100,8 +107,8 @@ unsafe impl<T: Sync> Sync for Store<T> {}
 
 const _: () = {
     const fn assert_shareable<S: Send + Sync>() {}
-    assert_shareable::<(State, runtime::Instance, runtime::Memory, runtime::Table, runtime::heap::Heap, Arc<HostFunc>)>(
-    );
+    assert_shareable::<(State, Arc<HostFunc>)>();
+    assert_shareable::<(runtime::Instance, runtime::Memory, runtime::Table, runtime::heap::Heap)>();
 };
 
 impl<T> Store<T> {
@@ -229,8 +236,9 @@ impl<T: 'static> HostFunction<T> {
             ty,
             #[inline(always)]
             move |store: &mut runtime::Store, caller, cells: &mut [RawVal]| {
-                // `add_to` has put this function only in cores whose data is a `T`.
-                callback(StoreContextMut { core: Core::around(store), data: PhantomData }, caller, cells)
+                // SAFETY: `add_to` has put this function only in cores whose data is a `T`.
+                let core = unsafe { Core::around(store) };
+                callback(StoreContextMut { core, data: PhantomData }, caller, cells)
             },
         );
         #[cfg(native)]
