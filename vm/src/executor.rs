@@ -27,7 +27,7 @@ pub struct Executor {
 pub struct Program {
     pub blueprint: Blueprint,
     /// By [`BoundsMode`].
-    code: Mutex<[Option<Arc<InstanceCode>>; 2]>,
+    code: Mutex<[Option<Arc<InstanceCode>>; BoundsMode::COUNT]>,
 }
 
 impl Executor {
@@ -125,8 +125,7 @@ impl Executor {
 
     /// Gives a function that prepares each function of a program as its first call would.
     pub fn precompiler(&self, program: &Program) -> Result<Box<dyn Fn(DefinedFuncIndex) -> Result<()> + Send + Sync>> {
-        let bounds = if self.settings.guard_memories { BoundsMode::Guarded } else { BoundsMode::Checked };
-        let code = self.code(program, bounds)?;
+        let code = self.code(program, BoundsMode::expected(&self.settings, &program.blueprint.module))?;
         #[cfg(native)]
         if let Ok(code) = code.clone().downcast::<native::ModuleCode>() {
             return Ok(Box::new(
@@ -151,7 +150,7 @@ impl Executor {
             let code = native::ModuleCode::new(module(), settings, counters, bounds, compiler.clone())?;
             return Ok(variant.insert(code).clone());
         }
-        // The interpreter checks every access, so one translation serves both modes.
+        // The interpreter checks every access, so one translation serves every mode.
         let _ = bounds;
         Ok(variants[0].get_or_insert_with(|| Arc::new(interpreter::Code::new(module(), self.settings.clone()))).clone())
     }

@@ -73,6 +73,8 @@ pub struct Settings {
     pub max_heap: usize,
     /// Whether 32-bit memories reserve their whole range, so that accesses need no checks.
     pub guard_memories: bool,
+    /// Whether one memory may lie at an address that fits in an instruction.
+    pub low_memory: bool,
     pub fuel: bool,
     pub deterministic: bool,
     pub gc_stress: bool,
@@ -89,6 +91,11 @@ pub struct Settings {
 impl Settings {
     /// How deep guest calls may nest in deterministic mode.
     pub const DETERMINISTIC_DEPTH: i32 = 10_000;
+
+    /// Whether a memory should be put low. Only x86_64 has displacements that can hold its address.
+    pub fn places_memory_low(&self) -> bool {
+        self.low_memory && cfg!(all(native, target_arch = "x86_64"))
+    }
 
     /// How many threads may share one job, the caller's among them.
     pub fn threads(&self) -> usize {
@@ -115,6 +122,7 @@ impl Default for Settings {
             max_stack: 8 << 20,
             max_heap: 1 << 30,
             guard_memories: true,
+            low_memory: false,
             fuel: false,
             deterministic: false,
             gc_stress: false,

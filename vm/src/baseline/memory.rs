@@ -142,7 +142,7 @@ impl<B: Backend> Function<'_, B> {
     fn locate_slowly(&mut self, MemoryOperand { memory, offset }: MemoryOperand, index: Value, width: u8) -> Address {
         let (view, is_64) = (ContextLayout::memory(memory), self.module.memories[memory].is_64);
         let index = self.in_register(index);
-        if self.code.bounds == BoundsMode::Guarded && !is_64 && offset <= GUARDED_OFFSET {
+        if self.code.bounds.is_guarded() && !is_64 && offset <= GUARDED_OFFSET {
             B::load(&mut self.asm, Ty::I64, B::SCRATCH, B::CONTEXT, view.base.0);
             return Address::indexed(B::SCRATCH, index, offset as i32);
         }

@@ -186,6 +186,11 @@ impl Module {
         }
     }
 
+    /// Whether memory 0 is the module's own and has 32-bit addresses.
+    pub fn defines_32_bit_memory_first(&self) -> bool {
+        self.imported.memories == 0 && self.memories.values().next().is_some_and(|ty| !ty.is_64)
+    }
+
     /// The function's place among those with a body, unless it is an import.
     #[inline]
     pub fn defined(&self, func: FuncIndex) -> Option<DefinedFuncIndex> {

@@ -125,9 +125,7 @@ impl ContextLayout {
         let globals = below(tables, module.globals.len(), size_of::<RawVal>());
         let functions = below(globals, module.imported.functions as usize, size_of::<Ref>());
         let tags = below(functions, module.tags.len(), size_of::<TagId>());
-        let defines_first =
-            module.imported.memories == 0 && module.memories.values().next().is_some_and(|ty| !ty.is_64);
-        let pins_memory = bounds == BoundsMode::Guarded && defines_first;
+        let pins_memory = bounds.is_guarded() && module.defines_32_bit_memory_first();
         Self { imported_globals: module.imported.globals, tables, globals, functions, tags, pins_memory }
     }
 

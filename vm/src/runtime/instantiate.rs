@@ -123,8 +123,7 @@ impl Store {
             memories.push(id);
         }
 
-        let unguarded = memories.values().any(|&id| !self.memories[id].ty.is_64 && !self.memories[id].is_guarded());
-        let bounds = if unguarded { BoundsMode::Checked } else { BoundsMode::Guarded };
+        let bounds = BoundsMode::of(memories.values().map(|&id| &self.memories[id]));
         let (code, layout) = (code(bounds)?, ContextLayout::new(module, bounds));
         let id = self.instances.next_key();
         let host_imports: Vec<_> = imported_functions.values().map(|&func| self.host_import(func)).collect();

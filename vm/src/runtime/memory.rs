@@ -9,9 +9,10 @@ use anyhow::{Context, anyhow, ensure};
 use super::context::{ContextLayout, StoreContext, View};
 use super::limits::saturate;
 use super::memory_template::MemoryTemplate;
-use super::pages::Pages;
+use super::pages::{Pages, Placement, low_address};
 use super::{InstanceId, MemoryId, Store, Trap};
 use crate::module::{Limits, MemoryIndex, MemoryType, Module, PAGE_SIZE};
+use crate::settings::Settings;
 
 /// How generated code keeps accesses to 32-bit memories in bounds. Those to 64-bit memories are always checked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,6 +21,36 @@ pub enum BoundsMode {
     Guarded,
     /// Every access is compared with the length, and any call may move a memory.
     Checked,
+    /// As [`Self::Guarded`], and memory 0 starts at [`low_address`], which code may therefore take as a constant.
+    Low,
+}
+
+impl BoundsMode {
+    pub const COUNT: usize = 3;
+
+    /// The mode that an engine's first instance of a module gets, if address space is as expected.
+    pub fn expected(settings: &Settings, module: &Module) -> Self {
+        match settings.guard_memories {
+            false => Self::Checked,
+            true if settings.places_memory_low() && module.defines_32_bit_memory_first() => Self::Low,
+            true => Self::Guarded,
+        }
+    }
+
+    /// The mode for an instance with these memories.
+    pub(super) fn of<'a>(mut memories: impl Iterator<Item = &'a Memory> + Clone) -> Self {
+        if memories.clone().any(|memory| !memory.ty.is_64 && !memory.is_guarded()) {
+            Self::Checked
+        } else if memories.next().is_some_and(Memory::is_low) {
+            Self::Low
+        } else {
+            Self::Guarded
+        }
+    }
+
+    pub fn is_guarded(self) -> bool {
+        self != Self::Checked
+    }
 }
 
 pub struct Memory {
@@ -72,8 +103,12 @@ impl Memory {
         self.view
     }
 
-    pub(super) fn is_guarded(&self) -> bool {
+    fn is_guarded(&self) -> bool {
         self.pages.as_ref().is_some_and(|pages| pages.context_room.is_some())
+    }
+
+    fn is_low(&self) -> bool {
+        self.is_guarded() && self.view.base.addr() == low_address() as usize
     }
 
     pub(super) fn context_room(&self) -> usize {
@@ -143,9 +178,10 @@ impl Store {
                 super::LimitExceeded(format!("memory minimum size of {size} pages exceeds memory limits"))
             );
         }
+        let placement = if self.settings.places_memory_low() { Placement::LowIfFree } else { Placement::Anywhere };
         let guarded = (!ty.is_64 && self.settings.guard_memories).then(|| match template {
-            Some((template, module)) => template.pages(module, len),
-            None => Pages::guarded(0, len),
+            Some((template, module)) => template.pages(module, len, placement),
+            None => Pages::guarded(0, len, Placement::Anywhere),
         });
         let (pages, template) = match guarded.flatten() {
             Some(pages) => (pages, template.map(|(template, _)| template.clone())),

@@ -8,7 +8,7 @@ use std::sync::{Mutex, OnceLock};
 
 use super::context::ContextLayout;
 use super::memory::BoundsMode;
-use super::pages::Pages;
+use super::pages::{Pages, Placement};
 use crate::module::{ConstExpr, MemoryIndex, Module, PAGE_SIZE};
 use crate::sys::Image;
 
@@ -27,10 +27,10 @@ pub(super) struct MemoryTemplate {
 
 impl MemoryTemplate {
     /// Guarded pages of `len` bytes with room for a context, unless address space is short.
-    pub fn pages(&self, module: &Module, len: usize) -> Option<Pages> {
+    pub fn pages(&self, module: &Module, len: usize, placement: Placement) -> Option<Pages> {
         let spare = self.spare.lock().ok().and_then(|mut spare| spare.pop());
         let mut pages =
-            spare.or_else(|| Pages::guarded(ContextLayout::new(module, BoundsMode::Guarded).size(), len))?;
+            spare.or_else(|| Pages::guarded(ContextLayout::new(module, BoundsMode::Guarded).size(), len, placement))?;
         if !pages.has_image
             && self.used.swap(true, Relaxed)
             && Pages::may_map_image()

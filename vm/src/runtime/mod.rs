@@ -28,7 +28,7 @@ pub use self::instantiate::Blueprint;
 pub use self::interrupt::Interrupter;
 pub use self::limits::{LimitExceeded, ResourceLimiter};
 pub use self::memory::{BoundsMode, Memory};
-pub use self::pages::{LEADING_GUARD, TRAILING_GUARD};
+pub use self::pages::{LEADING_GUARD, TRAILING_GUARD, low_address};
 pub use self::store::{Frames, Global, Store};
 pub use self::table::Table;
 pub use self::value::{RawVal, Ref};

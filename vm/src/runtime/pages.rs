@@ -1,7 +1,10 @@
 //! The address space behind a linear memory.
 #![allow(unsafe_code)]
 
+use std::hash::{BuildHasher, RandomState};
 use std::io;
+use std::ops::Range;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::limits::saturate;
@@ -19,6 +22,26 @@ const MOST_GUARDED: usize = 10_500;
 
 /// A smaller memory would waste too much of a huge page.
 const LARGE: usize = 2 * HUGE_PAGE;
+
+/// Where a low memory may start: far from null pointers, and such that its address plus any guarded offset is an `i32`.
+const LOW_ADDRESSES: Range<u32> = 256 << 20..(2 << 30) - 2 * TRAILING_GUARD as u32;
+
+/// The one address in this process at which a low memory starts. It is drawn at random.
+pub fn low_address() -> u32 {
+    static ADDRESS: OnceLock<u32> = OnceLock::new();
+    *ADDRESS.get_or_init(|| {
+        let (page, random) = (HUGE_PAGE as u32, RandomState::new().hash_one(()) as u32);
+        LOW_ADDRESSES.start + random % (LOW_ADDRESSES.len() as u32 / page) * page
+    })
+}
+
+/// Where a guarded memory goes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Placement {
+    Anywhere,
+    /// At [`low_address`], unless something is in the way.
+    LowIfFree,
+}
 
 /// How many [`Pages`] exist.
 static LIVE: AtomicUsize = AtomicUsize::new(0);
@@ -38,14 +61,18 @@ pub(super) struct Pages {
 
 impl Pages {
     /// The whole range of a 32-bit memory, with `len` bytes accessible, unless address space is short.
-    pub fn guarded(context_size: usize, len: usize) -> Option<Self> {
+    pub fn guarded(context_size: usize, len: usize, placement: Placement) -> Option<Self> {
         // Under a limit, one full reservation would starve the rest of the process.
         if sys::address_space_is_limited() || LIVE.load(Relaxed) >= MOST_GUARDED {
             return None;
         }
         let room = context_size.next_multiple_of(LEADING_GUARD);
         let span = usize::try_from((1 << 32) + TRAILING_GUARD).ok()?;
-        let reservation = Reservation::new(room + LEADING_GUARD + HUGE_PAGE + span).ok()?;
+        let size = room + LEADING_GUARD + HUGE_PAGE + span;
+        let reservation = match (low_address() as usize).checked_sub(room + LEADING_GUARD) {
+            Some(start) if placement == Placement::LowIfFree => Reservation::preferably_at(start, size).ok()?,
+            _ => Reservation::new(size).ok()?,
+        };
         let origin = reservation.align(room + LEADING_GUARD, HUGE_PAGE);
         reservation.commit(origin - LEADING_GUARD - room..origin - LEADING_GUARD).ok()?;
         Self::new(reservation, origin, Some(room), len).ok()

@@ -23,26 +23,31 @@ unsafe impl Sync for Reservation {}
 
 impl Reservation {
     pub fn new(size: usize) -> io::Result<Self> {
-        if size > isize::MAX as usize {
-            return Err(io::ErrorKind::OutOfMemory.into());
-        }
-        Self::of_whole_pages(size.max(1).next_multiple_of(region::page::size()))
-    }
-
-    #[cfg(target_os = "linux")]
-    fn of_whole_pages(size: usize) -> io::Result<Self> {
-        use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous};
         // Linux ignores a hint that is taken. With no hint at all, qemu before version 8 never reuses an address, and
         // keeps 24 MiB of its own for every 4 GiB that were ever reserved.
         static TAKEN: u8 = 0;
-        let hint = (&raw const TAKEN).cast_mut().cast();
+        Self::preferably_at((&raw const TAKEN).addr(), size)
+    }
+
+    /// A reservation that starts at `address` if the system agrees, and otherwise anywhere.
+    pub fn preferably_at(address: usize, size: usize) -> io::Result<Self> {
+        if size > isize::MAX as usize {
+            return Err(io::ErrorKind::OutOfMemory.into());
+        }
+        Self::of_whole_pages(address, size.max(1).next_multiple_of(region::page::size()))
+    }
+
+    #[cfg(target_os = "linux")]
+    fn of_whole_pages(hint: usize, size: usize) -> io::Result<Self> {
+        use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous};
+        let hint = std::ptr::without_provenance_mut(hint);
         // SAFETY: A mapping that is not fixed replaces nothing.
         let base = unsafe { mmap_anonymous(hint, size, ProtFlags::empty(), MapFlags::PRIVATE) }?;
         Ok(Self { base: base.cast(), size })
     }
 
     #[cfg(not(target_os = "linux"))]
-    fn of_whole_pages(size: usize) -> io::Result<Self> {
+    fn of_whole_pages(_hint: usize, size: usize) -> io::Result<Self> {
         let mut allocation = region::alloc(size, Protection::NONE).map_err(io::Error::other)?;
         Ok(Self { base: allocation.as_mut_ptr(), size, _allocation: allocation })
     }

@@ -42,11 +42,11 @@ impl Translator<'_, '_> {
         self.store_fuel();
         let (to, from) = (self.memory_address(target, to, 0, len), self.memory_address(source, from, 0, len));
         let (ty, offsets) = pieces(len);
-        let load = |&offset: &i32| self.ins().load(ty, from.flags, from.pointer, offset);
+        let load = |&offset: &i32| self.ins().load(ty, from.flags, from.pointer, from.offset + offset);
         let values: SmallVec<[Value; 8]> = offsets.iter().map(load).collect();
         self.charge_for_writing(to, len);
         for (value, offset) in values.into_iter().zip(offsets) {
-            self.ins().store(to.flags, value, to.pointer, offset);
+            self.ins().store(to.flags, value, to.pointer, to.offset + offset);
         }
     }
 
@@ -70,7 +70,7 @@ impl Translator<'_, '_> {
         };
         self.charge_for_writing(to, len);
         for offset in offsets {
-            self.ins().store(to.flags, pattern, to.pointer, offset);
+            self.ins().store(to.flags, pattern, to.pointer, to.offset + offset);
         }
     }
 

@@ -12,7 +12,7 @@ use crate::module::{MemoryIndex, PAGE_SIZE};
 use crate::native::RuntimeCall;
 use crate::optimizer::trap_codes;
 use crate::runtime::context::ContextLayout;
-use crate::runtime::{BoundsMode, TRAILING_GUARD, Trap};
+use crate::runtime::{BoundsMode, TRAILING_GUARD, Trap, low_address};
 
 fn memory_of(memarg: MemArg) -> MemoryIndex {
     let MemArgTarget::Memory(memory) = memarg.target else { unreachable!("validation admits only memories") };
@@ -37,7 +37,7 @@ impl Translator<'_, '_> {
 
     /// Whether writing `len` bytes takes a store that could write its first half and then trap.
     pub(super) fn may_tear(&self, len: u64) -> bool {
-        len >= 16 && self.target.arch().tears_vector_stores() && self.code.bounds == BoundsMode::Guarded
+        len >= 16 && self.target.arch().tears_vector_stores() && self.code.bounds.is_guarded()
     }
 
     /// Traps unless the last of `len` bytes is in bounds.
@@ -46,27 +46,33 @@ impl Translator<'_, '_> {
     }
 
     fn is_guarded(&self, memory: MemoryIndex) -> bool {
-        self.code.bounds == BoundsMode::Guarded && !self.module.memories[memory].is_64
+        self.code.bounds.is_guarded() && !self.module.memories[memory].is_64
     }
 
     /// The address of `width` bytes. Any of them that are out of bounds have trapped here, or will fault.
     pub(super) fn memory_address(&mut self, memory: MemoryIndex, index: Value, offset: u64, width: u64) -> Address {
         let reach = offset.saturating_add(width);
         let least_size = self.module.memories[memory].limits.minimum.saturating_mul(PAGE_SIZE);
-        let always_fits = self.as_constant(index).is_some_and(|index| index.saturating_add(reach) < least_size);
+        let constant = self.as_constant(index);
+        let always_fits = constant.is_some_and(|index| index.saturating_add(reach) < least_size);
         let index = self.widen(index);
-        if !(always_fits || self.is_guarded(memory) && reach <= TRAILING_GUARD) {
+        let faults_outside = self.is_guarded(memory) && reach <= TRAILING_GUARD;
+        if !(always_fits || faults_outside) {
             self.check_bounds(memory, index, reach);
         }
 
+        let flags =
+            self.regions.flags(Region::Memory).with_trap_code(Some(trap_codes::encode(Trap::MemoryOutOfBounds)));
+        // A constant index is better added to the pinned register, one copy of which serves many accesses.
+        if self.code.bounds == BoundsMode::Low && memory.0 == 0 && faults_outside && constant.is_none() {
+            return Address { pointer: index, offset: (low_address() + offset as u32).cast_signed(), flags };
+        }
         let base = match self.code.layout.pins_memory && memory.0 == 0 {
             true => self.pinned,
             false if self.is_guarded(memory) => self.context_constant(I64, ContextLayout::memory(memory).base),
             false => self.context_field(I64, ContextLayout::memory(memory).base),
         };
         let pointer = self.ins().iadd(base, index);
-        let flags =
-            self.regions.flags(Region::Memory).with_trap_code(Some(trap_codes::encode(Trap::MemoryOutOfBounds)));
         match i32::try_from(reach) {
             Ok(_) => Address { pointer, offset: offset as i32, flags },
             Err(_) => Address { pointer: self.ins().iadd_imm_s(pointer, offset.cast_signed()), offset: 0, flags },

@@ -156,6 +156,7 @@ impl EngineOptions {
                 When::Eager => Validation::Eager,
                 When::Lazy => Validation::Lazy,
             })
+            .low_memory(true)
             .tier_up_sync(tiering.tier_up_sync)
             .gc_stress(tiering.gc_stress)
             .consume_fuel(self.fuel().is_some())
