@@ -73,7 +73,7 @@ impl Executor {
     pub fn load(&self, bytes: ModuleBytes) -> Result<Program, InvalidModule> {
         let mut module = self.counters.load_time.measure(|| Module::decode(bytes))?;
         if self.settings.validation == Validation::Eager {
-            self.counters.validate_time.measure(|| module.validate(|| self.settings.threads()))?;
+            self.counters.validate_time.measure(|| module.validate(self.settings.threads))?;
         }
         self.counters.functions.add(module.bodies.len() as u64);
         Ok(Program { blueprint: Blueprint::new(Arc::new(module)), code: Mutex::default() })

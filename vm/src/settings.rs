@@ -1,5 +1,7 @@
 //! The choices that are fixed for the life of an engine.
 
+use crate::sys::Threads;
+
 /// Which machinery runs guest code.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -65,8 +67,7 @@ pub struct Settings {
     pub opt_level: OptLevel,
     pub optimizer: OptimizerPlace,
     pub devirtualize: bool,
-    /// The most threads that work beside the caller's; absent for one less than there are processors.
-    pub background_threads: Option<usize>,
+    pub threads: Threads,
     /// Bytes of stack for guest frames.
     pub max_stack: usize,
     /// Bytes of live objects that a store's managed heap may hold.
@@ -96,14 +97,6 @@ impl Settings {
     pub fn places_memory_low(&self) -> bool {
         self.low_memory && cfg!(all(native, target_arch = "x86_64"))
     }
-
-    /// How many threads may share one job, the caller's among them.
-    pub fn threads(&self) -> usize {
-        match self.background_threads {
-            Some(threads) => threads.saturating_add(1),
-            None => crate::sys::processors(),
-        }
-    }
 }
 
 impl Default for Settings {
@@ -118,7 +111,7 @@ impl Default for Settings {
             opt_level: OptLevel::default(),
             optimizer: OptimizerPlace::default(),
             devirtualize: true,
-            background_threads: None,
+            threads: Threads::default(),
             max_stack: 8 << 20,
             max_heap: 1 << 30,
             guard_memories: true,

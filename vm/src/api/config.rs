@@ -80,7 +80,10 @@ impl Config {
         cpu_features(features: CpuFeatures) => settings.cpu_features;
         /// The most threads that validate or compile beside the caller's. The default is one less than there are
         /// processors. The one thread that serves [`Store::set_timeout`](crate::Store::set_timeout) is not counted.
-        background_threads(threads: usize) => settings.background_threads;
+        background_threads(threads: usize) => settings.threads.background;
+        /// Moves each of those threads off its starter's processor, where Linux can leave it for milliseconds. Off by
+        /// default, as it takes `sched_setaffinity`, which some system call filters punish.
+        spread_threads(enable: bool) => settings.threads.spread;
 
         /// Makes each executed opcode cost one unit of [fuel](crate::Store::set_fuel). A new store has none.
         consume_fuel(enable: bool) => settings.fuel;
@@ -125,7 +128,7 @@ impl Config {
 
     /// Wasmtime's switch for [`Config::background_threads`]: the default number, or none.
     pub fn parallel_compilation(&mut self, enable: bool) -> &mut Self {
-        self.settings.background_threads = (!enable).then_some(0);
+        self.settings.threads.background = (!enable).then_some(0);
         self
     }
 

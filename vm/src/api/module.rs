@@ -60,7 +60,7 @@ impl Module {
     pub fn from_file(engine: &Engine, file: impl AsRef<Path>) -> Result<Self> {
         let path = file.as_ref();
         let executor = engine.executor();
-        let read = || ModuleBytes::read(File::open(path)?, || executor.settings.threads());
+        let read = || ModuleBytes::read(File::open(path)?, executor.settings.threads);
         let bytes = executor.counters.load_time.measure(read);
         let bytes = bytes.with_context(|| format!("cannot read {}", path.display()))?;
         Ok(Self::load(engine, bytes).map_err(|error| error.in_file(path))?)
@@ -77,7 +77,7 @@ impl Module {
     /// An [`InvalidModule`].
     pub fn validate(engine: &Engine, binary: &[u8]) -> Result<()> {
         let mut module = module::Module::decode(binary.to_vec().into())?;
-        module.validate(|| engine.executor().settings.threads())?;
+        module.validate(engine.executor().settings.threads)?;
         Ok(check_proposals(engine, binary)?)
     }
 
@@ -106,7 +106,6 @@ impl Module {
         let executor = self.engine().executor();
         let compile = executor.precompiler(self.program())?;
         let total = self.decoded().bodies.len();
-        let threads = executor.settings.threads().min(total);
         // Small enough to share the work evenly, and large enough that threads seldom meet at the counters.
         let batch = (total / 1024).clamp(1, 64);
         let (next, done) = (AtomicUsize::new(0), AtomicUsize::new(0));
@@ -120,15 +119,9 @@ impl Module {
             outcome.inspect_err(|_| next.store(total, Relaxed))?;
             report(done.fetch_add(end - start, Relaxed) + end - start, total);
         };
-        std::thread::scope(|scope| {
-            // A thread that cannot start leaves its share to the others.
-            let builder = || std::thread::Builder::new().name("mimeo-compile".into());
-            let helpers: Vec<_> =
-                (1..threads).map_while(|_| builder().spawn_scoped(scope, || work(&|_, _| {})).ok()).collect();
-            let own: Result<()> = work(&progress);
-            let others = helpers.into_iter().map(|helper| helper.join());
-            others.fold(own, |first, other| first.and(other.unwrap_or_else(|panic| std::panic::resume_unwind(panic))))
-        })?;
+        let threads = executor.settings.threads;
+        let outcomes = threads.run_with_own(total, "mimeo-compile", || work(&|_, _| {}), || work(&progress));
+        outcomes.into_iter().collect::<Result<()>>()?;
         progress(total, total);
         Ok(())
     }

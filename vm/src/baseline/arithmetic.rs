@@ -8,8 +8,8 @@ use super::backend::Backend;
 use super::control::Test;
 use super::function::Function;
 use super::plan::{Plan, Step, Steps, Way};
-use super::reader::opcode;
 use super::value::{Place, Ty, Value};
+use crate::module::opcode;
 
 /// The second operand in a sequence that the compiler makes up itself.
 #[derive(Clone, Copy)]

@@ -10,10 +10,9 @@ use super::assembler::Label;
 use super::backend::Backend;
 use super::function::Function;
 use super::locals::Doubts;
-use super::reader::opcode;
 use super::switch::Tables;
 use super::value::{Place, RegSet, Ty, Value};
-use crate::module::{Module, ModuleOffset, TypeIndex, ValType};
+use crate::module::{Module, ModuleOffset, TypeIndex, ValType, opcode};
 use crate::native::tables::HandlerId;
 
 /// What a conditional instruction depends on. Nothing between the test and its use may change the flags or allocate.

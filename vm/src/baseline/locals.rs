@@ -9,10 +9,10 @@ use mimeo_templates::Reg;
 
 use super::backend::{Backend, Saved};
 use super::function::Function;
-use super::reader::{Reader, opcode};
+use super::reader::Reader;
 use super::scan::COUNTED_LOCALS;
 use super::value::{Place, RegSet, Slot, Ty, Value};
-use crate::module::{Module, Signature};
+use crate::module::{Module, Signature, opcode};
 
 /// How many locals are tracked, one bit each. The others get a slot when first met, and always a first value.
 pub const TRACKED: u32 = u64::BITS;

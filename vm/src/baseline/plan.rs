@@ -5,10 +5,11 @@
 
 use mimeo_templates::{AccessKind, Arch, Coding, Condition, Features, Form, Instruction, Number, Op, Role, Snippet};
 
-use super::reader::{Reader, opcode};
+use super::reader::Reader;
 use super::route::Route;
 use super::value::Ty;
 use crate::module::ModuleOffset;
+use crate::module::opcode;
 use crate::settings::Settings;
 
 /// The numbers that a step can encode.

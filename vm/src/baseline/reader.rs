@@ -2,54 +2,7 @@
 
 use wasmparser::{BinaryReader, FromReader, Operator, OperatorsReader};
 
-use crate::module::{FEATURES, ModuleOffset};
-
-/// The first bytes of the instructions that the compiler decodes itself.
-pub mod opcode {
-    pub const UNREACHABLE: u8 = 0x00;
-    pub const NOP: u8 = 0x01;
-    pub const BLOCK: u8 = 0x02;
-    pub const LOOP: u8 = 0x03;
-    pub const IF: u8 = 0x04;
-    pub const ELSE: u8 = 0x05;
-    pub const TRY: u8 = 0x06;
-    pub const CATCH: u8 = 0x07;
-    pub const END: u8 = 0x0b;
-    pub const BR: u8 = 0x0c;
-    pub const BR_IF: u8 = 0x0d;
-    pub const BR_TABLE: u8 = 0x0e;
-    pub const RETURN: u8 = 0x0f;
-    pub const CALL: u8 = 0x10;
-    pub const CALL_INDIRECT: u8 = 0x11;
-    pub const RETURN_CALL: u8 = 0x12;
-    pub const CALL_REF: u8 = 0x14;
-    pub const DELEGATE: u8 = 0x18;
-    pub const CATCH_ALL: u8 = 0x19;
-    pub const DROP: u8 = 0x1a;
-    pub const SELECT: u8 = 0x1b;
-    pub const TRY_TABLE: u8 = 0x1f;
-    pub const LOCAL_GET: u8 = 0x20;
-    pub const LOCAL_SET: u8 = 0x21;
-    pub const LOCAL_TEE: u8 = 0x22;
-    pub const GLOBAL_GET: u8 = 0x23;
-    pub const GLOBAL_SET: u8 = 0x24;
-    pub const FIRST_LOAD: u8 = 0x28;
-    pub const LAST_LOAD: u8 = 0x35;
-    pub const FIRST_STORE: u8 = 0x36;
-    pub const LAST_STORE: u8 = 0x3e;
-    pub const I32_CONST: u8 = 0x41;
-    pub const I64_CONST: u8 = 0x42;
-    pub const F32_CONST: u8 = 0x43;
-    pub const F64_CONST: u8 = 0x44;
-    /// Also the first of the value opcodes, which have no immediates.
-    pub const I32_EQZ: u8 = 0x45;
-    pub const LAST_VALUE: u8 = 0xc4;
-
-    /// The block type with no parameters or results.
-    pub const EMPTY_BLOCK: u8 = 0x40;
-    /// The bit of an access's alignment that says that a memory index follows.
-    pub const HAS_MEMORY_INDEX: u8 = 0x40;
-}
+use crate::module::{FEATURES, ModuleOffset, opcode};
 
 /// A place in a module's bytes. It can read on to the module's end, so its position is a module offset.
 #[derive(Clone, Copy)]
@@ -131,15 +84,9 @@ impl<'a> Reader<'a> {
         else {
             return self.long();
         };
-        let word = u64::from_le_bytes(window);
-        let last_bytes = !word & 0x80_8080_8080;
-        if last_bytes == 0 {
-            return self.long();
-        }
-        let len = last_bytes.trailing_zeros() / 8 + 1;
+        let Some((value, len)) = opcode::short_number(u64::from_le_bytes(window)) else { return self.long() };
         self.position += len as usize;
-        let word = word & (last_bytes ^ (last_bytes - 1));
-        ((0..5).fold(0, |value, byte| value | word >> byte & 0x7f << (7 * byte)), 7 * len)
+        (value, 7 * len)
     }
 
     #[inline(never)]

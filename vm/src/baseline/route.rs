@@ -3,7 +3,7 @@
 use mimeo_templates::Class;
 
 use super::plan::{Plan, Target, Way};
-use super::reader::opcode::*;
+use crate::module::opcode::*;
 
 #[derive(Clone, Copy)]
 pub enum Route {

@@ -3,8 +3,9 @@
 //! Branching on each opcode would cost as much as compiling it, so a state machine takes one byte at a time with no
 //! branch, and stops only at loops and at rare instructions.
 
-use super::reader::{Reader, opcode::*};
+use super::reader::Reader;
 use crate::module::ModuleOffset;
+use crate::module::opcode::*;
 
 /// Uses are counted for locals below this index, which is what one byte holds.
 pub const COUNTED_LOCALS: usize = 128;

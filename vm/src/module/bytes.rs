@@ -7,7 +7,7 @@ use std::io::{self, Read};
 use std::ops::Deref;
 
 use super::MAX_MODULE_SIZE;
-use crate::sys::Buffer;
+use crate::sys::{Buffer, Threads};
 
 /// From this size on, huge pages save more in page faults than they cost.
 const LARGE: u64 = 1 << 20;
@@ -21,8 +21,8 @@ enum Storage {
 }
 
 impl ModuleBytes {
-    /// Reads a file, or a pipe, to its end or to just past [`MAX_MODULE_SIZE`], on up to `threads` threads.
-    pub fn read(file: File, threads: impl FnOnce() -> usize) -> io::Result<Self> {
+    /// Reads a file, or a pipe, to its end or to just past [`MAX_MODULE_SIZE`].
+    pub fn read(file: File, threads: Threads) -> io::Result<Self> {
         let metadata = file.metadata()?;
         let limit = MAX_MODULE_SIZE as u64 + 1;
         if metadata.is_file() && metadata.len() >= LARGE {

@@ -2,9 +2,10 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use wasmparser::{FuncToValidate, FuncValidatorAllocations, FunctionBody, ValidatorResources};
+use wasmparser::{FuncToValidate, FuncValidatorAllocations, ValidatorResources};
 
-use super::{DefinedFuncIndex, FEATURES, InvalidModule, Module};
+use super::{DefinedFuncIndex, FEATURES, InvalidModule, Module, feed};
+use crate::sys::Threads;
 
 /// The largest function body, in bytes; the limit that web browsers share.
 const MAX_BODY_SIZE: u32 = 7_654_321;
@@ -15,7 +16,7 @@ const BYTES_PER_BATCH: usize = 16 << 10;
 
 impl Module {
     /// Validates every function body, on as many threads as `threads` allows, and reports the first fault.
-    pub fn validate(&mut self, threads: impl FnOnce() -> usize) -> Result<(), InvalidModule> {
+    pub fn validate(&mut self, threads: Threads) -> Result<(), InvalidModule> {
         let Some(resources) = &self.unchecked else { return Ok(()) };
         let batch = (self.bodies.len() * BYTES_PER_BATCH / self.code_size().max(1)).max(1);
         let next = AtomicUsize::new(0);
@@ -36,9 +37,7 @@ impl Module {
                 }
             }
         };
-        let wanted = self.code_size() / BYTES_PER_THREAD;
-        let threads = if wanted > 1 { wanted.min(threads()) } else { 1 };
-        let faults = crate::sys::on_threads(threads, "mimeo-validate", work);
+        let faults = threads.run(self.code_size() / BYTES_PER_THREAD, "mimeo-validate", work);
         let first_fault = faults.into_iter().flatten().min_by_key(InvalidModule::offset);
         first_fault.map_or(Ok(()), Err)?;
         self.unchecked = None;
@@ -58,7 +57,7 @@ impl Module {
         }
         let function = FuncToValidate { resources, index: index.0, ty: self.functions[index].0, features: FEATURES };
         let mut validator = function.into_validator(std::mem::take(allocations));
-        let result = validator.validate(&FunctionBody::new(self.reader(span)));
+        let result = feed::validate(&mut validator, self.slice(span), span.start.0.into());
         *allocations = validator.into_allocations();
         result.map_err(|error| InvalidModule::from(error).in_function(index))
     }

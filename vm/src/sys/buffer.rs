@@ -6,7 +6,7 @@ use std::io;
 use std::ops::{Deref, DerefMut};
 use std::sync::{Mutex, PoisonError};
 
-use super::{HUGE_PAGE, Reservation};
+use super::{HUGE_PAGE, Reservation, Threads};
 
 /// Bytes that are filled with far fewer page faults than a `Vec` takes.
 pub struct Buffer {
@@ -17,15 +17,14 @@ pub struct Buffer {
 
 impl Buffer {
     /// The first `len` bytes of a file. Clearing and filling the pages is all processor time, so threads share it.
-    pub fn read(file: &File, len: usize, threads: impl FnOnce() -> usize) -> io::Result<Self> {
+    pub fn read(file: &File, len: usize, threads: Threads) -> io::Result<Self> {
         const MOST_THREADS: usize = 4;
         let mut buffer = Self::zeroed(len)?;
         let pages = Mutex::new(buffer.chunks_mut(HUGE_PAGE).zip((0..).step_by(HUGE_PAGE)));
         let next = || pages.lock().unwrap_or_else(PoisonError::into_inner).next();
         let work = || std::iter::from_fn(next).try_for_each(|(page, offset)| read_at(file, page, offset));
         let wanted = if cfg!(unix) { (len / HUGE_PAGE).min(MOST_THREADS) } else { 1 };
-        let threads = if wanted > 1 { wanted.min(threads()) } else { 1 };
-        super::on_threads(threads, "mimeo-read", work).into_iter().collect::<io::Result<()>>()?;
+        threads.run(wanted, "mimeo-read", work).into_iter().collect::<io::Result<()>>()?;
         Ok(buffer)
     }
 

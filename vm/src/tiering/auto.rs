@@ -46,8 +46,8 @@ enum Step {
 impl Auto {
     pub fn new(settings: &Settings) -> Self {
         let backend = Arc::new(Backend::new(settings));
-        let waits = settings.tier_up_sync || settings.background_threads == Some(0);
-        let queue = (!waits).then(|| Queue::new(backend.clone(), settings.background_threads));
+        let waits = settings.tier_up_sync || settings.threads.background == Some(0);
+        let queue = (!waits).then(|| Queue::new(backend.clone(), settings.threads));
         Self { backend, queue, threshold: settings.tier_up_threshold }
     }
 

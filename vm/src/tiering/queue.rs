@@ -6,7 +6,7 @@ use super::backend::{Backend, with_module};
 use super::state::{Heat, ModuleState, Progress};
 use crate::module::{DefinedFuncIndex, ModuleOffset};
 use crate::native::{CodeAddress, ModuleCode};
-use crate::sys::{self, fork};
+use crate::sys::{Threads, fork};
 
 /// Cranelift recurses over some expressions.
 const STACK_SIZE: usize = 8 << 20;
@@ -43,7 +43,7 @@ impl Task {
 /// Starts threads as tasks need them. Nothing waits for them: each ends by itself once the queue is dropped.
 pub struct Queue {
     backend: Arc<Backend>,
-    most_threads: Option<usize>,
+    threads: Threads,
     /// The child of a `fork` replaces it, as a thread that is gone may have held its lock.
     current: Mutex<Arc<Shared>>,
 }
@@ -63,12 +63,12 @@ struct State {
 }
 
 impl Queue {
-    pub fn new(backend: Arc<Backend>, most_threads: Option<usize>) -> Self {
-        Self { backend, most_threads, current: Mutex::new(Shared::new()) }
+    pub fn new(backend: Arc<Backend>, threads: Threads) -> Self {
+        Self { backend, threads, current: Mutex::new(Shared::new()) }
     }
 
     fn most_threads(&self) -> usize {
-        self.most_threads.unwrap_or_else(|| (sys::processors() - 1).min(MOST_THREADS))
+        self.threads.background.unwrap_or_else(|| self.threads.most_beside().min(MOST_THREADS))
     }
 
     pub fn push(&self, task: Task) {
@@ -89,7 +89,7 @@ impl Queue {
             let (shared, backend) = (shared.clone(), self.backend.clone());
             let thread = std::thread::Builder::new().name("mimeo-optimize".into()).stack_size(STACK_SIZE);
             // If no thread can start, the program goes on in the baseline, and the next task tries again.
-            state.threads += usize::from(thread.spawn(move || shared.work(&backend)).is_ok());
+            state.threads += usize::from(self.threads.detach(thread, move || shared.work(&backend)));
         }
     }
 }

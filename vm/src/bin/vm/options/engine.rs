@@ -140,6 +140,7 @@ impl Compilers {
         config
             .tier(self.tier())
             .opt_level([OptLevel::None, OptLevel::Speed, OptLevel::Full][usize::from(self.opt_level)])
+            .spread_threads(true)
             .templates(!self.no_templates)
             .guard_memories(!self.checked_bounds)
             .devirtualize(!self.no_devirtualize);
