@@ -263,7 +263,8 @@ impl<B: Backend> Function<'_, B> {
         self.pass((0..call.param_count() as u8).map(Place::Int), param_register::<B>, &mut moves);
         self.prepare_for_call();
         self.shuffle(&mut moves);
-        B::call_through(&mut self.asm, Transfer::Call, self.code.stub_cell(Stub::Runtime(call)));
+        let stub = Stub::runtime(call, immediates, &self.code.settings);
+        B::call_through(&mut self.asm, Transfer::Call, self.code.stub_cell(stub));
         self.note_call();
         self.recover_from_call();
         if uses_fuel {

@@ -102,8 +102,22 @@ pub struct ModuleCode {
     space: Arc<Reservation>,
     regions: Regions,
     writer: Mutex<Writer>,
-    /// In order of address.
-    installed: RwLock<Vec<Arc<FunctionCode>>>,
+    installed: RwLock<Installed>,
+}
+
+/// Every version of every function, in order of address.
+#[derive(Default)]
+struct Installed {
+    /// Kept apart, so that a search touches few cache lines.
+    starts: Vec<CodeAddress>,
+    functions: Vec<Arc<FunctionCode>>,
+}
+
+impl Installed {
+    fn push(&mut self, code: Arc<FunctionCode>) {
+        self.starts.push(code.start);
+        self.functions.push(code);
+    }
 }
 
 /// Positions in the reservation.
@@ -296,14 +310,14 @@ impl ModuleCode {
     /// The function that holds the byte at `address`. For a return address, ask for the byte before it.
     pub fn function_at(&self, address: usize) -> Option<Arc<FunctionCode>> {
         let installed = self.installed.read().unwrap_or_else(PoisonError::into_inner);
-        let code = &installed[installed.partition_point(|code| code.start.0 <= address).checked_sub(1)?];
+        let code = &installed.functions[installed.starts.partition_point(|start| start.0 <= address).checked_sub(1)?];
         (address - code.start.0 < code.len as usize).then(|| code.clone())
     }
 
     /// Every version of every function, in order of address.
     pub fn installed(&self) -> Vec<Arc<FunctionCode>> {
         let _no_fork = sys::fork::postpone();
-        self.installed.read().unwrap_or_else(PoisonError::into_inner).clone()
+        self.installed.read().unwrap_or_else(PoisonError::into_inner).functions.clone()
     }
 
     /// What the target of a relocation is, if it lies in this module's reservation.

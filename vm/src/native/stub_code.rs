@@ -3,17 +3,18 @@
 use std::mem::offset_of;
 
 #[cfg(target_arch = "aarch64")]
-use mimeo_templates::aarch64::{flow, stubs as snippets};
+use mimeo_templates::aarch64::{bulk, flow, stubs as snippets};
 #[cfg(target_arch = "x86_64")]
-use mimeo_templates::x86_64::{flow, stubs as snippets};
+use mimeo_templates::x86_64::{bulk, flow, stubs as snippets};
 use mimeo_templates::{Code, Condition, Reg};
 
 use super::dispatch::{self, Arguments, Dispatcher};
 use super::entry::Entry;
 use super::hot::{self, Registers};
-use super::{Stub, abi};
+use super::{RuntimeCall, Stub, abi};
+use crate::module::MemoryIndex;
 use crate::runtime::RawVal;
-use crate::runtime::context::{ContextOffset, HostImport, StoreOffset};
+use crate::runtime::context::{ContextLayout, ContextOffset, HostImport, StoreOffset};
 
 /// The integer registers that a call into Rust may change or that on-stack replacement restores, scratch aside.
 #[cfg(target_arch = "x86_64")]
@@ -54,10 +55,9 @@ pub(super) fn assemble(base: usize) -> StubCode {
             Stub::PlainImport => writer.plain_import(stubs[Stub::Import.index()]),
             Stub::Resolve => writer.dispatch(dispatch::resolve, switch),
             Stub::Hot => writer.hot(),
-            Stub::Runtime(call) => {
-                snippets::aim(&mut writer.code, call.handler() as usize as i64);
-                writer.call_handler();
-            }
+            Stub::ShortCopy => writer.short_bulk(bulk::copy, RuntimeCall::MemoryCopy),
+            Stub::ShortFill => writer.short_bulk(bulk::fill, RuntimeCall::MemoryFill),
+            Stub::Runtime(call) => writer.runtime_call(call),
         }
     }
     let switch_return = switch + snippets::SWITCH_CONTEXT_BACK as usize;
@@ -66,6 +66,12 @@ pub(super) fn assemble(base: usize) -> StubCode {
 
 /// A register with its place in the room that a stub sets aside.
 type Saved = (u8, usize);
+
+/// A snippet that takes the places of a memory's base and length in the context.
+#[cfg(target_arch = "x86_64")]
+type BulkSnippet = fn(&mut Code, i32, i32);
+#[cfg(target_arch = "aarch64")]
+type BulkSnippet = fn(&mut Code, u32, i32, i32);
 
 struct Writer {
     code: Code,
@@ -112,6 +118,22 @@ impl Writer {
             self.here()
         };
         flow::jump_if(&mut self.code, Condition::Equal, general.wrapping_sub(origin) as _);
+        self.call_handler();
+    }
+
+    /// Leaves to `call` what `snippet` refuses.
+    fn short_bulk(&mut self, snippet: BulkSnippet, call: RuntimeCall) {
+        let view = ContextLayout::memory(MemoryIndex(0));
+        let (base, len) = (view.base.0, view.len.0);
+        #[cfg(target_arch = "x86_64")]
+        snippet(&mut self.code, base, len);
+        #[cfg(target_arch = "aarch64")]
+        snippet(&mut self.code, base.unsigned_abs() / 4096, base % 4096, len % 4096);
+        self.runtime_call(call);
+    }
+
+    fn runtime_call(&mut self, call: RuntimeCall) {
+        snippets::aim(&mut self.code, call.handler() as usize as i64);
         self.call_handler();
     }
 

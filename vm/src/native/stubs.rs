@@ -8,6 +8,7 @@ use super::entry::Entry;
 use super::stub_code::{self, StubCode};
 use super::{CodeAddress, RuntimeCall, shortcut};
 use crate::module::Signature;
+use crate::settings::Settings;
 use crate::sys::{CodeMemory, Reservation, fork};
 
 /// Bytes below the entry trampoline's frame record.
@@ -35,16 +36,31 @@ pub enum Stub {
     ///
     /// It preserves every register but the flags and `r11`, or `x16`, `x17` and `x30`, and it never collects.
     Hot,
+    /// [`RuntimeCall::MemoryCopy`] within memory 0, which does a short copy without leaving the guest.
+    ShortCopy,
+    /// The same for [`RuntimeCall::MemoryFill`].
+    ShortFill,
     Runtime(RuntimeCall),
 }
 
 impl Stub {
-    const FIXED: [Self; 5] = [Self::Compile, Self::Import, Self::PlainImport, Self::Resolve, Self::Hot];
+    const FIXED: [Self; 7] =
+        [Self::Compile, Self::Import, Self::PlainImport, Self::Resolve, Self::Hot, Self::ShortCopy, Self::ShortFill];
     pub(super) const COUNT: usize = Self::FIXED.len() + RuntimeCall::ALL.len();
 
     /// The stub through which to call an import with this signature.
     pub fn import(signature: &Signature) -> Self {
         if shortcut::suits(signature) { Self::PlainImport } else { Self::Import }
+    }
+
+    /// The stub through which to make a runtime call with these immediates. Only the runtime can charge fuel.
+    pub fn runtime(call: RuntimeCall, immediates: &[impl Copy + Into<u64>], settings: &Settings) -> Self {
+        match call {
+            _ if settings.fuel || immediates.iter().any(|&immediate| immediate.into() != 0) => Self::Runtime(call),
+            RuntimeCall::MemoryCopy => Self::ShortCopy,
+            RuntimeCall::MemoryFill => Self::ShortFill,
+            _ => Self::Runtime(call),
+        }
     }
 
     /// Where the stub is. It stays there for the life of the process, at any distance from a module's code.
@@ -66,6 +82,8 @@ impl Stub {
             Self::PlainImport => 2,
             Self::Resolve => 3,
             Self::Hot => 4,
+            Self::ShortCopy => 5,
+            Self::ShortFill => 6,
             Self::Runtime(call) => Self::FIXED.len() + call as usize,
         }
     }

@@ -185,7 +185,8 @@ impl Translator<'_, '_> {
             self.store_fuel();
         }
         let signature = self.signature_ref(signature(&[ValType::I64; 6][..arguments.len()], &[ValType::I64]));
-        let callee = Callee::Symbol(Symbol::Cell(self.code.stub_cell(Stub::Runtime(call))));
+        let stub = Stub::runtime(call, immediates, &self.code.settings);
+        let callee = Callee::Symbol(Symbol::Cell(self.code.stub_cell(stub)));
         let result =
             self.emit_call(callee, signature, &arguments, self.scope.filter(|_| call == RuntimeCall::Throw))[0];
         if call.charges_fuel() {
