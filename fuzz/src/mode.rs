@@ -30,14 +30,23 @@ pub struct Mode {
     opt_level: u8,
     threshold: Option<u32>,
     checked_bounds: bool,
+    low_memory: bool,
     gc_stress: bool,
 }
 
 impl Mode {
     /// One tier with its default settings.
     pub fn of(tier: Tier) -> Self {
-        let features = Features::host();
-        Self { tier, templates: true, features, opt_level: 2, threshold: None, checked_bounds: false, gc_stress: false }
+        Self {
+            tier,
+            templates: true,
+            features: Features::host(),
+            opt_level: 2,
+            threshold: None,
+            checked_bounds: false,
+            low_memory: true,
+            gc_stress: false,
+        }
     }
 
     /// The baseline with every value opcode sent through its helper.
@@ -71,6 +80,7 @@ impl Mode {
         let vary = |mode: Self, bits: u8| Self {
             gc_stress: bits & 1 != 0,
             checked_bounds: bits & 6 == 6,
+            low_memory: bits & 6 != 4,
             features: if bits & 0x18 == 0x18 { Features::NONE } else { mode.features },
             opt_level: [2, 2, 2, 2, 2, 1, 1, 0][usize::from(bits >> 5)],
             ..mode
@@ -90,6 +100,7 @@ impl Mode {
     pub fn config(self, rules: Rules) -> Config {
         let mut config = Config::new();
         config.tier(self.tier).templates(self.templates).guard_memories(!self.checked_bounds).gc_stress(self.gc_stress);
+        config.low_memory(self.low_memory);
         config.cpu_features(self.feature_list().parse().expect("the names are those of the features"));
         config.opt_level([OptLevel::None, OptLevel::Speed, OptLevel::Full][usize::from(self.opt_level)]);
         config.deterministic(rules.deterministic).consume_fuel(rules.fuel.is_some());
@@ -118,6 +129,7 @@ impl fmt::Display for Mode {
             (!self.templates).then(|| "--no-templates".to_owned()),
             (self.features != Features::host()).then(|| format!("--cpu-features {}", self.feature_list())),
             self.checked_bounds.then(|| "--checked-bounds".to_owned()),
+            (!self.low_memory).then(|| "--no-low-memory".to_owned()),
             self.gc_stress.then(|| "--gc-stress".to_owned()),
         ];
         write!(out, "{}", options.into_iter().flatten().collect::<Vec<_>>().join(" "))

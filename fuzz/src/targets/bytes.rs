@@ -1,16 +1,23 @@
 //! Arbitrary bytes through loading and through every tier's translation.
 
 use mimeo::{Engine, Module, Tier, Validation};
+use wasmparser::{Validator, WasmFeatures};
 
 use super::smith;
 use crate::{Mode, Rules};
 
-/// Every tier must take what eager validation takes, and lazy validation must refuse what it refuses.
+/// What Mimeo claims to run.
+const FEATURES: WasmFeatures = WasmFeatures::WASM3.union(WasmFeatures::LEGACY_EXCEPTIONS).union(WasmFeatures::THREADS);
+
+/// Eager validation must agree with wasmparser alone. Every tier must take what it takes, and lazy validation must
+/// refuse what it refuses.
 pub fn bytes(input: &[u8]) {
     // A fuzzer is slow to find valid modules by itself, so input without the magic number describes a damaged one.
     let module = if input.starts_with(b"\0asm") { input.to_vec() } else { damaged_module(input) };
     let rules = Rules { deterministic: input.len() & 1 != 0, fuel: (input.len() & 2 != 0).then_some(0) };
     let is_valid = compile(&module, Mode::of(Tier::Interpreter), rules, Validation::Eager).is_ok();
+    let is_valid_alone = Validator::new_with_features(FEATURES).validate_all(&module).is_ok();
+    assert_eq!(is_valid, is_valid_alone, "wasmparser disagrees about {:?}", module.escape_ascii().to_string());
     let baseline = Mode::of(Tier::Baseline);
     for mode in [
         baseline,

@@ -80,3 +80,68 @@ fn visit_frequent<'a, V: VisitOperator<'a>>(visitor: &mut V, window: [u8; 8]) ->
         _ => None,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use wasmparser::{FuncToValidate, FunctionBody};
+
+    use super::*;
+    use crate::module::Module;
+
+    /// Every length of number, the limits of each range, and each alignment and flag of an access.
+    const IMMEDIATES: [&[u8]; 22] = [
+        &[],
+        &[0],
+        &[1],
+        &[0x40, 0x0b],
+        &[0x7f],
+        &[0x80, 0],
+        &[0x81, 0x80, 0x80, 0x80, 0],
+        &[0xff, 0xff, 0xff, 0xff, 0x07],
+        &[0x80, 0x80, 0x80, 0x80, 0x08],
+        &[0x80, 0x80, 0x80, 0x80, 0x10],
+        &[0x80, 0x80, 0x80, 0x80, 0x78],
+        &[0x80, 0x80, 0x80, 0x80, 0x80, 0],
+        &[0, 0],
+        &[1, 0x80, 1],
+        &[2, 0],
+        &[3, 0],
+        &[4, 0],
+        &[0, 0xff, 0xff, 0xff, 0xff, 0x0f],
+        &[0, 0x80, 0x80, 0x80, 0x80, 0x10],
+        &[0, 0x80, 0x80, 0x80, 0x80, 0x80, 0],
+        &[0x40, 0, 0],
+        &[0x40, 1, 0],
+    ];
+    /// Local 0 is an `i32`, and local 1 an `i64`.
+    const OPERANDS: [&[u8]; 7] = [&[], &[0], &[1], &[0, 0], &[0, 1], &[1, 0], &[1, 1]];
+
+    #[test]
+    fn every_first_byte_gets_the_verdict_of_wasmparser_alone() {
+        let mut valid = 0;
+        for memory in ["", "(memory 1)", "(memory i64 1)"] {
+            let text = format!("{memory} (global (mut i32) (i32.const 0)) (func (param i32 i64)) (func (param i64))");
+            let module = Module::decode(wat::parse_str(text).unwrap().into()).unwrap();
+            let resources = module.unchecked.as_ref().unwrap();
+            let validator =
+                || FuncToValidate { resources, index: 0, ty: 0, features: FEATURES }.into_validator(Default::default());
+            for body in (0..=u8::MAX).flat_map(bodies) {
+                let describe = |verdict: Result<()>| verdict.map_err(|error| error.to_string());
+                let alone = describe(validator().validate(&FunctionBody::new(BinaryReader::new(&body, 100))));
+                assert_eq!(describe(validate(&mut validator(), &body, 100)), alone, "{memory} {body:02x?}");
+                valid += usize::from(alone.is_ok());
+            }
+        }
+        assert!(valid > 2000, "only {valid} bodies are valid");
+    }
+
+    /// Bodies with no locals of their own, which store the instruction's result, if any, in one of the parameters.
+    fn bodies(opcode: u8) -> impl Iterator<Item = Vec<u8>> {
+        let starts = OPERANDS.iter().flat_map(move |locals| {
+            let operands: Vec<u8> = locals.iter().flat_map(|&local| [LOCAL_GET, local]).collect();
+            IMMEDIATES.map(|immediates| [&[0], &operands[..], &[opcode], immediates].concat())
+        });
+        let uses: [&[u8]; 3] = [&[], &[LOCAL_SET, 0], &[LOCAL_SET, 1]];
+        starts.flat_map(move |start| uses.map(|usage| [&start, usage, &[NOP; 7], &[END]].concat()))
+    }
+}

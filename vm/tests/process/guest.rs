@@ -5,7 +5,7 @@ use mimeo::{Config, Engine, Func, Instance, Module, Result, Store, Tier, Trap};
 pub const TEXT: &str = r#"(module
   (import "host" "call" (func $host))
   (type $pair (struct (field i32) (field anyref)))
-  (memory 1 2000)
+  (memory (export "memory") 1 2000)
   (data (i32.const 0) "\2a")
   (func (export "load") (param i32) (result i32) (i32.load8_u (local.get 0)))
   (func (export "grow") (param i32) (result i32) (memory.grow (local.get 0)))
@@ -54,6 +54,10 @@ impl Guest {
 
     pub fn call(&mut self, name: &str, argument: i32) -> Result<i32> {
         self.instance.get_typed_func(&mut self.store, name)?.call(&mut self.store, argument)
+    }
+
+    pub fn memory_address(&mut self) -> usize {
+        self.instance.get_memory(&mut self.store, "memory").unwrap().data_ptr(&self.store).addr()
     }
 
     pub fn trap(&mut self, name: &str, argument: i32) -> Trap {

@@ -16,14 +16,17 @@ pub fn trials() -> Vec<Trial> {
         code_runs_with_no_descriptor_left,
         dropping_a_module_returns_its_mappings_and_descriptors,
         a_reused_memory_shows_nothing_of_its_last_user,
+        only_one_memory_lies_low_and_only_if_that_is_asked_for,
     ];
     let need_the_kernel = scenarios![
         memories_are_checked_under_a_limit_on_address_space,
         a_heap_that_the_system_will_not_grow_is_a_trap,
         auto_interprets_where_executable_memory_is_refused,
         ten_thousand_instances_live_at_once,
+        a_spread_thread_may_run_anywhere_again,
     ];
-    // An emulator ignores limits on address space, refuses system call filters, and tracks every reserved page.
+    // An emulator ignores limits on address space, refuses system call filters, tracks every reserved page, and
+    // cannot start a thread after a `fork`.
     trials.extend(unless_emulated(need_the_kernel));
     trials
 }
@@ -140,6 +143,35 @@ fn a_reused_memory_shows_nothing_of_its_last_user() {
             }
         }
     }
+}
+
+fn only_one_memory_lies_low_and_only_if_that_is_asked_for() {
+    let is_low = |guest: &mut Guest| guest.memory_address() < 1 << 31;
+    assert!(!is_low(&mut Guest::new(&engine(Tier::Auto))));
+    let tier = if cfg!(feature = "cranelift") { Tier::Optimized } else { Tier::Baseline };
+    let engine = Engine::new(Config::new().tier(tier).low_memory(true)).unwrap();
+    // The second round finds the place free again.
+    for _ in 0..2 {
+        let module = Module::new(&engine, TEXT).unwrap();
+        let mut pair = [Guest::of(&module, || ()), Guest::of(&module, || ())];
+        assert_eq!(pair.each_mut().map(is_low), [cfg!(target_arch = "x86_64"), false]);
+        // Each starts from one page, which it would not if the other's code reached its memory.
+        pair.iter_mut().for_each(Guest::exercise);
+    }
+}
+
+fn a_spread_thread_may_run_anywhere_again() {
+    let engine = Engine::new(Config::new().spread_threads(true).tier_up_threshold(1)).unwrap();
+    let mut guest = Guest::new(&engine);
+    while cfg!(feature = "cranelift") && engine.statistics().optimized_functions == 0 {
+        assert_eq!(guest.call("double", 4).unwrap(), 8);
+    }
+    let allowed = |task: fs::DirEntry| {
+        let status = fs::read_to_string(task.path().join("status")).unwrap();
+        status.lines().find(|line| line.starts_with("Cpus_allowed:")).unwrap().to_owned()
+    };
+    let masks: Vec<_> = fs::read_dir("/proc/self/task").unwrap().map(|task| allowed(task.unwrap())).collect();
+    assert!(masks.iter().all(|mask| *mask == masks[0]), "{masks:?}");
 }
 
 fn dropping_a_module_returns_its_mappings_and_descriptors() {

@@ -6,13 +6,12 @@ use cranelift_codegen::ir::{InstBuilder, MemFlagsData, Value};
 
 use super::Translator;
 use super::context::Region;
-use crate::module::TypeIndex;
 use crate::module::object_layout::{ARRAY_ELEMENTS_OFFSET, ARRAY_LENGTH_OFFSET, array_size};
+use crate::module::{DefinedType, TypeIndex};
 use crate::native::RuntimeCall;
 use crate::runtime::Trap;
-use crate::runtime::context::StoreOffset;
 
-/// The longest array of constant length that `array.new` fills without the runtime.
+/// The longest array of constant length that `array.new` fills without a loop.
 const LONGEST_INLINE: u64 = 16;
 
 impl Translator<'_, '_> {
@@ -24,9 +23,7 @@ impl Translator<'_, '_> {
         if let Some(len) = self.as_constant(len).filter(|&len| len <= LONGEST_INLINE && self.fuel.is_none()) {
             return self.array_of(ty, &vec![value; len as usize]);
         }
-        self.set_store_field(Region::Call, StoreOffset::overflow(0), value);
-        self.push(len);
-        self.array_from_runtime(RuntimeCall::ArrayNew, &[ty.0])
+        self.filled_array(ty, value, len)
     }
 
     /// An instruction that makes an array of the type that is its first immediate.
@@ -40,9 +37,8 @@ impl Translator<'_, '_> {
         let ty = &self.module.types[ty];
         let storage = ty.element().storage;
         let size = self.i64(array_size(storage, elements.len() as u32));
-        let array = self.allocate(ty, size);
-        let (address, len) = (self.object_address(array), self.i32(elements.len() as u32));
-        self.store(Region::FrozenObject, len, address, ARRAY_LENGTH_OFFSET as i32);
+        let len = self.i32(elements.len() as u32);
+        let (array, address) = self.allocate_array(ty, size, len);
         for (index, &value) in (0..).zip(elements) {
             self.write_storage(
                 storage,
@@ -55,7 +51,15 @@ impl Translator<'_, '_> {
         self.fresh(array, ty)
     }
 
-    fn element_flags(&self) -> MemFlagsData {
+    /// An array of `size` bytes whose elements are not written yet, and its address.
+    pub(super) fn allocate_array(&mut self, ty: &DefinedType, size: Value, len: Value) -> (Value, Value) {
+        let array = self.allocate(ty, size);
+        let address = self.object_address(array);
+        self.store(Region::FrozenObject, len, address, ARRAY_LENGTH_OFFSET as i32);
+        (array, address)
+    }
+
+    pub(super) fn element_flags(&self) -> MemFlagsData {
         self.regions.flags(Region::Element)
     }
 
@@ -87,11 +91,5 @@ impl Translator<'_, '_> {
         let [array, index, value] = self.pop_array();
         let address = self.checked_element(array, index, storage.size());
         self.write_storage(storage, self.element_flags(), value, address, ARRAY_ELEMENTS_OFFSET);
-    }
-
-    pub(super) fn array_fill(&mut self) {
-        let [array, to, value, len] = self.pop_array();
-        self.set_store_field(Region::Call, StoreOffset::overflow(0), value);
-        self.call_runtime(RuntimeCall::ArrayFill, &[array, to, len], &[]);
     }
 }

@@ -1,5 +1,6 @@
 //! Translates a function, with the callees that it inlines, to Cranelift IR in one pass.
 
+mod array_ranges;
 mod arrays;
 mod bulk;
 mod calls;

@@ -103,8 +103,8 @@ impl Translator<'_, '_> {
 
             StructSet { struct_type_index, field_index } => self.struct_set(TypeIndex(struct_type_index), field_index),
             ArraySet { array_type_index } => self.array_set(TypeIndex(array_type_index)),
-            ArrayFill { .. } => self.array_fill(),
-            ArrayCopy { .. } => _ = self.runtime_instruction(RuntimeCall::ArrayCopy, &[]),
+            ArrayFill { array_type_index } => self.array_fill(TypeIndex(array_type_index)),
+            ArrayCopy { array_type_index_dst, .. } => self.array_copy(TypeIndex(array_type_index_dst)),
             ArrayInitData { array_data_index, .. } => {
                 _ = self.runtime_instruction(RuntimeCall::ArrayInitData, &[array_data_index])
             }

@@ -238,7 +238,7 @@ impl Translator<'_, '_> {
     }
 }
 
-fn stored_type(storage: StorageType) -> Type {
+pub fn stored_type(storage: StorageType) -> Type {
     match storage {
         StorageType::I8 => I8,
         StorageType::I16 => I16,

@@ -34,6 +34,7 @@ impl Heap {
     }
 
     /// The heap offsets of `len` elements, with the size of one.
+    #[inline(always)]
     fn elements(&self, array: Ref, start: u32, len: u32) -> Result<(Range<u32>, u32), Trap> {
         checked_range(start.into(), len.into(), self.array_len(array)? as usize, Trap::ArrayOutOfBounds)?;
         let size = self.type_of(array).expect("an array has a type").element().storage.size();
@@ -48,8 +49,11 @@ impl Heap {
     }
 
     fn fill(&mut self, (range, size): (Range<u32>, u32), value: RawVal) -> Result<(), Trap> {
-        let (cell, size) = (value.u128().to_le_bytes(), size as usize);
-        let pattern: [u8; 16] = std::array::from_fn(|index| cell[index & (size - 1)]);
+        let (mut bits, mut width) = (value.u128() & u128::MAX >> (128 - 8 * size), 8 * size);
+        while width < u128::BITS {
+            (bits, width) = (bits | bits << width, 2 * width);
+        }
+        let pattern = bits.to_le_bytes();
         self.write(range, |context, bytes| {
             context.in_pieces(bytes.len(), false, |piece| {
                 let (whole, rest) = bytes[piece].as_chunks_mut();

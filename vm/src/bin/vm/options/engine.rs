@@ -88,6 +88,9 @@ struct Tiering {
     /// Where Cranelift runs
     #[arg(long, value_enum, value_name = "PLACE", default_value_t = Place::Thread)]
     optimizer: Place,
+    /// Put no memory below 2 GiB, where optimized code reaches it faster
+    #[arg(long)]
+    no_low_memory: bool,
     /// Collect garbage at every allocation
     #[arg(long)]
     gc_stress: bool,
@@ -157,7 +160,7 @@ impl EngineOptions {
                 When::Eager => Validation::Eager,
                 When::Lazy => Validation::Lazy,
             })
-            .low_memory(true)
+            .low_memory(!tiering.no_low_memory)
             .tier_up_sync(tiering.tier_up_sync)
             .gc_stress(tiering.gc_stress)
             .consume_fuel(self.fuel().is_some())
