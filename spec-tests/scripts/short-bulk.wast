@@ -19,7 +19,8 @@
       (if (i32.ne
             (i32.load8_u (local.get $start))
             (select
-              (select (local.get $byte) (call $mark_at (i32.add (local.get $from) (local.get $place))) (local.get $byte))
+              (select
+                (local.get $byte) (call $mark_at (i32.add (local.get $from) (local.get $place))) (local.get $byte))
               (call $mark_at (local.get $start))
               (i32.lt_u (local.get $place) (local.get $len))))
         (then (return (i32.const 0))))

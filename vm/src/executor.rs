@@ -125,7 +125,8 @@ impl Executor {
 
     /// Gives a function that prepares each function of a program as its first call would.
     pub fn precompiler(&self, program: &Program) -> Result<Box<dyn Fn(DefinedFuncIndex) -> Result<()> + Send + Sync>> {
-        let code = self.code(program, BoundsMode::expected(&self.settings, &program.blueprint.module))?;
+        let bounds = BoundsMode::expected(&self.settings, &program.blueprint.module, cfg!(target_arch = "x86_64"));
+        let code = self.code(program, bounds)?;
         #[cfg(native)]
         if let Ok(code) = code.clone().downcast::<native::ModuleCode>() {
             return Ok(Box::new(

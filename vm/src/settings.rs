@@ -92,11 +92,6 @@ pub struct Settings {
 impl Settings {
     /// How deep guest calls may nest in deterministic mode.
     pub const DETERMINISTIC_DEPTH: i32 = 10_000;
-
-    /// Whether a memory should be put low. Only x86_64 has displacements that can hold its address.
-    pub fn places_memory_low(&self) -> bool {
-        self.low_memory && cfg!(all(native, target_arch = "x86_64"))
-    }
 }
 
 impl Default for Settings {

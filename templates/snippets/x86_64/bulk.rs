@@ -1,9 +1,10 @@
 //! Copies and fills of up to 512 bytes in memory 0, whose view is in the context.
 //!
 //! Each takes the instruction's operands as the first three arguments, and returns when it is done. For a range that is
-//! longer or out of bounds it goes on to the next snippet with every argument unchanged. Pieces from the two ends overlap
-//! to cover any length. A copy of up to 64 bytes loads them all before it stores one; a longer one goes upwards, and is
-//! refused if its target starts inside its source.
+//! longer or out of bounds it goes on to the next snippet with every argument unchanged. It never touches the stack.
+//!
+//! Pieces from the two ends overlap to cover any length. A copy of up to 64 bytes loads them all before it stores one;
+//! a longer one goes upwards, and is refused if its target starts inside its source.
 
 family! {
     snippets! { x86_64::bulk;

@@ -101,8 +101,8 @@ impl Config {
         guard_memories(enable: bool) => settings.guard_memories;
         /// Puts one memory below 2 GiB on x86_64, where code reaches it faster. Off by default.
         ///
-        /// It suits a process that runs one program. The place goes to the first instance that finds it free, and any
-        /// other instance of the same module has its code compiled a second time.
+        /// It suits a process that runs one program. The place goes to the first module whose instance finds it free,
+        /// until that module is dropped. Its instances that lie elsewhere have their code compiled a second time.
         low_memory(enable: bool) => settings.low_memory;
         /// Gives the same NaN bits and the same limit on call depth on every tier and architecture. Off by default.
         deterministic(enable: bool) => settings.deterministic;

@@ -38,7 +38,7 @@ pub(super) fn claim(signal: Signal, machine: &mut Machine<'_>) -> bool {
         };
         shared.exit_frame.store(usize::MAX, SeqCst);
         // SAFETY: `classify` has found the thread in generated code.
-        let frames = unsafe { walk::backtrace_from(store, machine.pc(), machine.fp()) };
+        let frames = unsafe { walk::backtrace_from(store, stubs().place_of(machine), machine.fp()) };
         let [pc, sp, fp, _] = activation.end(Ending::Failure(Box::new(Failure { cause: trap.into(), frames })));
         machine.redirect(pc, sp, fp);
         true
@@ -73,9 +73,9 @@ fn is_generated(store: &Store, pc: usize) -> bool {
 
 fn classify(store: &Store, activation: &Activation, signal: Signal, machine: &Machine<'_>) -> Option<Trap> {
     let (pc, guard) = (machine.pc(), activation.stack().guest_guard());
-    let code = walk::code_at(store, pc);
     let Signal::Fault { number, address } = signal else {
-        return (code.is_some() && store.context.interrupted.load(Relaxed)).then_some(Trap::Interrupt);
+        let is_in_guest = walk::code_at(store, stubs().place_of(machine)).is_some();
+        return (is_in_guest && store.context.interrupted.load(Relaxed)).then_some(Trap::Interrupt);
     };
     if !is_generated(store, pc) {
         return None;
@@ -86,6 +86,6 @@ fn classify(store: &Store, activation: &Activation, signal: Signal, machine: &Ma
     if is_access && (guard.contains(&address) || no_room_for_signal) {
         return Some(Trap::StackOverflow);
     }
-    let function = code?.function_at(pc)?;
+    let function = walk::code_at(store, pc)?.function_at(pc)?;
     function.tables.trap_at(function.offset_of(pc)).map(|site| site.trap)
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::activation::Activation;
+use super::stubs::stubs;
 use super::walk::{FrameRecord, code_at};
 use super::{FunctionCode, ModuleCode};
 use crate::runtime::Store;
@@ -20,6 +21,11 @@ impl Probe<'_> {
     /// Whether the guest is waiting for the runtime or for a host function.
     pub fn is_in_host(&self) -> bool {
         self.activation.shared().exit_frame.load(Relaxed) != 0
+    }
+
+    /// The instruction that counts as running, unless the guest is waiting.
+    pub fn place(&self) -> Option<usize> {
+        (!self.is_in_host()).then(|| stubs().place_of(self.machine))
     }
 
     /// The return addresses on the guest's stack, innermost first. It takes no lock and allocates nothing.

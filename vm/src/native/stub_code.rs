@@ -1,6 +1,7 @@
 //! Puts the stubs together from their snippets.
 
 use std::mem::offset_of;
+use std::ops::Range;
 
 #[cfg(target_arch = "aarch64")]
 use mimeo_templates::aarch64::{bulk, flow, stubs as snippets};
@@ -36,11 +37,12 @@ pub(super) struct StubCode {
     pub entry: usize,
     pub entry_landing: usize,
     pub switch_return: usize,
+    pub leaves: Vec<Range<usize>>,
 }
 
 /// Assembles the stubs to run at `base`.
 pub(super) fn assemble(base: usize) -> StubCode {
-    let mut writer = Writer { code: Code::new(), base };
+    let mut writer = Writer { code: Code::new(), base, leaves: Vec::new() };
     let switch = writer.here();
     snippets::switch_context(&mut writer.code);
     let entry = writer.here();
@@ -61,7 +63,7 @@ pub(super) fn assemble(base: usize) -> StubCode {
         }
     }
     let switch_return = switch + snippets::SWITCH_CONTEXT_BACK as usize;
-    StubCode { code: writer.code, stubs, entry, entry_landing, switch_return }
+    StubCode { code: writer.code, stubs, entry, entry_landing, switch_return, leaves: writer.leaves }
 }
 
 /// A register with its place in the room that a stub sets aside.
@@ -76,6 +78,7 @@ type BulkSnippet = fn(&mut Code, u32, i32, i32);
 struct Writer {
     code: Code,
     base: usize,
+    leaves: Vec<Range<usize>>,
 }
 
 impl Writer {
@@ -124,11 +127,12 @@ impl Writer {
     /// Leaves to `call` what `snippet` refuses.
     fn short_bulk(&mut self, snippet: BulkSnippet, call: RuntimeCall) {
         let view = ContextLayout::memory(MemoryIndex(0));
-        let (base, len) = (view.base.0, view.len.0);
+        let (start, base, len) = (self.here(), view.base.0, view.len.0);
         #[cfg(target_arch = "x86_64")]
         snippet(&mut self.code, base, len);
         #[cfg(target_arch = "aarch64")]
         snippet(&mut self.code, base.unsigned_abs() / 4096, base % 4096, len % 4096);
+        self.leaves.push(start..self.here());
         self.runtime_call(call);
     }
 

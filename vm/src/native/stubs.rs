@@ -9,6 +9,7 @@ use super::stub_code::{self, StubCode};
 use super::{CodeAddress, RuntimeCall, shortcut};
 use crate::module::Signature;
 use crate::settings::Settings;
+use crate::sys::signals::Machine;
 use crate::sys::{CodeMemory, Reservation, fork};
 
 /// Bytes below the entry trampoline's frame record.
@@ -98,12 +99,23 @@ pub(super) struct Stubs {
     pub entry_landing: usize,
     /// Where a call into another instance returns, to have the pinned register restored.
     pub switch_return: usize,
+    /// The code that works for a guest function with no frame of its own.
+    leaves: Vec<Range<usize>>,
     _pages: Arc<Reservation>,
 }
 
 impl Stubs {
     pub fn addresses(&self) -> impl Iterator<Item = CodeAddress> {
         self.addresses.iter().copied()
+    }
+
+    /// Where a signal has stopped a thread. A stub's work with no frame counts as its caller's call instruction.
+    pub fn place_of(&self, machine: &Machine<'_>) -> usize {
+        match self.leaves.iter().any(|leaf| leaf.contains(&machine.pc())) {
+            // SAFETY: That code leaves the stack and the link register as its call has left them.
+            true => unsafe { machine.return_address() - 1 },
+            false => machine.pc(),
+        }
     }
 }
 
@@ -130,11 +142,11 @@ pub(super) fn generate(for_perf: bool) -> std::io::Result<()> {
     let mut memory = CodeMemory::new(pages.clone(), 0..ROOM, for_perf);
     let _no_fork = fork::postpone();
     let base = memory.next_address();
-    let StubCode { code, stubs, entry, entry_landing, switch_return } = stub_code::assemble(base);
+    let StubCode { code, stubs, entry, entry_landing, switch_return, leaves } = stub_code::assemble(base);
     memory.append(code.bytes())?;
     // SAFETY: The trampoline follows the C convention, and `pages` is kept for as long as the pointer.
     let entry = unsafe { std::mem::transmute::<usize, unsafe extern "C" fn(*mut Entry)>(entry) };
     let (addresses, range) = (stubs.into_iter().map(CodeAddress).collect(), base..base + code.bytes().len());
-    STUBS.get_or_init(|| Stubs { addresses, range, entry, entry_landing, switch_return, _pages: pages });
+    STUBS.get_or_init(|| Stubs { addresses, range, entry, entry_landing, switch_return, leaves, _pages: pages });
     Ok(())
 }

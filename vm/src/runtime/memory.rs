@@ -28,12 +28,12 @@ pub enum BoundsMode {
 impl BoundsMode {
     pub const COUNT: usize = 3;
 
-    /// The mode that an engine's first instance of a module gets, if address space is as expected.
-    pub fn expected(settings: &Settings, module: &Module) -> Self {
-        match settings.guard_memories {
-            false => Self::Checked,
-            true if settings.places_memory_low() && module.defines_32_bit_memory_first() => Self::Low,
-            true => Self::Guarded,
+    /// The mode that a module's first instance is likely to get, on a machine that is x86_64 or is not.
+    pub fn expected(settings: &Settings, module: &Module, on_x86_64: bool) -> Self {
+        match Placement::new(settings, on_x86_64) {
+            _ if !settings.guard_memories => Self::Checked,
+            Placement::LowIfFree if module.defines_32_bit_memory_first() => Self::Low,
+            _ => Self::Guarded,
         }
     }
 
@@ -178,7 +178,7 @@ impl Store {
                 super::LimitExceeded(format!("memory minimum size of {size} pages exceeds memory limits"))
             );
         }
-        let placement = if self.settings.places_memory_low() { Placement::LowIfFree } else { Placement::Anywhere };
+        let placement = Placement::new(&self.settings, cfg!(target_arch = "x86_64"));
         let guarded = (!ty.is_64 && self.settings.guard_memories).then(|| match template {
             Some((template, module)) => template.pages(module, len, placement),
             None => Pages::guarded(0, len, Placement::Anywhere),

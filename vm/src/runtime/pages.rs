@@ -8,6 +8,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::limits::saturate;
+use crate::settings::Settings;
 use crate::sys::{self, HUGE_PAGE, Reservation};
 
 /// Inaccessible bytes below a guarded memory; a multiple of every page size.
@@ -41,6 +42,13 @@ pub(super) enum Placement {
     Anywhere,
     /// At [`low_address`], unless something is in the way.
     LowIfFree,
+}
+
+impl Placement {
+    /// That of a module's own memory 0. Only x86_64 has displacements that can hold a low address.
+    pub fn new(settings: &Settings, on_x86_64: bool) -> Self {
+        if settings.low_memory && on_x86_64 { Self::LowIfFree } else { Self::Anywhere }
+    }
 }
 
 /// How many [`Pages`] exist.

@@ -61,6 +61,13 @@ impl Machine<'_> {
         self.0.gregs[libc::REG_RBP as usize] as usize
     }
 
+    /// # Safety
+    /// The thread must be in a function that has pushed nothing.
+    pub unsafe fn return_address(&self) -> usize {
+        // SAFETY: The caller's promise.
+        unsafe { (self.sp() as *const usize).read() }
+    }
+
     /// The integer registers by name.
     pub fn registers(&self) -> Vec<(String, u64)> {
         let names = "r8 r9 r10 r11 r12 r13 r14 r15 rdi rsi rbp rbx rdx rax rcx rsp rip flags".split(' ');
@@ -87,6 +94,12 @@ impl Machine<'_> {
 
     pub fn fp(&self) -> usize {
         self.0.regs[29] as usize
+    }
+
+    /// # Safety
+    /// The thread must be in a function that has called nothing.
+    pub unsafe fn return_address(&self) -> usize {
+        self.0.regs[30] as usize
     }
 
     /// The integer registers by name.

@@ -66,6 +66,21 @@ fn the_guest_profile_has_stacks_marked_by_tier() {
 }
 
 #[test]
+fn a_short_copy_counts_as_its_function_for_timeouts_and_samples() {
+    let scratch = Scratch::with(
+        "copy.wat",
+        r#"(memory 1) (func $copier (param i32) (loop (memory.copy (i32.const 1001) (i32.const 0) (local.get 0)) (br 0)))
+        (func $main (export "_start") (call $copier (i32.const 512)))"#,
+    );
+    for tier in compiled_tiers() {
+        let outcome = scratch.vm(&format!("--tier {tier} --opt-level 1 --timeout 500ms --stats copy.wat"));
+        outcome.assert_fails(134, &["wasm trap: timeout"]);
+        let after = |heading| outcome.stderr.lines().skip_while(|line| !line.contains(heading)).nth(1).unwrap();
+        assert!(after("hottest").ends_with(" copier") && after("backtrace").contains("copier"), "{outcome:#?}");
+    }
+}
+
+#[test]
 fn a_bad_instruction_in_generated_code_is_reported_and_then_kills_the_process() {
     const BAD_BYTE: u8 = if cfg!(target_arch = "x86_64") { 0x06 } else { 0 };
     let scratch = Scratch::with_command(

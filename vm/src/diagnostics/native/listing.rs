@@ -31,7 +31,7 @@ impl Compiler {
         let default = if target == Target::HOST { settings.cpu_features } else { Features::ALL };
         settings.cpu_features = features.unwrap_or(default);
         settings.for_listing = true;
-        let bounds = if settings.guard_memories { BoundsMode::Guarded } else { BoundsMode::Checked };
+        let bounds = BoundsMode::expected(&settings, module.decoded(), target == Target::X86_64);
         let settings = Arc::new(settings);
         let policy = crate::tiering::compiler(&settings)?;
         let code = ModuleCode::new(module.decoded().clone(), settings, Arc::default(), bounds, policy)?;

@@ -67,7 +67,7 @@ pub fn sample(probe: &Probe<'_>) {
         if let Ok(mut log) = log.try_borrow_mut()
             && let Some(log) = log.as_mut().filter(|log| !log.is_full())
         {
-            let (header, pc) = (log.words.len(), if probe.is_in_host() { 0 } else { probe.machine.pc() });
+            let (header, pc) = (log.words.len(), probe.place().unwrap_or(0));
             log.words.extend([log.start.elapsed().as_micros() as usize, 0, pc]);
             probe.return_addresses().take(MAX_DEPTH).for_each(|address| log.words.push(address));
             log.words[header + 1] = log.words.len() - header - HEADER_WORDS;

@@ -1,7 +1,7 @@
 //! Loads a value that is extended straight into a 64-bit register.
 //!
 //! A narrow load fills its whole register, but Cranelift extends the result again, which adds a cycle to each step of a
-//! pointer chase or of an interpreter's dispatch. Doing this before its optimizations would keep them from merging loads.
+//! pointer chase or of an interpreter's dispatch. Doing this earlier would keep Cranelift from merging the loads.
 
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::types::{I8, I16, I32, I64};

@@ -14,7 +14,9 @@ use crate::native::RuntimeCall;
 use crate::runtime::context::StoreOffset;
 
 /// The most elements for which a loop beats a call to the runtime.
-const LONGEST_LOOP: i64 = 48;
+const LONGEST_LOOP: u64 = 48;
+/// The most such loops in a function. Each takes Cranelift about ten times as long as a call does.
+pub const MOST_LOOPS: u32 = 32;
 
 impl Translator<'_, '_> {
     /// An array of `len` copies of `value`.
@@ -82,12 +84,14 @@ impl Translator<'_, '_> {
         general: impl FnOnce(&mut Self),
     ) {
         // Only the runtime charges fuel for elements.
-        if self.fuel.is_some() || self.cold {
+        let is_allowed = self.fuel.is_none() && self.array_loops_left > 0;
+        if !is_allowed || self.cold || self.as_constant(len).is_some_and(|len| len > LONGEST_LOOP) {
             return general(self);
         }
+        self.array_loops_left -= 1;
         self.open(Kind::Block, &[], results);
         let (is_short, otherwise) =
-            (self.ins().icmp_imm_u(IntCC::UnsignedLessThanOrEqual, len, LONGEST_LOOP), self.new_block());
+            (self.ins().icmp_imm_u(IntCC::UnsignedLessThanOrEqual, len, LONGEST_LOOP.cast_signed()), self.new_block());
         self.continue_if(is_short, otherwise);
         short(self, otherwise);
         self.end_arm();
@@ -96,7 +100,7 @@ impl Translator<'_, '_> {
         self.close();
     }
 
-    /// Goes on if the array has `len` elements from `start`, and gives the address [`ARRAY_ELEMENTS_OFFSET`] below them.
+    /// Goes on if the array has `len` elements from `start`. Gives the address [`ARRAY_ELEMENTS_OFFSET`] below them.
     fn continue_if_within(
         &mut self,
         storage: StorageType,

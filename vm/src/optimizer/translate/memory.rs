@@ -14,6 +14,9 @@ use crate::optimizer::trap_codes;
 use crate::runtime::context::ContextLayout;
 use crate::runtime::{BoundsMode, TRAILING_GUARD, Trap, low_address};
 
+/// What a listing shows for [`low_address`], so that it is the same in every process.
+const LISTED_LOW_ADDRESS: u32 = 0x4000_0000;
+
 fn memory_of(memarg: MemArg) -> MemoryIndex {
     let MemArgTarget::Memory(memory) = memarg.target else { unreachable!("validation admits only memories") };
     MemoryIndex(memory)
@@ -65,7 +68,8 @@ impl Translator<'_, '_> {
             self.regions.flags(Region::Memory).with_trap_code(Some(trap_codes::encode(Trap::MemoryOutOfBounds)));
         // A constant index is better added to the pinned register, one copy of which serves many accesses.
         if self.code.bounds == BoundsMode::Low && memory.0 == 0 && faults_outside && constant.is_none() {
-            return Address { pointer: index, offset: (low_address() + offset as u32).cast_signed(), flags };
+            let base = if self.code.settings.for_listing { LISTED_LOW_ADDRESS } else { low_address() };
+            return Address { pointer: index, offset: (base + offset as u32).cast_signed(), flags };
         }
         let base = match self.code.layout.pins_memory && memory.0 == 0 {
             true => self.pinned,

@@ -141,6 +141,7 @@ struct Translator<'a, 'f> {
 
     /// Bytes of callees that may still be inlined.
     inlining_allowance: u32,
+    array_loops_left: u32,
     bodies: HashMap<DefinedFuncIndex, Rc<Body<'a>>>,
     /// The variables of inlined calls that have ended, by type and by whether they are managed.
     spare_variables: HashMap<(ir::Type, bool), Vec<Variable>>,
@@ -180,6 +181,7 @@ impl<'a, 'f> Translator<'a, 'f> {
             facts: Facts::default(),
             managed: EntitySet::new(),
             inlining_allowance: inline::allowance(request),
+            array_loops_left: array_ranges::MOST_LOOPS,
             bodies: HashMap::new(),
             spare_variables: HashMap::new(),
             signatures: HashMap::new(),

@@ -68,6 +68,9 @@ pub struct Compilers {
     /// Check every memory access explicitly, in place of guard pages
     #[arg(long)]
     checked_bounds: bool,
+    /// Put no memory below 2 GiB, where optimized code reaches it faster
+    #[arg(long)]
+    no_low_memory: bool,
     /// The optional instructions that generated code may use [default: host]
     #[arg(long, value_name = "host|none|LIST")]
     pub cpu_features: Option<CpuFeatures>,
@@ -88,9 +91,9 @@ struct Tiering {
     /// Where Cranelift runs
     #[arg(long, value_enum, value_name = "PLACE", default_value_t = Place::Thread)]
     optimizer: Place,
-    /// Put no memory below 2 GiB, where optimized code reaches it faster
+    /// Leave it to the system to move a new thread to an idle processor
     #[arg(long)]
-    no_low_memory: bool,
+    no_spread_threads: bool,
     /// Collect garbage at every allocation
     #[arg(long)]
     gc_stress: bool,
@@ -143,7 +146,7 @@ impl Compilers {
         config
             .tier(self.tier())
             .opt_level([OptLevel::None, OptLevel::Speed, OptLevel::Full][usize::from(self.opt_level)])
-            .spread_threads(true)
+            .low_memory(!self.no_low_memory)
             .templates(!self.no_templates)
             .guard_memories(!self.checked_bounds)
             .devirtualize(!self.no_devirtualize);
@@ -160,7 +163,7 @@ impl EngineOptions {
                 When::Eager => Validation::Eager,
                 When::Lazy => Validation::Lazy,
             })
-            .low_memory(!tiering.no_low_memory)
+            .spread_threads(!tiering.no_spread_threads)
             .tier_up_sync(tiering.tier_up_sync)
             .gc_stress(tiering.gc_stress)
             .consume_fuel(self.fuel().is_some())
