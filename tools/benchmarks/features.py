@@ -1,4 +1,4 @@
-"""Times the features that WebAssembly 3.0 adds, from cold."""
+"""Times allocation, exceptions, tail calls and bulk operations, from cold."""
 import sys
 from pathlib import Path
 
@@ -11,6 +11,8 @@ JOBS: list[tuple[str, int, int]] = [
     ("live-set", 20_000_000, 20_000_000 + 0x200000),
     ("throw", 200_000, 600_000),
     ("tail-calls", 200_000_000, 1_400_000_000),
+    ("short-arrays", 10_000_000, 10_000_000),
+    ("short-copies", 50_000_000, 50_000_000),
 ]
 # Enough trees of 16-byte nodes to allocate 10 GB.
 CHURN: int = 10**10 // (16 * NODES_PER_TREE) + 1
