@@ -15,7 +15,7 @@ COMPARISONS: list[str] = [
     "vm --kind long --vs node,winch,cranelift --runs 3",
     "vm --kind long --vs cached --runs 3",
     "baseline --kind long --vs liftoff --runs 3",
-    "baseline --wasm2 --kind long --vs winch-cached",
+    "vm --kind long --vs baseline --runs 3",
     "baseline --wasm2 --kind short --vs wasmi,node,winch --runs 5",
     "vm --wasm2 --kind short --vs baseline --runs 5",
     "interpreter --wasm2 --kind long --vs wasmi",

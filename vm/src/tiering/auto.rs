@@ -14,7 +14,7 @@ use crate::native::{CodeAddress, Compiler, ModuleCode};
 use crate::settings::Settings;
 use crate::sys::fork;
 
-/// The work between two reports from one function: rare enough to cost under 1%, often enough to order the queue.
+/// The work between two reports from one function: rare enough to cost little, often enough to order the queue.
 const QUANTUM: u32 = 30_000;
 /// Reports from a function that waits in the queue are this many times rarer.
 const WAITING_FACTOR: u32 = 4;
