@@ -24,7 +24,7 @@ const MOST_GUARDED: usize = 10_500;
 /// A smaller memory would waste too much of a huge page.
 const LARGE: usize = 2 * HUGE_PAGE;
 
-/// Where a low memory may start: far from null pointers, and such that its address plus any guarded offset is an `i32`.
+/// Where a low memory may start: far from null pointers, and so that its address plus a guarded offset is an `i32`.
 const LOW_ADDRESSES: Range<u32> = 256 << 20..(2 << 30) - 2 * TRAILING_GUARD as u32;
 
 /// The one address in this process at which a low memory starts. It is drawn at random.

@@ -69,7 +69,8 @@ fn the_guest_profile_has_stacks_marked_by_tier() {
 fn a_short_copy_counts_as_its_function_for_timeouts_and_samples() {
     let scratch = Scratch::with(
         "copy.wat",
-        r#"(memory 1) (func $copier (param i32) (loop (memory.copy (i32.const 1001) (i32.const 0) (local.get 0)) (br 0)))
+        r#"(memory 1)
+        (func $copier (param i32) (loop (memory.copy (i32.const 1001) (i32.const 0) (local.get 0)) (br 0)))
         (func $main (export "_start") (call $copier (i32.const 512)))"#,
     );
     for tier in compiled_tiers() {
