@@ -68,6 +68,19 @@ impl Store {
         Function::Guest { instance: InstanceId(index as u32), func }
     }
 
+    /// Whether [`Store::function`] may be given this reference.
+    pub(super) fn is_function(&self, reference: Ref) -> bool {
+        match reference.0.checked_sub(FIRST_HOST_REF) {
+            Some(index) => self.host_funcs.is_valid(HostFuncId(index)),
+            None => (1..self.next_func_base()).contains(&reference.0),
+        }
+    }
+
+    /// The reference that the first function of the next instance gets.
+    pub(super) fn next_func_base(&self) -> u32 {
+        self.instances.values().next_back().map_or(1, |last| last.func_base + last.module.bodies.len() as u32)
+    }
+
     /// The type that a function was defined with.
     #[inline]
     pub fn func_type(&self, function: Function) -> &TypeHandle {

@@ -96,8 +96,7 @@ impl Store {
         code: impl FnOnce(BoundsMode) -> anyhow::Result<Arc<InstanceCode>>,
     ) -> anyhow::Result<(InstanceId, bool)> {
         let module = &blueprint.module;
-        let func_base =
-            self.instances.values().next_back().map_or(1, |last| last.func_base + last.module.bodies.len() as u32);
+        let func_base = self.next_func_base();
         ensure!(module.bodies.len() < (FIRST_HOST_REF - func_base) as usize, "the store holds too many functions");
 
         let mut imported_functions = PrimaryMap::with_capacity(module.imported.functions as usize);

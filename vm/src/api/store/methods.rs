@@ -112,6 +112,17 @@ macro_rules! store_methods {
 
 store_methods!(Store<T>, StoreContextMut<'_, T>, Caller<'_, T>);
 
+impl<T> Store<T> {
+    /// For Mimeo's own tests: checks every reference that can be reached from the roots, and every object.
+    ///
+    /// # Errors
+    /// The first damage found, which is a fault in Mimeo.
+    #[doc(hidden)]
+    pub fn verify_heap(&mut self) -> Result<()> {
+        self.as_context_mut().core().verify_heap()
+    }
+}
+
 impl<'a, T> StoreContext<'a, T> {
     /// The store's engine.
     pub fn engine(&self) -> &'a Engine {

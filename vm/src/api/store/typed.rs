@@ -185,7 +185,7 @@ pub struct StoreContextMut<'a, T: 'static> {
 
 impl<'a, T> StoreContextMut<'a, T> {
     #[inline]
-    pub(in crate::api) fn core(self) -> &'a mut Core {
+    pub(crate) fn core(self) -> &'a mut Core {
         self.core
     }
 

@@ -8,6 +8,7 @@ mod casts;
 mod collect;
 mod roots;
 mod spaces;
+mod verify;
 
 use std::any::Any;
 use std::sync::Arc;
