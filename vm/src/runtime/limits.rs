@@ -7,6 +7,9 @@ pub trait ResourceLimiter: Send {
     /// Asked before a memory, or the managed heap, is created or grows; sizes are in bytes.
     ///
     /// `Ok(false)` makes `memory.grow` give -1, and an error stops the guest.
+    ///
+    /// The heap asks for more than it needs, and after a refusal or an error asks again for less. The guest is stopped
+    /// only once the heap is full.
     fn memory_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> Result<bool>;
 
     /// Told when growth that was allowed has failed all the same. An error stops the guest.

@@ -3,6 +3,7 @@
 mod calls;
 mod exceptions;
 mod externs;
+mod heap;
 mod interrupts;
 mod limits;
 mod linking;

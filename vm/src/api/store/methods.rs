@@ -121,6 +121,12 @@ impl<T> Store<T> {
     pub fn verify_heap(&mut self) -> Result<()> {
         self.as_context_mut().core().verify_heap()
     }
+
+    /// For Mimeo's own tests: how many times the collector has run in this store.
+    #[doc(hidden)]
+    pub fn collections(&self) -> u64 {
+        self.as_context().core().heap.collections
+    }
 }
 
 impl<'a, T> StoreContext<'a, T> {

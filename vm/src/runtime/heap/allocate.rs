@@ -1,4 +1,4 @@
-//! Finds room for objects, collecting and resizing the heap as needed.
+//! Finds room for objects, collecting when there is none.
 //!
 //! Any function here may move every object, so callers read their references only afterwards. New objects are not
 //! zeroed: callers write every field before anything else allocates.
@@ -13,13 +13,6 @@ use crate::module::DefinedType;
 use crate::module::object_layout::*;
 use crate::runtime::context::ContextOffset;
 use crate::runtime::{Cause, Ref, Store, TagId, Trap};
-
-/// The first capacity, small enough for thousands of stores that throw now and then.
-const FIRST_CAPACITY: u64 = 64 << 10;
-/// A heap that fills up grows to this size whatever survives, so that collections stay rare.
-const COMFORTABLE_CAPACITY: u64 = 4 << 20;
-/// After a collection, the capacity is at least this many times what survived.
-const HEADROOM: u64 = 3;
 
 impl Store {
     /// Room for an object of `size` bytes, a multiple of [`OBJECT_ALIGNMENT`].
@@ -71,6 +64,7 @@ impl Store {
         if self.heap.spaces.is_some() {
             self.begin_collection();
             self.heap.finish_collection();
+            self.heap.sizing.was_nearly_full = false;
             self.publish_limit();
         }
     }
@@ -92,57 +86,34 @@ impl Store {
     fn make_room(&mut self, size: u64) -> Result<(), Cause> {
         self.reserve_heap()?;
         self.heap.finish_collection();
-        let largest = self.largest_capacity();
-        if size > largest {
+        if size > self.largest_capacity() {
             return Err(Trap::AllocationTooLarge.into());
         }
-        let capacity = u64::from(self.spaces().capacity());
-        if capacity > 0 {
-            self.begin_collection();
-            self.heap.continue_collection()?;
-        }
-        let needed = u64::from(self.context.heap_next.load(Relaxed) - self.spaces().start()) + size;
-        let floor = match capacity {
-            _ if self.settings.gc_stress => FIRST_CAPACITY,
-            _ => (capacity * 4).clamp(FIRST_CAPACITY, COMFORTABLE_CAPACITY),
-        };
-        let wanted = ((needed - size) * HEADROOM + size).max(floor).min(largest);
-        if needed <= largest && (wanted > capacity || wanted < capacity / 4) {
-            // A limiter, or the system, may grant a smaller heap than the one that would be fastest.
-            for request in [wanted, needed.midpoint(wanted), needed] {
-                if (request < wanted && request <= capacity) || self.resize_heap(capacity, request)? {
-                    break;
-                }
+        let (capacity, mut outcome) = (self.heap.sizing.capacity, Ok(()));
+        // A collection that an interrupt had suspended may have made room.
+        if self.used_bytes() + size > capacity || self.settings.gc_stress {
+            if capacity > 0 {
+                self.begin_collection();
+                self.heap.continue_collection()?;
             }
+            let live = self.used_bytes();
+            outcome = self.fit_heap(live, size);
         }
-        let capacity = self.publish_limit();
-        if needed > capacity { Err(Trap::AllocationTooLarge.into()) } else { Ok(()) }
+        self.publish_limit();
+        outcome
     }
 
-    fn resize_heap(&mut self, current: u64, wanted: u64) -> anyhow::Result<bool> {
-        let maximum = self.settings.max_heap;
-        if wanted > current
-            && let Some(limiter) = self.limiter()
-            && !limiter.memory_growing(current as usize, wanted as usize, Some(maximum))?
-        {
-            return Ok(false);
-        }
-        Ok(self.spaces().resize(wanted as u32).is_ok())
+    /// Lets generated code allocate in the current half.
+    fn publish_limit(&mut self) {
+        let end = self.spaces().start() + self.heap.sizing.capacity as u32;
+        self.context.heap_limit.store(if self.settings.gc_stress { 0 } else { end }, Relaxed);
     }
 
-    /// Lets generated code allocate in the current half, and gives the bytes that may be used there.
-    fn publish_limit(&mut self) -> u64 {
-        let capacity = self.largest_capacity().min(self.spaces().capacity().into());
-        let limit = if self.settings.gc_stress { 0 } else { self.spaces().start() + capacity as u32 };
-        self.context.heap_limit.store(limit, Relaxed);
-        capacity
+    fn used_bytes(&mut self) -> u64 {
+        (self.context.heap_next.load(Relaxed) - self.spaces().start()).into()
     }
 
-    fn largest_capacity(&mut self) -> u64 {
-        (self.settings.max_heap as u64).min(self.spaces().half_size.into())
-    }
-
-    fn spaces(&mut self) -> &mut Spaces {
+    pub(super) fn spaces(&mut self) -> &mut Spaces {
         self.heap.spaces.as_mut().expect("the heap has been reserved")
     }
 }

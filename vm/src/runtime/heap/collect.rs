@@ -16,7 +16,15 @@ const FORWARDED: u32 = 1;
 /// The scan looks for an interrupt after this many bytes.
 const SLICE: u32 = 1 << 20;
 /// An emptied half of this size is returned to the system until the next collection.
-const LARGE_HALF: u32 = 64 << 20;
+const LARGE_HALF: u64 = 64 << 20;
+
+// The work of visiting a root, as the bytes of small objects that take about as long to copy.
+/// A reference among many: in a table, a segment or a scope of the host.
+const SLOT_WORK: u64 = 4;
+/// Something that is looked at by itself: a global, a table, a segment, an instance, host data, a slot of a frame.
+const ITEM_WORK: u64 = 16;
+/// A root that the host owns, which takes atomic operations.
+const OWNED_ROOT_WORK: u64 = 32;
 
 /// How far the scan has come.
 #[derive(Clone, Copy)]
@@ -59,27 +67,40 @@ impl Store {
         let start = spaces.start();
         let [from, to] = spaces.both();
         let mut copier = Copier { from, to, shapes, next: start };
-        let mut visit = |reference: &mut Ref| *reference = copier.forward(*reference);
 
-        self.frames.visit_roots(&mut visit);
-        roots.visit(&mut visit);
+        let mut stack_work = 0;
+        self.frames.visit_roots(&mut |reference| {
+            *reference = copier.forward(*reference);
+            stack_work += ITEM_WORK;
+        });
+        roots.visit(&mut |reference| *reference = copier.forward(*reference));
         for global in self.globals.values_mut().filter(|global| global.ty.content.is_managed()) {
-            let mut reference = global.cell.get().reference();
-            visit(&mut reference);
-            global.cell.set(reference.into());
+            global.cell.set(copier.forward(global.cell.get().reference()).into());
         }
+        let mut slots = roots.scoped.len();
+        let mut items = self.globals.len() + self.tables.len() + self.instances.len();
         for table in self.tables.values_mut().filter(|table| table.ty.element.heap.is_managed()) {
-            table.elements_mut().iter_mut().for_each(&mut visit);
+            slots += copier.forward_all(table.elements_mut());
         }
         for instance in self.instances.values_mut() {
-            for (segment, items) in instance.module.elements.values().zip(instance.elements.values_mut()) {
+            items += instance.elements.len();
+            for (segment, elements) in instance.module.elements.values().zip(instance.elements.values_mut()) {
                 if segment.ty.heap.is_managed() {
-                    items.iter_mut().for_each(&mut visit);
+                    slots += copier.forward_all(elements);
                 }
             }
         }
         self.context.heap_next.store(copier.next, Relaxed);
         self.context.heap_limit.store(0, Relaxed);
+
+        // Frames differ between tiers, and when the collector runs decides whether a nearly full heap traps. So they do
+        // not count in deterministic mode, where there can be only so many.
+        let stack_work = if self.settings.deterministic { 0 } else { stack_work };
+        self.heap.sizing.root_work = stack_work
+            + slots as u64 * SLOT_WORK
+            + items as u64 * ITEM_WORK
+            + roots.owned_count() as u64 * OWNED_ROOT_WORK;
+        self.heap.collections += 1;
         self.heap.unscanned = Some(Cursor { object: start, element: 0 });
     }
 }
@@ -136,7 +157,8 @@ impl Heap {
                 false
             })
             .collect();
-        if spaces.capacity() >= LARGE_HALF {
+        self.sizing.root_work += self.externs.len() as u64 * ITEM_WORK;
+        if self.sizing.capacity_for_objects() >= LARGE_HALF {
             spaces.discard_other();
         }
         // The host's destructors run last, so that one which panics leaves a sound heap.
@@ -173,6 +195,17 @@ impl<'a> Copier<'a> {
         self.from.set_word(reference.0, moved | FORWARDED);
         self.next += size;
         Ref(moved)
+    }
+
+    /// Forwards the elements of a table or a segment, and gives their number.
+    fn forward_all(&mut self, references: &mut [Ref]) -> usize {
+        for chunk in references.chunks_mut(64) {
+            // Large tables are mostly null, and a test without branches passes over that many times faster.
+            if chunk.iter().fold(0, |bits, reference| bits | reference.0) != 0 {
+                chunk.iter_mut().for_each(|reference| *reference = self.forward(*reference));
+            }
+        }
+        references.len()
     }
 
     #[inline(always)]

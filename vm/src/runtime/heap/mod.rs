@@ -7,6 +7,7 @@ mod arrays;
 mod casts;
 mod collect;
 mod roots;
+mod sizing;
 mod spaces;
 mod verify;
 
@@ -15,6 +16,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 pub use self::roots::Roots;
+use self::sizing::Sizing;
 use self::spaces::Spaces;
 use super::context::{SUPERTYPE_ROW, StoreContext};
 use super::{RawVal, Ref, TagId};
@@ -37,7 +39,10 @@ pub struct Heap {
     externs: Vec<(Ref, ExternData)>,
     /// Where the scan of an interrupted collection resumes.
     unscanned: Option<collect::Cursor>,
+    sizing: Sizing,
     pub roots: Roots,
+    /// How many collections have begun.
+    pub collections: u64,
 }
 
 impl Heap {
@@ -45,8 +50,8 @@ impl Heap {
         // Objects without a type, which a store can hold before it knows any, use the row of id 0.
         static NO_SUPERTYPES: [u32; SUPERTYPE_ROW] = [0; SUPERTYPE_ROW];
         context.supertypes.store(NO_SUPERTYPES.as_ptr().cast_mut(), Relaxed);
-        let (shapes, supertypes, externs) = Default::default();
-        Self { context, spaces: None, shapes, supertypes, externs, unscanned: None, roots: Roots::default() }
+        let (shapes, supertypes, externs, sizing, roots) = Default::default();
+        Self { context, spaces: None, shapes, supertypes, externs, unscanned: None, sizing, roots, collections: 0 }
     }
 
     /// Prepares the heap for objects of this type.

@@ -28,10 +28,16 @@ impl Roots {
 
     pub(super) fn visit(&mut self, visit: &mut impl FnMut(&mut Ref)) {
         self.scoped.iter_mut().chain([&mut self.pending_exception]).for_each(&mut *visit);
-        for cell in self.owned.iter().filter_map(Weak::upgrade) {
+        self.owned.retain(|cell| {
+            let Some(cell) = cell.upgrade() else { return false };
             let mut reference = Ref(cell.load(Relaxed));
             visit(&mut reference);
             cell.store(reference.0, Relaxed);
-        }
+            true
+        });
+    }
+
+    pub(super) fn owned_count(&self) -> usize {
+        self.owned.len()
     }
 }
