@@ -162,3 +162,17 @@ fn templates_shows_the_coverage_and_one_opcodes_holes() {
     );
     scratch.vm("templates br_if").assert_fails(1, &["`br_if` has no template"]);
 }
+
+#[test]
+fn wasmtimes_spelling_of_a_profile_takes_an_interval() {
+    let scratch = Scratch::with("spin.wat", SPIN);
+    for (option, file, interval) in
+        [("guest,a.json,5ms", "a.json", 5.0), ("guest,b.json", "b.json", 1.0), ("guest=c,5ms", "c,5ms", 1.0)]
+    {
+        scratch.vm(&format!("--timeout 100ms --profile={option} spin.wat")).assert_fails(134, &["timeout"]);
+        assert_eq!(scratch.json(file)["meta"]["interval"].as_f64(), Some(interval));
+    }
+    for option in ["guest,a.json,often", "guest,a.json,0ms", "guest,,5ms", "guest,a.json,5ms,more"] {
+        scratch.vm(&format!("--profile={option} spin.wat")).assert_fails(2, &["expected"]);
+    }
+}

@@ -3,7 +3,7 @@
 use std::io;
 use std::process::Command;
 
-use crate::scratch::{Outcome, Scratch};
+use crate::scratch::{Outcome, Scratch, TIERS};
 
 const SPIN: &str = r#"(func (export "_start") (loop br 0))"#;
 
@@ -113,4 +113,59 @@ fn a_small_function_that_asks_for_a_huge_amount_of_code_is_refused() {
     );
     let outcome = Scratch::with("wide.wat", module).vm("--tier baseline --invoke run wide.wat");
     outcome.assert_fails(1, &["wide.wat", "function 2 is too large to compile", "32 MiB"]);
+}
+
+#[test]
+fn a_timeout_covers_a_module_that_never_arrives() {
+    let scratch = Scratch::with("spin.wat", SPIN);
+    for (command, arguments) in
+        [("run", "-"), ("run", "/dev/stdin"), ("run", "--preload a=- spin.wat"), ("compile", "-")]
+    {
+        let (input, _silent_writer) = io::pipe().unwrap();
+        let mut command = scratch.command(&format!("{command} --timeout 10ms --stats-json stats.json {arguments}"));
+        let outcome = Outcome::from(command.stdin(input).output().unwrap());
+        assert_eq!((outcome.status, &*outcome.stderr), (Some(134), "wasm trap: timeout\n"));
+        assert!(scratch.json("stats.json")["seconds"]["total"].is_number());
+    }
+}
+
+#[test]
+fn a_timeout_covers_start_functions_and_constructors() {
+    let scratch = Scratch::with("start.wat", "(func (loop br 0)) (start 0)")
+        .and("library.wat", r#"(func (export "_initialize") (loop br 0))"#)
+        .and("app.wat", r#"(func (export "_start"))"#);
+    for arguments in ["start.wat", "--preload a=start.wat app.wat", "--preload a=library.wat app.wat"] {
+        scratch.vm(&format!("--timeout 10ms {arguments}")).assert_fails(134, &["wasm trap: timeout"]);
+    }
+    assert_eq!(scratch.vm("--timeout 1000h app.wat").success(), "");
+}
+
+#[test]
+fn any_growth_that_fails_can_be_made_a_trap() {
+    let scratch = Scratch::with(
+        "grow.wat",
+        r#"(memory $free 0) (memory $small 0 1) (memory $wide i64 0)
+        (table $free 0 funcref) (table $small 0 1 funcref) (table $wide i64 0 funcref)
+        (func (export "memory") (param i32) (result i32) (memory.grow $free (local.get 0)))
+        (func (export "small-memory") (param i32) (result i32) (memory.grow $small (local.get 0)))
+        (func (export "wide-memory") (param i64) (result i64) (memory.grow $wide (local.get 0)))
+        (func (export "table") (param i32) (result i32) (table.grow $free (ref.null func) (local.get 0)))
+        (func (export "small-table") (param i32) (result i32) (table.grow $small (ref.null func) (local.get 0)))
+        (func (export "wide-table") (param i64) (result i64) (table.grow $wide (ref.null func) (local.get 0)))"#,
+    );
+    for tier in TIERS {
+        for call in [
+            "--invoke memory grow.wat 65537",
+            "--invoke small-memory grow.wat 2",
+            "--invoke wide-memory grow.wat -1",
+            "--invoke table grow.wat -1",
+            "--invoke small-table grow.wat 2",
+            "--invoke wide-table grow.wat -1",
+            "--max-memory 1KiB --invoke table grow.wat 257",
+            "-W max-table-elements=1 --invoke table grow.wat 2",
+        ] {
+            assert_eq!(scratch.vm(&format!("--tier {tier} {call}")).success(), "-1\n");
+            scratch.vm(&format!("--tier {tier} -W trap-on-grow-failure {call}")).assert_fails(134, &["wasm trap: "]);
+        }
+    }
 }

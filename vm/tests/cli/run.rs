@@ -1,8 +1,10 @@
 //! `vm run` on programs that work.
 
-use std::io;
+use std::io::{self, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 
-use crate::scratch::{Outcome, Scratch, TIERS};
+use crate::scratch::{Outcome, Scratch, TIERS, assert_mentions};
 
 /// Prints the arguments or the environment, each followed by a zero byte.
 fn printing(list: &str) -> Scratch {
@@ -122,4 +124,51 @@ fn a_closed_pipe_is_the_guests_to_deal_with() {
         assert_eq!((outcome.status, &*outcome.stderr), (Some(status), ""), "{line}");
     }
     assert_eq!(scratch.command("--invoke trap app.wat").stderr(closed()).status().unwrap().code(), Some(134));
+}
+
+#[test]
+fn a_command_is_initialized_before_it_starts() {
+    let scratch = Scratch::with_command(
+        r#"(global $count (mut i32) (i32.const 0))
+        (func (export "_initialize") (global.set $count (i32.add (global.get $count) (i32.const 1))))
+        (func (export "_start") (call $exit (global.get $count)))"#,
+    );
+    assert_eq!(scratch.vm("app.wat").status, Some(1));
+}
+
+#[test]
+fn a_preloaded_command_is_one_instance() {
+    let counter = r#"(global (mut i32) (i32.const 0)) (func (export "_start"))
+        (func (export "next") (result i32) (global.set 0 (i32.add (global.get 0) (i32.const 1))) (global.get 0))"#;
+    let main = r#"(import "lib" "next" (func (result i32))) (func (export "twice") (result i32 i32) call 0 call 0)"#;
+    let scratch = Scratch::with("lib.wat", counter).and("main.wat", main);
+    assert_eq!(scratch.vm("--preload lib=lib.wat --invoke twice main.wat").success(), "1\n2\n");
+}
+
+#[test]
+fn a_dash_stands_for_standard_input() {
+    let scratch = Scratch::with("main.wat", r#"(func (export "f") (import "lib" "f") (result i32))"#);
+    // A socket cannot be opened again through `/dev/stdin`.
+    let piped = |line: &str, input: &[u8]| {
+        let (mut writer, reader) = UnixStream::pair().unwrap();
+        writer.write_all(input).unwrap();
+        drop(writer);
+        Outcome::from(scratch.command(line).stdin(OwnedFd::from(reader)).output().unwrap())
+    };
+    let text = r#"(module (func (export "f") (result i32) i32.const 7))"#;
+    for input in [text.as_bytes(), &wat::parse_str(text).unwrap()] {
+        for line in ["run --invoke f -", "--invoke f -", "--preload lib=- --invoke f main.wat"] {
+            assert_eq!(piped(line, input).success(), "7\n");
+        }
+        assert_eq!(piped("validate -", input).success(), "");
+        assert_mentions(&piped("compile -", input).success(), &["compiled 1 function"]);
+        assert_mentions(&piped("inspect -", input).success(), &["(result i32)"]);
+        if cfg!(native) {
+            assert_mentions(&piped("disasm -", input).success(), &["i32.const"]);
+        }
+    }
+    let script = format!(r#"{text} (assert_return (invoke "f") (i32.const 7))"#);
+    assert_mentions(&piped("wast -", script.as_bytes()).success(), &["0 failed"]);
+    piped("-", b"(module\n  (func i32.cnst 1))").assert_fails(1, &["<stdin>", "unknown operator"]);
+    piped("-", b"").assert_fails(1, &["<stdin>", "is empty"]);
 }

@@ -4,13 +4,15 @@ use std::mem;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use mimeo::{Engine, Module, Tier};
+use mimeo::{Engine, Tier};
 
+use crate::input;
 use crate::options::Compile;
 use crate::outcome::Status;
 use crate::output::{counted, print_line, size};
 use crate::progress::Progress;
 use crate::recorder::Recorder;
+use crate::watchdog::{Deadline, Watchdog};
 
 pub fn run(options: &Compile) -> Result<Status> {
     let recorder = Recorder::start(&options.engine.reports)?;
@@ -25,15 +27,17 @@ pub fn run(options: &Compile) -> Result<Status> {
     }
     let engine = Engine::new(&config)?;
 
-    let start = Instant::now();
-    let module = Module::from_file(&engine, &options.module)?;
-    let loaded = Instant::now();
-    let progress = Progress::new("functions");
-    module
-        .compile_all(|done, total| progress.update(done, total))
-        .with_context(|| options.module.display().to_string())?;
-    drop(progress);
-    let (loading, compiling) = (loaded - start, loaded.elapsed());
+    let watchdog =
+        Watchdog { deadline: Deadline::after(options.engine.timeout()), engine: &engine, recorder: &recorder };
+    let (module, loading, compiling) = watchdog.watch(|| {
+        let start = Instant::now();
+        let module = input::module(&engine, &options.module)?;
+        let loaded = Instant::now();
+        let progress = Progress::new("functions");
+        module.compile_all(|done, total| progress.update(done, total)).with_context(|| input::name(&options.module))?;
+        drop(progress);
+        Ok((module, loaded - start, loaded.elapsed()))
+    })?;
 
     let done = engine.statistics();
     let (wasm, code) = (module.code_size() as u64, done.baseline_code_bytes + done.optimized_code_bytes);

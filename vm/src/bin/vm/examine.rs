@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use mimeo::diagnostics::{self, Disassembler, Target};
 use mimeo::{Config, Engine, Module, Tier};
 
+use crate::input;
 use crate::options::{self, Disasm};
 use crate::outcome::Status;
 use crate::output::{self, Reader};
@@ -27,9 +28,9 @@ pub fn disassemble(options: &Disasm) -> Result<Status> {
         options::Target::X86_64 => Target::X86_64,
         options::Target::Aarch64 => Target::Aarch64,
     });
-    let module = Module::from_file(&Engine::new(&options.compilers.config())?, &options.module)?;
+    let module = input::module(&Engine::new(&options.compilers.config())?, &options.module)?;
     let disassembler = Disassembler::new(&module, target, options.compilers.cpu_features)?;
-    let file = || options.module.display().to_string();
+    let file = || input::name(&options.module);
     let mut functions: Vec<u32> = if options.func.is_empty() { disassembler.functions().collect() } else { Vec::new() };
     for wanted in &options.func {
         functions.extend(disassembler.find(wanted).with_context(file)?);
@@ -45,5 +46,5 @@ pub fn disassemble(options: &Disasm) -> Result<Status> {
 
 /// The interpreter's engine needs no executable memory.
 fn load(path: &Path) -> Result<Module> {
-    Module::from_file(&Engine::new(Config::new().tier(Tier::Interpreter))?, path)
+    input::module(&Engine::new(Config::new().tier(Tier::Interpreter))?, path)
 }

@@ -6,6 +6,7 @@ use mimeo::{Config, Engine, Store};
 use crate::limiter::Limiter;
 use crate::options::EngineOptions;
 use crate::output::note;
+use crate::watchdog::Deadline;
 
 pub struct Guest<S> {
     pub state: S,
@@ -20,7 +21,12 @@ pub fn engine(config: &Config) -> Result<Engine> {
     Ok(engine)
 }
 
-pub fn store<S: 'static>(engine: &Engine, options: &EngineOptions, state: S) -> Result<Store<Guest<S>>> {
+pub fn store<S: 'static>(
+    engine: &Engine,
+    options: &EngineOptions,
+    deadline: Deadline,
+    state: S,
+) -> Result<Store<Guest<S>>> {
     let mut store = Store::new(engine, Guest { state, limiter: Limiter::default() });
     if let Some(limiter) = options.limiter() {
         store.data_mut().limiter = limiter;
@@ -29,7 +35,7 @@ pub fn store<S: 'static>(engine: &Engine, options: &EngineOptions, state: S) -> 
     if let Some(fuel) = options.fuel() {
         store.set_fuel(fuel)?;
     }
-    if let Some(timeout) = options.timeout() {
+    if let Some(timeout) = deadline.time_left() {
         store.set_timeout(timeout)?;
     }
     Ok(store)

@@ -1,6 +1,6 @@
 //! The command line's limits on memories and tables.
 
-use anyhow::{Error, Result};
+use anyhow::{Error, Result, anyhow};
 use mimeo::{ResourceLimiter, StoreLimits};
 
 const BYTES_PER_ELEMENT: usize = 4;
@@ -31,10 +31,13 @@ impl ResourceLimiter for Limiter {
     }
 
     fn table_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> Result<bool> {
-        let growth = desired - current;
-        let fits = growth <= self.max_table_bytes / BYTES_PER_ELEMENT - self.table_elements;
-        if !self.limits.table_growing(current, desired, maximum)? || !fits {
+        if !self.limits.table_growing(current, desired, maximum)? {
             return Ok(false);
+        }
+        let (growth, most) = (desired - current, self.max_table_bytes / BYTES_PER_ELEMENT);
+        if growth > most - self.table_elements {
+            let cause = anyhow!("all tables together would pass their limit of {most} elements");
+            return self.limits.table_grow_failed(cause).map(|()| false);
         }
         self.table_elements += growth;
         self.last_growth = growth;

@@ -3,6 +3,7 @@
 mod compile;
 mod examine;
 mod guest;
+mod input;
 mod invoke;
 mod limiter;
 mod options;
@@ -15,6 +16,7 @@ mod recorder;
 mod run;
 mod stats;
 mod wast;
+mod watchdog;
 
 use anyhow::Result;
 

@@ -3,13 +3,14 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
-use std::time::{Instant, SystemTime};
+use std::sync::OnceLock;
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result};
 use mimeo::diagnostics::{Profile, Profiler};
 use mimeo::{Engine, Store};
 
-use crate::options::Reports;
+use crate::options::{GuestProfile, Reports};
 use crate::output::note;
 use crate::{profile, stats};
 
@@ -17,39 +18,43 @@ pub struct Recorder<'a> {
     start: Instant,
     table: bool,
     json: Option<ReportFile<'a>>,
-    profile: Profile,
+    profile: OnceLock<Profile>,
 }
 
 impl<'a> Recorder<'a> {
     pub fn start(options: &'a Reports) -> Result<Self> {
         let json = options.stats_json.as_deref().map(ReportFile::create).transpose()?;
-        Ok(Self { start: Instant::now(), table: options.stats, json, profile: Profile::default() })
+        Ok(Self { start: Instant::now(), table: options.stats, json, profile: OnceLock::new() })
     }
 
     /// Runs `work`, sampling it if a profile or the hottest functions are wanted.
     pub fn sample<T: 'static, R>(
-        &mut self,
+        &self,
         store: &mut Store<T>,
-        profile_path: Option<&Path>,
+        wanted: Option<&GuestProfile>,
         title: &str,
         work: impl FnOnce(&mut Store<T>) -> R,
     ) -> Result<R> {
-        let profiler = match profile_path {
+        let profiler = match wanted {
             Some(_) => Some(Profiler::start(store.engine())?),
             // The table has other things to say where the guest cannot be sampled.
             None => self.table.then(|| Profiler::start(store.engine()).ok()).flatten(),
         };
-        let (file, start) = (profile_path.map(ReportFile::create).transpose()?, SystemTime::now());
+        let (file, start) = (wanted.map(|wanted| ReportFile::create(&wanted.path)).transpose()?, SystemTime::now());
         let result = work(store);
-        self.profile = profiler.map(|profiler| profiler.finish(&*store)).unwrap_or_default();
-        if self.profile.truncated {
+        let mut profile = profiler.map(|profiler| profiler.finish(&*store)).unwrap_or_default();
+        if profile.truncated {
             note("note: the run was too long to sample to its end");
         }
-        file.map_or(Ok(()), |file| file.fill(|file| profile::write(&self.profile, start, title, file)))?;
+        if let Some(interval) = wanted.and_then(|wanted| wanted.interval) {
+            thin_out(&mut profile, interval);
+        }
+        let profile = self.profile.get_or_init(|| profile);
+        file.map_or(Ok(()), |file| file.fill(|file| profile::write(profile, start, title, file)))?;
         Ok(result)
     }
 
-    pub fn finish(self, engine: &Engine, fuel_consumed: u64) -> Result<()> {
+    pub fn finish(&self, engine: &Engine, fuel_consumed: u64) -> Result<()> {
         if !self.table && self.json.is_none() {
             return Ok(());
         }
@@ -57,13 +62,24 @@ impl<'a> Recorder<'a> {
             total: self.start.elapsed(),
             engine: engine.statistics(),
             fuel_consumed,
-            profile: self.profile,
+            profile: self.profile.get().cloned().unwrap_or_default(),
         };
         if self.table {
             note(&run);
         }
         self.json
+            .as_ref()
             .map_or(Ok(()), |json| json.fill(|mut file| file.write_all(format!("{:#}\n", run.to_json()).as_bytes())))
+    }
+}
+
+/// Keeps the first sample of each `interval`.
+fn thin_out(profile: &mut Profile, interval: Duration) {
+    if interval < profile.interval {
+        note(format_args!("note: the profile has a sample every {:?}, the shortest interval", profile.interval));
+    } else if interval > profile.interval {
+        profile.samples.dedup_by_key(|sample| sample.time.as_nanos() / interval.as_nanos());
+        profile.interval = interval;
     }
 }
 
@@ -78,8 +94,8 @@ impl<'a> ReportFile<'a> {
         Ok(Self { path, file: File::create(path).with_context(|| cannot_write(path))? })
     }
 
-    fn fill(self, write: impl FnOnce(File) -> io::Result<()>) -> Result<()> {
-        write(self.file).with_context(|| cannot_write(self.path))
+    fn fill(&self, write: impl FnOnce(&File) -> io::Result<()>) -> Result<()> {
+        write(&self.file).with_context(|| cannot_write(self.path))
     }
 }
 

@@ -8,33 +8,37 @@ use mimeo::wasi::p1::{self, WasiP1Ctx};
 use mimeo::{Instance, Linker, Module, ProfilingStrategy, Store};
 
 use crate::guest::{self, Guest};
+use crate::input;
 use crate::invoke::Entry;
 use crate::options::{Profiling, Run};
 use crate::outcome::{self, Status};
 use crate::output::note;
 use crate::recorder::Recorder;
+use crate::watchdog::{Deadline, Watchdog};
 
 type Host = Guest<WasiP1Ctx>;
 
 pub fn run(options: &Run) -> Result<Status> {
-    let mut recorder = Recorder::start(&options.engine.reports)?;
+    let deadline = Deadline::after(options.engine.timeout());
+    let recorder = Recorder::start(&options.engine.reports)?;
     let mut config = options.engine.config()?;
     if options.profile.contains(&Profiling::PerfMap) {
         config.profiler(ProfilingStrategy::PerfMap);
     }
     let engine = guest::engine(config.debug_jit(options.debug_jit))?;
-    let wasi = grant(options)?;
-    let module = Module::from_file(&engine, options.module())?;
-    let preloads = options
-        .preload
-        .iter()
-        .map(|preload| Module::from_file(&engine, &preload.module))
-        .collect::<Result<Vec<_>>>()?;
+    let watchdog = Watchdog { deadline, engine: &engine, recorder: &recorder };
+    let (wasi, module, preloads) = watchdog.watch(|| {
+        let (wasi, module) = (grant(options)?, input::module(&engine, options.module())?);
+        let preloads = options.preload.iter().map(|preload| input::module(&engine, &preload.module));
+        Ok((wasi, module, preloads.collect::<Result<Vec<_>>>()?))
+    })?;
 
-    let mut store = guest::store(&engine, &options.engine, wasi)?;
-    let title = options.module().to_string_lossy();
+    let mut store = guest::store(&engine, &options.engine, deadline, wasi)?;
+    let title = input::name(options.module());
     let status = recorder.sample(&mut store, options.guest_profile(), &title, |store| {
-        call(store, options, &module, &preloads).map_or_else(|error| outcome::report(&error), |()| Status::SUCCESS)
+        let instance = watchdog.watch(|| link(store, options, &module, &preloads));
+        let ending = instance.and_then(|instance| call(store, options, &module, instance).context(title.clone()));
+        ending.map_or_else(|error| outcome::report(&error), |()| Status::SUCCESS)
     })?;
     if status != Status::SUCCESS && store.data().state.lacked_directory() {
         note("hint: the guest was granted no directory, so it can open no file; `--dir .` grants this one");
@@ -67,7 +71,8 @@ fn grant(options: &Run) -> Result<WasiP1Ctx> {
     Ok(wasi.build_p1())
 }
 
-fn call(store: &mut Store<Host>, options: &Run, module: &Module, preloads: &[Module]) -> Result<()> {
+/// Instantiates the preloaded modules, and then the main one.
+fn link(store: &mut Store<Host>, options: &Run, module: &Module, preloads: &[Module]) -> Result<Instance> {
     let mut linker = Linker::new(store.engine());
     p1::add_to_linker_sync(&mut linker, |host: &mut Host| &mut host.state)?;
     // A preloaded module may stand in for some of WASI.
@@ -75,22 +80,21 @@ fn call(store: &mut Store<Host>, options: &Run, module: &Module, preloads: &[Mod
     for (preload, module) in options.preload.iter().zip(preloads) {
         let instance = instantiate(store, &mut linker, options, module);
         let instance = instance.and_then(|instance| initialize(store, instance).map(|()| instance));
-        linker.instance(&mut *store, &preload.name, instance.with_context(|| preload.module.display().to_string())?)?;
+        linker.instance(&mut *store, &preload.name, instance.with_context(|| input::name(&preload.module))?)?;
     }
-    call_main(store, &mut linker, options, module).with_context(|| options.module().display().to_string())
+    instantiate(store, &mut linker, options, module).with_context(|| input::name(options.module()))
 }
 
-fn call_main(store: &mut Store<Host>, linker: &mut Linker<Host>, options: &Run, module: &Module) -> Result<()> {
-    let instance = instantiate(store, linker, options, module)?;
+fn call(store: &mut Store<Host>, options: &Run, module: &Module, instance: Instance) -> Result<()> {
     let entry = match &options.invoke {
-        Some(name) => Entry::export(module, name, options.arguments())?,
-        None if module.has_start_function() && module.get_export("_start").is_none() => return Ok(()),
-        None => Entry::command(module)?,
+        Some(name) => Some(Entry::export(module, name, options.arguments())?),
+        None if module.has_start_function() && module.get_export("_start").is_none() => None,
+        None => Some(Entry::command(module)?),
     };
-    if options.invoke.as_ref().is_some_and(|name| name != "_initialize") {
+    if options.invoke.as_deref() != Some("_initialize") {
         initialize(store, instance)?;
     }
-    entry.call(store, instance)
+    entry.map_or(Ok(()), |entry| entry.call(store, instance))
 }
 
 fn instantiate(store: &mut Store<Host>, linker: &mut Linker<Host>, options: &Run, module: &Module) -> Result<Instance> {
@@ -103,7 +107,7 @@ fn instantiate(store: &mut Store<Host>, linker: &mut Linker<Host>, options: &Run
     }
 }
 
-/// Runs a library's constructors, as WASI asks before any other export is used.
+/// Runs a module's constructors, as WASI asks before any other export is used.
 fn initialize(store: &mut Store<Host>, instance: Instance) -> Result<()> {
     match instance.get_func(&mut *store, "_initialize") {
         Some(func) => func.typed::<(), ()>(&*store).context("`_initialize` has the wrong type")?.call(store, ()),

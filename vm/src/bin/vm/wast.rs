@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, ensure};
 use mimeo::Engine;
 
-use crate::guest;
 use crate::options::Wast;
 use crate::outcome::Status;
 use crate::output::print_line;
 use crate::progress::Progress;
 use crate::recorder::Recorder;
+use crate::watchdog::Deadline;
+use crate::{guest, input};
 
 #[derive(Default)]
 struct Totals {
@@ -37,7 +38,7 @@ pub fn run(options: &Wast) -> Result<Status> {
         progress.update(done, scripts.len());
         let lines = run_script(&engine, options, path, &mut totals).unwrap_or_else(|error| {
             totals.failed += 1;
-            vec![format!("{}: {error:#}", path.display())]
+            vec![format!("{}: {error:#}", input::name(path))]
         });
         lines.iter().try_for_each(|line| progress.suspend(|| print_line(line)))?;
     }
@@ -50,7 +51,7 @@ pub fn run(options: &Wast) -> Result<Status> {
 
 /// Links to folders are not followed during the search, as they could form a ring.
 fn find_scripts(path: &Path, scripts: &mut Vec<PathBuf>) -> Result<()> {
-    if !fs::metadata(path)?.is_dir() {
+    if input::is_stdin(path) || !fs::metadata(path)?.is_dir() {
         scripts.push(path.to_owned());
         return Ok(());
     }
@@ -69,18 +70,18 @@ fn find_scripts(path: &Path, scripts: &mut Vec<PathBuf>) -> Result<()> {
 
 /// Returns a line for each command that failed or was skipped.
 fn run_script(engine: &Engine, options: &Wast, path: &Path, totals: &mut Totals) -> Result<Vec<String>> {
-    let script = String::from_utf8(fs::read(path)?).map_err(|error| {
+    let script = String::from_utf8(input::bytes(path)?).map_err(|error| {
         let line = error.as_bytes()[..error.utf8_error().valid_up_to()].split(|&byte| byte == b'\n').count();
         anyhow!("line {line} is not UTF-8, the encoding that a script must have")
     })?;
-    let mut store = guest::store(engine, &options.engine, ())?;
+    let mut store = guest::store(engine, &options.engine, Deadline::after(options.engine.timeout()), ())?;
     let report = mimeo::script::run(&mut store, &script);
     totals.passed += report.passed;
     totals.failed += report.failures.len();
     totals.skipped += report.skipped.len();
     totals.fuel_consumed += guest::fuel_consumed(&store, &options.engine);
 
-    let file = path.display();
+    let file = input::name(path);
     let skipped =
         report.skipped.iter().map(|skip| format!("{file}:{}:{}: skipped: {}", skip.line, skip.column, skip.message));
     Ok(skipped.chain(report.failures.iter().map(|failure| format!("{file}:{failure}"))).collect())

@@ -9,6 +9,7 @@ use std::ffi::{OsStr, OsString};
 use std::num::NonZero;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum, ValueHint};
@@ -101,7 +102,7 @@ pub fn completions(shell: Shell) -> String {
 Exit status: the guest's own; 134 for a trap, a limit or an uncaught exception; 2 for wrong usage; otherwise 1.")]
 #[command(bin_name = "vm run", args_override_self = true)]
 pub struct Run {
-    /// The module, binary or text, and then the guest's arguments
+    /// The module, binary or text (- for standard input), and then the guest's arguments
     #[arg(required = true, trailing_var_arg = true, value_names = ["MODULE", "ARGS"], num_args = 1..)]
     #[arg(value_hint = ValueHint::FilePath)]
     words: Vec<OsString>,
@@ -125,9 +126,8 @@ pub struct Run {
 }
 
 impl Run {
-    /// Where to write a sampled profile, if one is wanted.
-    pub fn guest_profile(&self) -> Option<&Path> {
-        self.profile.iter().rev().find_map(|kind| if let Profiling::Guest(path) = kind { Some(&**path) } else { None })
+    pub fn guest_profile(&self) -> Option<&GuestProfile> {
+        self.profile.iter().rev().find_map(|kind| if let Profiling::Guest(wanted) = kind { Some(wanted) } else { None })
     }
 
     pub fn module(&self) -> &Path {
@@ -183,14 +183,14 @@ pub struct Wast {
 
 #[derive(Args)]
 pub struct ModulePath {
-    /// The module, binary or text
+    /// The module, binary or text; - for standard input
     pub module: PathBuf,
 }
 
 #[derive(Args)]
 #[command(args_override_self = true)]
 pub struct Compile {
-    /// The module, binary or text
+    /// The module, binary or text; - for standard input
     pub module: PathBuf,
     /// How many threads validate and compile [default: one for each processor]
     #[arg(long, value_name = "N")]
@@ -202,7 +202,7 @@ pub struct Compile {
 #[derive(Args)]
 #[command(args_override_self = true)]
 pub struct Disasm {
-    /// The module, binary or text
+    /// The module, binary or text; - for standard input
     pub module: PathBuf,
     /// The architecture [default: the host's]
     #[arg(long, value_enum)]
@@ -269,20 +269,38 @@ impl Preload {
 #[derive(Clone, PartialEq, Eq)]
 pub enum Profiling {
     PerfMap,
-    Guest(PathBuf),
+    Guest(GuestProfile),
+}
+
+/// Where to write a sampled profile, and the time between its samples if that is not the default.
+#[derive(Clone, PartialEq, Eq)]
+pub struct GuestProfile {
+    pub path: PathBuf,
+    pub interval: Option<Duration>,
 }
 
 impl Profiling {
     fn parse(text: OsString) -> Result<Self, &'static str> {
-        match text.as_bytes() {
-            b"perfmap" => Ok(Self::PerfMap),
-            b"guest" => Ok(Self::Guest("mimeo-profile.json".into())),
-            // The comma is Wasmtime's spelling.
-            [b'g', b'u', b'e', b's', b't', b'=' | b',', path @ ..] if !path.is_empty() => {
-                Ok(Self::Guest(OsStr::from_bytes(path).into()))
+        const EXPECTED: &str = "expected perfmap, guest, guest=PATH or guest,PATH[,INTERVAL]";
+        let (path, interval) = match text.as_bytes() {
+            b"perfmap" => return Ok(Self::PerfMap),
+            b"guest" => (OsStr::new("mimeo-profile.json"), None),
+            [b'g', b'u', b'e', b's', b't', b'=', path @ ..] => (OsStr::from_bytes(path), None),
+            // Commas are Wasmtime's spelling.
+            [b'g', b'u', b'e', b's', b't', b',', rest @ ..] => {
+                let rest = OsStr::from_bytes(rest);
+                split(rest, ",").map_or((rest, None), |(path, interval)| (path, Some(interval)))
             }
-            _ => Err("expected perfmap, guest or guest=PATH"),
+            _ => return Err(EXPECTED),
+        };
+        let interval = interval.map(|text| {
+            let interval = quantity::duration(&text.to_string_lossy()).ok().filter(|interval| !interval.is_zero());
+            interval.ok_or("expected an interval such as 5ms after the path; for a path with a comma, use guest=PATH")
+        });
+        if path.is_empty() {
+            return Err(EXPECTED);
         }
+        Ok(Self::Guest(GuestProfile { path: path.into(), interval: interval.transpose()? }))
     }
 }
 
