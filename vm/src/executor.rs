@@ -97,8 +97,11 @@ impl Executor {
         let instantiate = || store.instantiate(&program.blueprint, imports, |bounds| self.code(program, bounds));
         let instance = self.counters.instantiate_time.measure(instantiate)?;
         if let Some(start) = program.blueprint.module.start {
-            let function = store.function(store.instances[instance].func_ref(start));
-            self.call(store, function, &mut [])?;
+            match store.function(store.instances[instance].func_ref(start)) {
+                // It is the instance that calls an imported start function, so that can reach its exports.
+                Function::Host(id) => store.call_host(id, Some(instance), &mut []).map_err(|cause| *cause)?,
+                function => self.call(store, function, &mut [])?,
+            }
         }
         Ok(instance)
     }

@@ -2,7 +2,7 @@
 
 use anyhow::{Error, Result, ensure};
 
-use crate::runtime::ResourceLimiter;
+use crate::runtime::{LimitExceeded, ResourceLimiter};
 
 /// Fixed bounds for [`Store::limiter`](crate::Store::limiter), made by a [`StoreLimitsBuilder`].
 #[derive(Clone, Debug)]
@@ -32,16 +32,14 @@ impl StoreLimits {
     fn allow(&self, desired: usize, limit: usize, what: &str, unit: &str) -> Result<bool> {
         ensure!(
             desired <= limit || !self.trap_on_grow_failure,
-            crate::LimitExceeded(format!(
-                "forcing a trap: {what} would grow to {desired} {unit}, and the limit is {limit}"
-            ))
+            LimitExceeded(format!("forcing a trap: {what} would grow to {desired} {unit}, and the limit is {limit}"))
         );
         Ok(desired <= limit)
     }
 
     fn failed(&self, error: Error, what: &str) -> Result<()> {
         if self.trap_on_grow_failure {
-            Err(error.context(format!("forcing a trap: {what} cannot grow")))
+            Err(error.context(LimitExceeded(format!("forcing a trap: {what} cannot grow"))))
         } else {
             Ok(())
         }
@@ -49,16 +47,16 @@ impl StoreLimits {
 }
 
 impl ResourceLimiter for StoreLimits {
-    fn memory_growing(&mut self, _current: usize, desired: usize, _maximum: Option<usize>) -> Result<bool> {
-        self.allow(desired, self.memory_size, "a memory", "bytes")
+    fn memory_growing(&mut self, _current: usize, desired: usize, maximum: Option<usize>) -> Result<bool> {
+        self.allow(desired, self.memory_size.min(maximum.unwrap_or(usize::MAX)), "a memory", "bytes")
     }
 
     fn memory_grow_failed(&mut self, error: Error) -> Result<()> {
         self.failed(error, "a memory")
     }
 
-    fn table_growing(&mut self, _current: usize, desired: usize, _maximum: Option<usize>) -> Result<bool> {
-        self.allow(desired, self.table_elements, "a table", "elements")
+    fn table_growing(&mut self, _current: usize, desired: usize, maximum: Option<usize>) -> Result<bool> {
+        self.allow(desired, self.table_elements.min(maximum.unwrap_or(usize::MAX)), "a table", "elements")
     }
 
     fn table_grow_failed(&mut self, error: Error) -> Result<()> {
@@ -104,17 +102,17 @@ impl StoreLimitsBuilder {
         Self(StoreLimits { instances, ..self.0 })
     }
 
-    /// The most tables that the store may hold once a module has been instantiated.
+    /// The most tables that the store's instances may define. Those that the host makes do not count.
     pub fn tables(self, tables: usize) -> Self {
         Self(StoreLimits { tables, ..self.0 })
     }
 
-    /// The most memories that the store may hold once a module has been instantiated.
+    /// The most memories that the store's instances may define. Those that the host makes do not count.
     pub fn memories(self, memories: usize) -> Self {
         Self(StoreLimits { memories, ..self.0 })
     }
 
-    /// Whether a `memory.grow` or `table.grow` that fails stops the guest instead of giving -1.
+    /// Whether a `memory.grow` or `table.grow` that fails stops the guest with [`LimitExceeded`] instead of giving -1.
     pub fn trap_on_grow_failure(self, trap_on_grow_failure: bool) -> Self {
         Self(StoreLimits { trap_on_grow_failure, ..self.0 })
     }

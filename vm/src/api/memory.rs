@@ -131,6 +131,7 @@ impl Memory {
     pub fn grow(&self, mut store: impl AsContextMut, delta: u64) -> Result<u64> {
         let core = store.as_context_mut().core();
         let id = core.open(self.0)?;
-        core.grow_memory(id, delta)?.with_context(|| format!("failed to grow memory by {delta} pages"))
+        let old_size = core.uninterrupted(|store| store.grow_memory(id, delta))?;
+        old_size.with_context(|| format!("failed to grow memory by {delta} pages"))
     }
 }

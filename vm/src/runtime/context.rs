@@ -310,6 +310,8 @@ pub struct StoreContext {
     /// The thread that runs generated code in this store.
     pub thread: AtomicUsize,
     pub interrupted: AtomicBool,
+    /// Whether the runtime is doing something that the host has asked for, which no interrupt stops.
+    pub(super) is_serving_host: AtomicBool,
     /// Set for good once the store has an interrupter or watches for a `fork`. Until then it is always
     /// [ready](super::Store::is_ready).
     pub is_watched: AtomicBool,
@@ -340,6 +342,7 @@ impl StoreContext {
             landing: Default::default(),
             thread: 0.into(),
             interrupted: false.into(),
+            is_serving_host: false.into(),
             is_watched: false.into(),
             signalling: Mutex::default(),
             overflow: UnsafeCell::new([const { MaybeUninit::uninit() }; MAX_VALUES]),

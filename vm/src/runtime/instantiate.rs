@@ -70,8 +70,8 @@ impl Store {
 
     fn check_counts(&mut self, module: &Module) -> anyhow::Result<()> {
         let instances = self.instances.len() + 1;
-        let memories = self.memories.len() + module.memories.len() - module.imported.memories as usize;
-        let tables = self.tables.len() + module.tables.len() - module.imported.tables as usize;
+        let memories = self.defined_memories + module.memories.len() - module.imported.memories as usize;
+        let tables = self.defined_tables + module.tables.len() - module.imported.tables as usize;
         let Some(limiter) = self.limiter() else { return Ok(()) };
         for (what, count, limit) in [
             ("instances", instances, limiter.instances()),
@@ -118,6 +118,7 @@ impl Store {
         for (index, &ty) in module.memories.iter().skip(memories.len()) {
             let template = (index == MemoryIndex(0)).then_some((&blueprint.template, &**module));
             let id = self.create_memory(ty, template)?;
+            self.defined_memories += 1;
             has_image |= self.memories[id].has_image();
             memories.push(id);
         }
@@ -189,6 +190,7 @@ impl Store {
                     self.context.check_interrupt()?;
                 }
                 let created = self.new_table(table.ty, value)?;
+                self.defined_tables += 1;
                 self.instances[id].tables.push(created);
             }
             let instance = &mut self.instances[id];

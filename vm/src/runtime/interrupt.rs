@@ -23,6 +23,22 @@ impl Store {
         self.context.is_watched.store(true, Relaxed);
         Interrupter { context: self.context.clone(), signal: self.settings.interrupt_signal }
     }
+
+    /// Does `work` for the host to its end, since an interrupt is meant for guests. It must not run guest code.
+    pub fn uninterrupted<R>(&mut self, work: impl FnOnce(&mut Self) -> R) -> R {
+        /// Ends the exemption even if a limiter or a destructor of the host's panics.
+        struct Exemption<'a>(&'a mut Store);
+
+        impl Drop for Exemption<'_> {
+            fn drop(&mut self) {
+                self.0.context.is_serving_host.store(false, Relaxed);
+            }
+        }
+
+        self.context.is_serving_host.store(true, Relaxed);
+        let exemption = Exemption(self);
+        work(&mut *exemption.0)
+    }
 }
 
 impl Interrupter {
@@ -61,15 +77,16 @@ impl Interrupter {
     /// Fails while a request stands.
     #[inline]
     pub fn check(&self) -> Result<(), Trap> {
-        self.context.check_interrupt()
+        if self.context.interrupted.load(Relaxed) { Err(self.context.await_signals()) } else { Ok(()) }
     }
 }
 
 impl StoreContext {
-    /// Fails if the store has been interrupted.
+    /// Fails if the store has been interrupted, except within [`Store::uninterrupted`].
     #[inline]
     pub fn check_interrupt(&self) -> Result<(), Trap> {
-        if self.interrupted.load(Relaxed) { Err(self.await_signals()) } else { Ok(()) }
+        let must_stop = self.interrupted.load(Relaxed) && !self.is_serving_host.load(Relaxed);
+        if must_stop { Err(self.await_signals()) } else { Ok(()) }
     }
 
     /// Lets any signal that is on its way arrive.

@@ -32,12 +32,12 @@ pub trait ResourceLimiter: Send {
         10_000
     }
 
-    /// The most tables that the store may hold.
+    /// The most tables that the store's instances may define. Those that the host makes do not count.
     fn tables(&self) -> usize {
         10_000
     }
 
-    /// The most memories that the store may hold.
+    /// The most memories that the store's instances may define. Those that the host makes do not count.
     fn memories(&self) -> usize {
         10_000
     }

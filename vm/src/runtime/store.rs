@@ -44,6 +44,9 @@ pub struct Store {
     pub(super) fork_watch: Option<super::readiness::ForkWatch>,
     /// How many elements all the tables hold.
     pub(super) table_elements: u64,
+    /// How many memories and tables modules have defined. A limiter does not count the host's.
+    pub(super) defined_memories: usize,
+    pub(super) defined_tables: usize,
     /// Types that host-made tables and globals mention.
     mentioned_types: Vec<TypeHandle>,
 }
@@ -70,6 +73,8 @@ impl Store {
             limiter: None,
             fork_watch: None,
             table_elements: 0,
+            defined_memories: 0,
+            defined_tables: 0,
             mentioned_types: Vec::new(),
         }
     }

@@ -227,3 +227,34 @@ fn a_thread_that_blocks_the_signal_holds_up_no_one_else() -> Result<()> {
     drop(waiter.join().unwrap());
     Ok(())
 }
+
+#[test]
+fn the_host_can_grow_and_allocate_in_a_store_that_is_stopped() {
+    // Without guards, a memory that outgrows its reservation is copied, which a guest's `memory.grow` gives up.
+    on_every_tier_with(Config::new().guard_memories(false).epoch_interruption(true), |engine| {
+        let mut guest = Guest::new(engine, || {})?;
+        let store = &mut guest.store;
+        let memory = Memory::new(&mut *store, MemoryType::new(1, Some(20_000)))?;
+        assert_eq!(memory.grow(&mut *store, 19_999)?, 1);
+        assert_fails(memory.grow(&mut *store, 1), "failed to grow");
+
+        let field = FieldType::new(Mutability::Var, ValType::ANYREF.into());
+        let arrays = ArrayRefPre::new(&mut *store, ArrayType::new(engine, field.clone()));
+        let structs = StructRefPre::new(&mut *store, StructType::new(engine, [field])?);
+        // Long enough to be filled, and scanned, in several pieces.
+        let long = ArrayRef::new(&mut *store, &arrays, &Val::null_any_ref(), 300_000)?;
+        let allocations: [&dyn Fn(StoreContextMut<'_, ()>) -> Result<()>; 3] = [
+            &|store| ExternRef::new(store, ()).map(drop),
+            &|store| StructRef::new(store, &structs, &[long.into()]).map(drop),
+            &|store| ArrayRef::new_fixed(store, &arrays, &[long.into(); 64]).map(drop),
+        ];
+        for allocate in allocations {
+            let before = store.collections();
+            while store.collections() == before {
+                allocate(RootScope::new(&mut *store).as_context_mut())?;
+            }
+        }
+        assert_traps(guest.call("finish"), Trap::Interrupt);
+        Ok(())
+    });
+}

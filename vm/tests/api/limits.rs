@@ -93,3 +93,23 @@ fn the_host_cannot_allocate_past_the_heap_limit() -> Result<()> {
     assert_eq!(ArrayRef::new(&mut store, &bytes, &Val::I32(0), 100)?.len(&store)?, 100);
     Ok(())
 }
+
+#[test]
+fn the_hosts_memories_and_tables_are_not_counted() -> Result<()> {
+    let mut store = limited(&Engine::default(), StoreLimitsBuilder::new().memories(1).tables(1));
+    let memory = Memory::new(&mut store, MemoryType::new(1, None))?;
+    let table = Table::new(&mut store, TableType::new(RefType::FUNCREF, 1, None), Ref::Func(None))?;
+    let text = r#"(import "" "" (memory 1)) (import "" "" (table 1 funcref)) (memory 1) (table 1 funcref)"#;
+    instantiate(&mut store, text, &[memory.into(), table.into()])?;
+    assert_fails(instantiate(&mut store, "(memory 1)", &[]), "2 memories");
+    assert_fails(instantiate(&mut store, "(table 1 funcref)", &[]), "2 tables");
+    Ok(())
+}
+
+#[test]
+fn store_limits_refuse_growth_past_a_declared_maximum() -> Result<()> {
+    let mut limits = StoreLimits::default();
+    assert!(limits.memory_growing(0, 2, Some(2))? && !limits.memory_growing(0, 3, Some(2))?);
+    assert!(limits.table_growing(0, 2, Some(2))? && !limits.table_growing(0, 3, Some(2))?);
+    Ok(())
+}

@@ -118,3 +118,46 @@ fn an_instance_lists_its_exports_and_knows_its_module() -> Result<()> {
     assert!(instance.get_module_export(&mut store, &twin.get_export_index("f").unwrap()).is_none());
     Ok(())
 }
+
+#[test]
+fn a_command_may_export_what_toolchains_add() -> Result<()> {
+    let mut store = Store::<()>::default();
+    let mut define = |name: &str| {
+        let module = Module::new(
+            store.engine(),
+            format!(r#"(func (export "_start")) (global (export "{name}") i32 i32.const 0)"#),
+        )?;
+        Linker::new(store.engine()).module(&mut store, "command", &module).map(drop)
+    };
+    ["__data_end", "__heap_base", "__dso_handle", "__rtti_base"].into_iter().try_for_each(&mut define)?;
+    assert_fails(define("counter"), "`counter`, which is not a function");
+    Ok(())
+}
+
+#[test]
+fn an_imported_start_function_sees_the_instances_exports() {
+    let text = r#"(import "" "" (func)) (start 0) (memory (export "memory") 1) (data (i32.const 0) "\07")"#;
+    on_every_tier(|engine| {
+        let mut store = Store::new(engine, 0);
+        let start = Func::wrap(&mut store, |mut caller: Caller<'_, u8>| {
+            let memory = caller.get_export("memory").and_then(Extern::into_memory).unwrap();
+            *caller.data_mut() = memory.data(&caller)[0];
+        });
+        instantiate(&mut store, text, &[start.into()])?;
+        assert_eq!(*store.data(), 7);
+        Ok(())
+    });
+}
+
+#[test]
+fn function_types_match_by_structure_but_link_by_declaration() -> Result<()> {
+    let mut store = Store::<()>::default();
+    let ty = |param, result| FuncType::new(store.engine(), [param], [result]);
+    let (general, special) = (ty(ValType::EQREF, ValType::ANYREF), ty(ValType::ANYREF, ValType::EQREF));
+    assert!(special.matches(&general) && !general.matches(&special));
+    assert!(!special.matches(&FuncType::new(store.engine(), [ValType::ANYREF], [])));
+    let func = Func::new(&mut store, special, |_, _, _| Ok(()));
+    assert!(func.matches_ty(&store, &general));
+    assert!(instantiate(&mut store, r#"(import "" "" (func (param eqref) (result anyref)))"#, &[func.into()]).is_err());
+    Ok(())
+}

@@ -197,3 +197,20 @@ fn a_reference_whose_scope_has_ended_is_not_taken_for_a_root_that_a_panic_has_le
     assert_fails(stale.data(&store), "unrooted");
     Ok(())
 }
+
+#[test]
+fn any_rust_type_of_the_hierarchy_can_stand_for_a_defined_type() {
+    let text = r#"(type $empty (struct)) (func (export "f") (param (ref $empty)))"#;
+    on_every_tier(|engine| {
+        let mut store = Store::new(engine, ());
+        let func = instantiate(&mut store, text, &[])?.get_func(&mut store, "f").unwrap();
+        let allocator = StructRefPre::new(&mut store, StructType::new(engine, [])?);
+        let object = StructRef::new(&mut store, &allocator, &[])?;
+        let nullable = func.typed::<Option<Rooted<StructRef>>, ()>(&store)?;
+        nullable.call(&mut store, Some(object))?;
+        assert_fails(nullable.call(&mut store, None), "type mismatch");
+        assert_fails(func.typed::<I31, ()>(&store)?.call(&mut store, I31::default()), "type mismatch");
+        assert_fails(func.typed::<Func, ()>(&store), "type mismatch");
+        Ok(())
+    });
+}

@@ -70,7 +70,7 @@ impl Func {
         FuncType(core.func_type(core.function(core.expect(self.0))).clone())
     }
 
-    /// Whether it can be imported as a function of type `ty`. Panics as [`Func::ty`] does.
+    /// Whether its type [matches](FuncType::matches) `ty`. Panics as [`Func::ty`] does.
     pub fn matches_ty(&self, store: impl AsContext, ty: &FuncType) -> bool {
         self.ty(store).matches(ty)
     }

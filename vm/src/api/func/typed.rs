@@ -87,7 +87,7 @@ const fn has_references(types: &[ValType]) -> bool {
 fn check(signature: &Signature, params: &[ValType], results: &[ValType]) -> Result<bool> {
     let may_pass = |given: ValType, wanted: ValType| match (given, wanted) {
         (ValType::Ref(given), ValType::Ref(wanted)) if wanted.heap.type_id().is_some() => {
-            wanted.heap.is_subtype_of(given.heap) && (wanted.nullable || !given.nullable)
+            wanted.heap.top() == given.heap.top()
         }
         _ => given.is_subtype_of(wanted),
     };

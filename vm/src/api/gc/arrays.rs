@@ -33,7 +33,7 @@ impl ArrayRef {
         let (core, ty) = (store.as_context_mut().core(), &allocator.0.0);
         let cell = elem.lower(core, ty.element().storage.unpacked())?;
         core.heap.register_type(ty);
-        let array = core.new_filled_array(ty, len, cell).map_err(|cause| core.error(cause))?;
+        let array = core.allocate_for_host(|store| store.new_filled_array(ty, len, cell))?;
         Ok(core.root(array))
     }
 
@@ -118,7 +118,7 @@ impl Core {
     fn array_of(&mut self, ty: &TypeHandle, values: impl ExactSizeIterator<Item = Val>) -> Result<Rooted<ArrayRef>> {
         let len = u32::try_from(values.len()).context("an array can have at most 2^32 - 1 elements")?;
         self.heap.register_type(ty);
-        let array = self.new_array(ty, len).map_err(|cause| self.error(cause))?;
+        let array = self.allocate_for_host(|store| store.new_array(ty, len))?;
         // An array that an error leaves half written is unreachable, so the collector never reads it.
         for (index, value) in (0..).zip(values) {
             let written = self.set_element(array, ty.element().storage, index, value);

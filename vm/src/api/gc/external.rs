@@ -28,7 +28,7 @@ impl ExternRef {
     /// If the managed heap has no room.
     pub fn new<V: Any + Send + Sync>(mut store: impl AsContextMut, value: V) -> Result<Rooted<Self>> {
         let core = store.as_context_mut().core();
-        let object = core.new_extern(Box::new(value)).map_err(|cause| core.error(cause))?;
+        let object = core.allocate_for_host(|store| store.new_extern(Box::new(value)))?;
         Ok(core.root(object))
     }
 

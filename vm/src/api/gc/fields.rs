@@ -21,6 +21,14 @@ impl Core {
         root.get(self)
     }
 
+    /// Makes an object with `allocate`, whether or not the store's guests have been stopped.
+    pub(super) fn allocate_for_host(
+        &mut self,
+        allocate: impl FnOnce(&mut runtime::Store) -> Result<Ref, Cause>,
+    ) -> Result<Ref> {
+        self.uninterrupted(allocate).map_err(|cause| self.error(cause))
+    }
+
     /// Makes an object of a registered type with `allocate`, and fills it.
     pub(super) fn construct(
         &mut self,
@@ -30,7 +38,7 @@ impl Core {
     ) -> Result<Ref> {
         let fields = &ty.layout().fields;
         ensure!(values.len() == fields.len(), "expected {} fields, got {}", fields.len(), values.len());
-        let object = allocate(self).map_err(|cause| self.error(cause))?;
+        let object = self.allocate_for_host(allocate)?;
         // An object that an error leaves half written is unreachable, so the collector never reads it.
         for (index, (field, value)) in fields.iter().zip(values).enumerate() {
             self.write_field(object, *field, *value).with_context(|| format!("field {index} does not fit"))?;

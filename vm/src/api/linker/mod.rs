@@ -157,8 +157,15 @@ impl<T: 'static> Linker<T> {
 
     fn command(&mut self, module_name: &str, module: &Module) -> Result<&mut Self> {
         /// What toolchains export from a command without being asked to.
-        const CUSTOMARY: [&str; 6] =
-            ["memory", "__indirect_function_table", "table", "__data_end", "__heap_base", "__rtti_base"];
+        const CUSTOMARY: [&str; 7] = [
+            "memory",
+            "__indirect_function_table",
+            "table",
+            "__data_end",
+            "__heap_base",
+            "__dso_handle",
+            "__rtti_base",
+        ];
         let prepared = self.instantiate_pre(module)?;
         for export in module.exports() {
             let ExternType::Func(ty) = export.ty() else {

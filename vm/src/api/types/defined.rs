@@ -30,11 +30,6 @@ macro_rules! defined_types {
         pub struct $name(pub(in crate::api) TypeHandle);
 
         impl $name {
-            /// Whether it is `other` or is declared as a subtype of it.
-            pub fn matches(&self, other: &Self) -> bool {
-                self.0.is_subtype_of(&other.0)
-            }
-
             /// Whether it can have subtypes.
             pub fn finality(&self) -> Finality {
                 if self.0.is_final { Finality::Final } else { Finality::NonFinal }
@@ -95,6 +90,17 @@ impl FuncType {
         Self(TypeHandle::of_signature(Signature { params: raw(&params), results: raw(&results) }))
     }
 
+    /// Whether it takes all that `other` takes, and gives only what `other` may give.
+    ///
+    /// Imports, casts and indirect calls ask for more: the same type, or one that is declared as its subtype.
+    pub fn matches(&self, other: &Self) -> bool {
+        let all_fit = |from: &[module::ValType], to: &[module::ValType]| {
+            from.len() == to.len() && from.iter().zip(to).all(|(from, &to)| from.is_subtype_of(to))
+        };
+        let (own, other) = (self.0.signature(), other.0.signature());
+        all_fit(&other.params, &own.params) && all_fit(&own.results, &other.results)
+    }
+
     /// The types of its parameters.
     pub fn params(&self) -> impl ExactSizeIterator<Item = ValType> + '_ {
         self.0.signature().params.iter().copied().map(ValType::from_raw)
@@ -127,6 +133,11 @@ impl StructType {
         Ok(Self(register(Composite::Struct(fields.iter().map(FieldType::raw).collect()))))
     }
 
+    /// Whether it is `other` or is declared as a subtype of it.
+    pub fn matches(&self, other: &Self) -> bool {
+        self.0.is_subtype_of(&other.0)
+    }
+
     /// The types of its fields.
     pub fn fields(&self) -> impl ExactSizeIterator<Item = FieldType> + '_ {
         self.0.layout().fields.iter().map(|field| FieldType::from_raw(field.storage, field.mutable))
@@ -142,6 +153,11 @@ impl ArrayType {
     /// The type that `(array ...)` writes.
     pub fn new(_engine: &Engine, field_type: FieldType) -> Self {
         Self(register(Composite::Array(field_type.raw())))
+    }
+
+    /// Whether it is `other` or is declared as a subtype of it.
+    pub fn matches(&self, other: &Self) -> bool {
+        self.0.is_subtype_of(&other.0)
     }
 
     /// What each element holds, and whether it can change.
