@@ -141,7 +141,7 @@ impl Frame {
 }
 
 impl Frames for Stack {
-    fn visit_roots(&mut self, visit: &mut dyn FnMut(&mut Ref)) {
+    fn visit_roots(&mut self, visit: &mut dyn FnMut(&mut Ref)) -> usize {
         for frame in &self.calls.frames {
             let mut slots = Slots(&mut self.calls.words[frame.base..]);
             for slot in frame.function(&self.code).roots_at(frame.pc) {
@@ -150,5 +150,6 @@ impl Frames for Stack {
                 slots.set_word(slot, reference.0.into());
             }
         }
+        self.calls.frames.len()
     }
 }

@@ -113,13 +113,16 @@ pub(super) fn find_handler(store: &Store, tag: TagId) -> Option<[usize; 4]> {
 pub struct NativeFrames(pub Arc<StoreContext>);
 
 impl Frames for NativeFrames {
-    fn visit_roots(&mut self, visit: &mut dyn FnMut(&mut Ref)) {
+    fn visit_roots(&mut self, visit: &mut dyn FnMut(&mut Ref)) -> usize {
+        let mut frames = 0;
         for frame in segments(&self.0).flat_map(suspended_frames) {
+            frames += 1;
             for slot in frame.function.tables.live_refs_of(&frame.site) {
                 // SAFETY: The side table says that this part of a suspended frame holds a reference.
                 visit(unsafe { &mut *(frame.fp.wrapping_add_signed(slot.0 as isize) as *mut Ref) });
             }
         }
+        frames
     }
 }
 

@@ -14,8 +14,8 @@ use crate::settings::Settings;
 
 /// The guest frames of a store, kept by whichever tier runs it.
 pub trait Frames: Any + Send + Sync {
-    /// Shows the collector every managed reference in a live frame, each exactly once.
-    fn visit_roots(&mut self, visit: &mut dyn FnMut(&mut Ref));
+    /// Shows the collector every managed reference in a live frame, each exactly once. Gives the number of frames.
+    fn visit_roots(&mut self, visit: &mut dyn FnMut(&mut Ref)) -> usize;
 }
 
 /// Finds the limiter in the embedder's data.

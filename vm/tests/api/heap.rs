@@ -217,6 +217,16 @@ fn the_more_roots_there_are_the_rarer_are_collections() {
 }
 
 #[test]
+fn the_deeper_the_stack_the_rarer_are_collections() {
+    on_every_tier_with(Config::new().opt_level(OptLevel::Speed), |engine| {
+        let collections = |depth| Guest::new(engine, StoreLimits::default())?.call("churn deep down", depth);
+        assert!(collections(0)? >= 6);
+        assert_eq!(collections(80_000)?, 1);
+        Ok(())
+    });
+}
+
+#[test]
 fn owned_roots_count_only_while_they_exist() -> Result<()> {
     let mut guest = Guest::new(&Engine::default(), StoreLimits::default())?;
     let object = ExternRef::new(&mut guest.store, ())?;

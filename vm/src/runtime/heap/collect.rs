@@ -25,6 +25,8 @@ const SLOT_WORK: u64 = 4;
 const ITEM_WORK: u64 = 16;
 /// A root that the host owns, which takes atomic operations.
 const OWNED_ROOT_WORK: u64 = 32;
+/// A frame, whose stack map has to be looked up.
+const FRAME_WORK: u64 = 128;
 
 /// How far the scan has come.
 #[derive(Clone, Copy)]
@@ -69,7 +71,7 @@ impl Store {
         let mut copier = Copier { from, to, shapes, next: start };
 
         let mut stack_work = 0;
-        self.frames.visit_roots(&mut |reference| {
+        let frames = self.frames.visit_roots(&mut |reference| {
             *reference = copier.forward(*reference);
             stack_work += ITEM_WORK;
         });
@@ -95,7 +97,7 @@ impl Store {
 
         // Frames differ between tiers, and when the collector runs decides whether a nearly full heap traps. So they do
         // not count in deterministic mode, where there can be only so many.
-        let stack_work = if self.settings.deterministic { 0 } else { stack_work };
+        let stack_work = if self.settings.deterministic { 0 } else { stack_work + frames as u64 * FRAME_WORK };
         self.heap.sizing.root_work = stack_work
             + slots as u64 * SLOT_WORK
             + items as u64 * ITEM_WORK
