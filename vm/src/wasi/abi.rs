@@ -1,8 +1,27 @@
-//! The flags, enumerations and records of `wasi_snapshot_preview1`, as the guest sees them.
+//! The flags, enumerations and records of WASI, as the guest sees them.
 
 use bitflags::{Flags, bitflags};
+use smallvec::SmallVec;
 
 use super::errno::{Errno, Result};
+
+/// The module that a function was imported from.
+///
+/// The two differ in [`Whence`], [`Filestat`] and the subscription to a clock, and the older lacks `sock_accept`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Version {
+    Unstable,
+    Preview1,
+}
+
+impl Version {
+    pub fn module(self) -> &'static str {
+        match self {
+            Self::Unstable => "wasi_unstable",
+            Self::Preview1 => "wasi_snapshot_preview1",
+        }
+    }
+}
 
 /// A number by which the guest names something that it has open.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -114,6 +133,10 @@ impl Rights {
         .union(Self::UNLINK_FILE);
 }
 
+impl FdFlags {
+    pub const SYNCHRONIZED: Self = Self::SYNC.union(Self::DSYNC).union(Self::RSYNC);
+}
+
 /// Decodes a set of flags, refusing any bit that has no meaning.
 pub(super) fn flags<F: Flags>(bits: F::Bits) -> Result<F> {
     F::from_bits(bits).ok_or(Errno::Invalid)
@@ -151,7 +174,25 @@ impl Advice {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// What a seek counts from.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Whence {
+    Start,
+    Current,
+    End,
+}
+
+impl Whence {
+    pub fn decode(whence: u32, version: Version) -> Result<Self> {
+        let all = match version {
+            Version::Unstable => [Self::Current, Self::End, Self::Start],
+            Version::Preview1 => [Self::Start, Self::Current, Self::End],
+        };
+        all.get(whence as usize).copied().ok_or(Errno::Invalid)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Filetype {
     /// Also a pipe, for which preview 1 has no type.
     #[default]
@@ -206,13 +247,21 @@ pub(super) struct Filestat {
 }
 
 impl Filestat {
-    pub fn encode(&self) -> [u8; 64] {
+    pub fn encode(&self, version: Version) -> SmallVec<[u8; 64]> {
         let Self { device, inode, filetype, links, size, accessed, modified, changed } = *self;
-        record([device, inode, filetype as u64, links, size, accessed, modified, changed])
+        match version {
+            Version::Unstable => {
+                let type_and_links = filetype as u64 | links.min(u32::MAX.into()) << 32;
+                record::<7, 56>([device, inode, type_and_links, size, accessed, modified, changed])[..].into()
+            }
+            Version::Preview1 => {
+                record::<8, 64>([device, inode, filetype as u64, links, size, accessed, modified, changed]).into()
+            }
+        }
     }
 }
 
-/// Lays out a record as little-endian words. Every record of preview 1 is a whole number of them.
+/// Lays out a record as little-endian words. Every record of WASI is a whole number of them.
 pub(super) fn record<const WORDS: usize, const BYTES: usize>(words: [u64; WORDS]) -> [u8; BYTES] {
     const { assert!(BYTES == 8 * WORDS) };
     let mut bytes = [0; BYTES];

@@ -10,7 +10,7 @@ use anyhow::Context;
 use super::context::{StringList, WasiP1Ctx};
 use super::descriptor::{Descriptor, Descriptors};
 use super::hint::DirectoryNeed;
-use super::host::{Clocks, Directory, File, Random};
+use super::host::{Clocks, Directory, File, ListingBudget, Random, StandardStream};
 
 /// What a guest may do beneath a granted directory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,27 +75,39 @@ impl WasiCtxBuilder {
         self
     }
 
-    /// Lets the guest read this process's standard input.
+    /// Lets the guest read this process's standard input through [`io::stdin`], whose buffer it shares with the host.
+    ///
+    /// The host must not hold that lock while the guest reads.
     pub fn inherit_stdin(&mut self) -> &mut Self {
-        self.stdin = Descriptor::inherited_input(File::stdin());
+        self.stdin = Descriptor::inherited_input(File::inherited(StandardStream::Input));
         self
     }
 
-    /// Lets the guest write to this process's standard output, unbuffered.
+    /// Lets the guest write to this process's standard output, unbuffered and after whatever [`print!`] has buffered.
     pub fn inherit_stdout(&mut self) -> &mut Self {
-        self.stdout = Descriptor::inherited_output(File::stdout());
+        self.stdout = Descriptor::inherited_output(File::inherited(StandardStream::Output));
         self
     }
 
     /// Lets the guest write to this process's standard error.
     pub fn inherit_stderr(&mut self) -> &mut Self {
-        self.stderr = Descriptor::inherited_output(File::stderr());
+        self.stderr = Descriptor::inherited_output(File::inherited(StandardStream::Error));
         self
     }
 
     /// Shares all three standard streams with the guest.
     pub fn inherit_stdio(&mut self) -> &mut Self {
         self.inherit_stdin().inherit_stdout().inherit_stderr()
+    }
+
+    /// Gives the guest all three standard streams, bypassing [`io::stdin`] and [`io::stdout`].
+    ///
+    /// This suits a host that keeps nothing in their buffers. No more input is read than the guest asks for, so the
+    /// rest is left for the next process.
+    pub fn inherit_raw_stdio(&mut self) -> &mut Self {
+        self.stdin = Descriptor::inherited_input(File::inherited(StandardStream::RawInput));
+        self.stdout = Descriptor::inherited_output(File::inherited(StandardStream::RawOutput));
+        self.inherit_stderr()
     }
 
     /// Appends an argument. By convention the first is the program's name.
@@ -185,8 +197,9 @@ impl WasiCtxBuilder {
                 [built.stdin, built.stdout, built.stderr].into_iter().chain(built.directories),
                 built.max_open_files,
             ),
+            listings: ListingBudget::default(),
             clocks: if built.deterministic { Clocks::simulated() } else { Clocks::real() },
-            random: seed.map_or(Random::System, Random::Seeded),
+            random: seed.map_or(Random::Secure(None), Random::Seeded),
             deterministic: built.deterministic,
         }
     }

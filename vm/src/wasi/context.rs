@@ -4,13 +4,14 @@ use std::fmt;
 
 use super::descriptor::Descriptors;
 use super::hint::DirectoryNeed;
-use super::host::{Clocks, Random};
+use super::host::{Clocks, ListingBudget, Random};
 
 /// What a guest has been granted and what it has open. [`WasiCtxBuilder`](super::WasiCtxBuilder) makes one.
 pub struct WasiP1Ctx {
     pub(super) arguments: StringList,
     pub(super) environment: StringList,
     pub(super) descriptors: Descriptors,
+    pub(super) listings: ListingBudget,
     pub(super) clocks: Clocks,
     pub(super) random: Random,
     pub(super) deterministic: bool,

@@ -7,9 +7,6 @@ use super::builder::FsPerms;
 use super::errno::{Errno, Result};
 use super::host::{Directory, File};
 
-/// Room for some hundred thousand names, in the directories whose listing the guest has broken off or finished.
-const MAX_IDLE_LISTING_BYTES: usize = 16 << 20;
-
 pub(super) enum Resource {
     File(File),
     Directory(Directory),
@@ -57,12 +54,12 @@ impl Descriptor {
     }
 
     pub fn inherited_input(file: File) -> Self {
-        Self::stream(Resource::File(file), Rights::READ | Rights::POSITION | Rights::ADVISE)
+        Self::stream(Resource::File(file), Rights::READ | Rights::POSITION | Rights::FLUSH | Rights::ADVISE)
     }
 
     /// The stream may be a file that others write too, so the guest may not truncate it or change its times.
     pub fn inherited_output(file: File) -> Self {
-        Self::stream(Resource::File(file), Rights::WRITE | Rights::POSITION | Rights::FLUSH)
+        Self::stream(Resource::File(file), Rights::WRITE | Rights::POSITION | Rights::FLUSH | Rights::ADVISE)
     }
 
     pub fn grant(directory: Directory, name: &str, perms: FsPerms) -> Self {
@@ -76,6 +73,20 @@ impl Descriptor {
         }
     }
 
+    pub fn flags_in_effect(&self) -> FdFlags {
+        if let Resource::File(file) = &self.resource { self.flags | file.inherited_flags() } else { self.flags }
+    }
+
+    /// Whether this has no size, as a pipe or a terminal has none.
+    pub fn is_stream(&self) -> bool {
+        match &self.resource {
+            Resource::File(file) => file.is_stream(),
+            Resource::Directory(_) => false,
+            Resource::Reader(_) | Resource::Writer(_) => true,
+        }
+    }
+
+    /// C libraries pass `ENOTCAPABLE` on to programs that do not know it, so it is kept for rights that were given up.
     pub fn require(&self, needed: Rights) -> Result {
         let missing = needed - self.rights;
         if missing.intersects(Rights::READ | Rights::WRITE) {
@@ -83,7 +94,14 @@ impl Descriptor {
             return Err(Errno::BadFd);
         }
         self.require_perms(needed)?;
-        if missing.is_empty() { Ok(()) } else { Err(Errno::NotCapable) }
+        match missing {
+            _ if missing.is_empty() => Ok(()),
+            _ if missing.intersects(Rights::WRITING) && !self.rights.contains(Rights::WRITE) => Err(Errno::BadFd),
+            _ if missing.intersects(Rights::MUTATING) && self.origin == Origin::StandardStream => {
+                Err(Errno::NotPermitted)
+            }
+            _ => Err(Errno::NotCapable),
+        }
     }
 
     pub fn require_perms(&self, needed: Rights) -> Result {
@@ -151,17 +169,6 @@ impl Descriptors {
         self.allowance += usize::from(closed.origin == Origin::Opened);
         self.search_from = self.search_from.min(fd.0 as usize);
         Ok(())
-    }
-
-    /// Keeps the memory for directory listings within a bound, however many directories the guest holds open.
-    pub fn trim_listings(&self, in_use: &Directory) {
-        let others = self.slots.iter().flatten().filter_map(|descriptor| match &descriptor.resource {
-            Resource::Directory(directory) if !std::ptr::eq(directory, in_use) => Some(directory),
-            _ => None,
-        });
-        if others.clone().map(Directory::listing_size).sum::<usize>() > MAX_IDLE_LISTING_BYTES {
-            others.for_each(Directory::forget_listing);
-        }
     }
 
     /// Closes `to` and gives its number to `from`. Both must be open.

@@ -23,7 +23,7 @@
 //! # Ok::<(), mimeo::Error>(())
 //! ```
 
-// `p1` is the only file here that knows the VM, `calls` gives each function its meaning over a byte slice, and
+// `imports` is the only file here that calls the VM, `calls` gives each function its meaning over a byte slice, and
 // `host` holds every system call.
 mod abi;
 mod builder;
@@ -33,7 +33,9 @@ mod descriptor;
 mod errno;
 mod hint;
 mod host;
+mod imports;
 mod memory;
+pub mod p0;
 pub mod p1;
 mod pipe;
 

@@ -13,11 +13,15 @@ mod guest;
 mod resources;
 #[cfg(native)]
 mod signals;
+#[cfg(all(native, feature = "wasi"))]
+mod wasi;
 
 fn main() {
     let arguments = libtest_mimic::Arguments { test_threads: Some(1), ..libtest_mimic::Arguments::from_args() };
     #[cfg(native)]
     let trials = [signals::trials(), forking::trials(), resources::trials()].into_iter().flatten().collect();
+    #[cfg(all(native, feature = "wasi"))]
+    let trials = [trials, wasi::trials()].into_iter().flatten().collect();
     #[cfg(not(native))]
     let trials = Vec::new();
     libtest_mimic::run(&arguments, trials).exit();

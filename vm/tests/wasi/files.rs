@@ -8,7 +8,7 @@ use tempfile::{TempDir, tempdir};
 
 use crate::guest::*;
 
-fn guest_with_file(contents: &str) -> (TempDir, Guest) {
+pub fn guest_with_file(contents: &str) -> (TempDir, Guest) {
     let directory = tempdir().unwrap();
     fs::write(directory.path().join("file"), contents).unwrap();
     let guest = Guest::with_directory(directory.path());
@@ -61,7 +61,7 @@ fn a_file_works_only_in_the_directions_that_it_was_opened_for() {
     let (_directory, mut guest) = guest_with_file("text");
     let reader = guest.open(ROOT, "new", CREATE, READ).unwrap();
     assert_eq!(guest.write(reader, "x"), Err(EBADF));
-    assert_eq!(call!(guest.fd_filestat_set_size(reader, 5)), ENOTCAPABLE);
+    assert_eq!(call!(guest.fd_filestat_set_size(reader, 5)), EBADF);
     let writer = guest.open(ROOT, "file", 0, WRITE).unwrap();
     assert_eq!(guest.read(writer, 1), Err(EBADF));
     assert_eq!(guest.read(ROOT, 1), Err(EBADF));
@@ -93,6 +93,9 @@ fn sizes_change_by_truncation_and_allocation() {
     assert_eq!(call!(guest.fd_allocate(fd, 5, 1)), SUCCESS);
     assert_eq!(contents(), b"some\0\0");
     guest.open(ROOT, "file", TRUNCATE, WRITE).unwrap();
+    assert_eq!(contents(), b"");
+    assert_eq!(guest.write(fd, "more"), Ok(4));
+    guest.open(ROOT, "file", TRUNCATE, READ).unwrap();
     assert_eq!(contents(), b"");
 }
 
@@ -146,27 +149,6 @@ fn a_listing_that_starts_over_sees_new_entries() {
     assert_eq!(guest.list(ROOT), [".", "..", "file"]);
     assert_eq!(call!(guest.path_rename(ROOT, "file", ROOT, "moved")), SUCCESS);
     assert_eq!(guest.list(ROOT), [".", "..", "moved"]);
-}
-
-#[test]
-fn only_so_many_listings_are_kept() {
-    let directory = tempdir().unwrap();
-    for number in 0..500 {
-        fs::write(directory.path().join(format!("{number:0250}")), "").unwrap();
-    }
-    let mut guest = Guest::with_directory(directory.path());
-    let has_entry = |mut guest: &mut Guest, fd, cookie: u64| {
-        assert_eq!(call!(guest.fd_readdir(fd, SCRATCH, 24, cookie, OUT)), SUCCESS);
-        guest.u32_at(OUT) > 0
-    };
-    assert!(has_entry(&mut guest, ROOT, 0));
-    fs::write(directory.path().join("late"), "").unwrap();
-    assert!(!has_entry(&mut guest, ROOT, 502));
-    for _ in 0..130 {
-        let fd = guest.open(ROOT, ".", DIRECTORY, 0).unwrap();
-        assert!(has_entry(&mut guest, fd, 0));
-    }
-    assert!(has_entry(&mut guest, ROOT, 502), "the first listing has been dropped and read again");
 }
 
 #[test]

@@ -3,14 +3,16 @@
 use std::path::Path;
 
 use mimeo::wasi::p1::{self, WasiP1Ctx};
-use mimeo::wasi::{FsPerms, WasiCtxBuilder};
+use mimeo::wasi::{FsPerms, WasiCtxBuilder, p0};
 use mimeo::{Engine, Instance, Linker, Module, Result, Store, Val, ValType};
 
 pub const SUCCESS: u32 = 0;
+pub const EACCES: u32 = 2;
 pub const EAGAIN: u32 = 6;
 pub const EBADF: u32 = 8;
 pub const EEXIST: u32 = 20;
 pub const EFAULT: u32 = 21;
+pub const EFBIG: u32 = 22;
 pub const EILSEQ: u32 = 25;
 pub const EINVAL: u32 = 28;
 pub const EISDIR: u32 = 31;
@@ -21,8 +23,12 @@ pub const ENOENT: u32 = 44;
 pub const ENOSPC: u32 = 51;
 pub const ENOTDIR: u32 = 54;
 pub const ENOTSOCK: u32 = 57;
+pub const ENOTSUP: u32 = 58;
+pub const ENXIO: u32 = 60;
 pub const EPERM: u32 = 63;
 pub const EPIPE: u32 = 64;
+pub const ESPIPE: u32 = 70;
+pub const ESTALE: u32 = 72;
 pub const ENOTCAPABLE: u32 = 76;
 
 pub const CREATE: u64 = 1;
@@ -31,7 +37,13 @@ pub const EXCLUSIVE: u64 = 4;
 pub const TRUNCATE: u64 = 8;
 pub const READ: u64 = 1 << 1;
 pub const WRITE: u64 = 1 << 6;
+pub const READDIR: u64 = 1 << 14;
 pub const FOLLOW: u64 = 1;
+pub const APPEND: u64 = 1;
+pub const DSYNC: u64 = 2;
+pub const NONBLOCK: u64 = 4;
+pub const RSYNC: u64 = 8;
+pub const SYNC: u64 = 16;
 
 /// The first granted directory.
 pub const ROOT: u64 = 3;
@@ -125,16 +137,23 @@ pub struct Guest {
 
 impl Guest {
     pub fn new(grants: &mut WasiCtxBuilder) -> Self {
+        Self::importing("wasi_snapshot_preview1", grants)
+    }
+
+    pub fn importing(module: &str, grants: &mut WasiCtxBuilder) -> Self {
         let (mut imports, mut exports) = (String::new(), String::new());
-        for (name, parameters) in FUNCTIONS {
+        for (name, parameters) in
+            FUNCTIONS.into_iter().filter(|&(name, _)| (module, name) != ("wasi_unstable", "sock_accept"))
+        {
             let ty = format!("(param{}) (result i32)", parameters.replace('i', " i32").replace('I', " i64"));
             let arguments: String = (0..parameters.len()).map(|index| format!("local.get {index} ")).collect();
-            imports += &format!(r#"(import "wasi_snapshot_preview1" "{name}" (func ${name} {ty}))"#);
+            imports += &format!(r#"(import "{module}" "{name}" (func ${name} {ty}))"#);
             exports += &format!(r#"(func (export "{name}") {ty} {arguments} call ${name})"#);
         }
         let engine = Engine::default();
         let text = format!(r#"(module {imports} {exports} (memory (export "memory") {}))"#, MEMORY_SIZE >> 16);
         let mut linker = Linker::new(&engine);
+        p0::add_to_linker_sync(&mut linker, |wasi| wasi).unwrap();
         p1::add_to_linker_sync(&mut linker, |wasi| wasi).unwrap();
         let mut store = Store::new(&engine, grants.build_p1());
         let instance = linker.instantiate(&mut store, &Module::new(&engine, text).unwrap()).unwrap();
@@ -197,6 +216,15 @@ impl Guest {
         self.result_of("path_open", &[directory, FOLLOW, address, path.len() as u64, how, rights, 0, 0, OUT])
     }
 
+    pub fn open_with_flags(&mut self, path: &str, rights: u64, flags: u64) -> Result<u64, u32> {
+        let address = self.place(path.as_bytes());
+        self.result_of("path_open", &[ROOT, FOLLOW, address, path.len() as u64, 0, rights, 0, flags, OUT])
+    }
+
+    pub fn flags(&mut self, fd: u64) -> u64 {
+        self.result_of("fd_fdstat_get", &[fd, OUT]).unwrap() >> 16
+    }
+
     pub fn write(&mut self, fd: u64, text: &str) -> Result<u64, u32> {
         let address = self.place(text.as_bytes());
         let list = self.place_buffers(&[(address, text.len() as u64)]);
@@ -211,14 +239,20 @@ impl Guest {
 
     /// The names in a directory, in the order given.
     pub fn list(&mut self, fd: u64) -> Vec<String> {
-        let end = SCRATCH + self.result_of("fd_readdir", &[fd, SCRATCH, 1 << 16, 0, OUT]).unwrap();
-        let (mut entry, mut names) = (SCRATCH, Vec::new());
-        while entry < end {
-            let length = self.u32_at(entry + 16);
-            names.push(String::from_utf8(self.bytes(entry + 24, length).to_vec()).unwrap());
+        self.entries(fd, 0, 1 << 16).unwrap().into_iter().map(|(name, _)| name).collect()
+    }
+
+    /// The whole entries that fit a buffer, each as its name and the next cookie.
+    pub fn entries(&mut self, fd: u64, cookie: u64, room: u64) -> Result<Vec<(String, u64)>, u32> {
+        let end = SCRATCH + self.result_of("fd_readdir", &[fd, SCRATCH, room, cookie, OUT])?;
+        let (mut entry, mut entries) = (SCRATCH, Vec::new());
+        while let length = self.u32_at(entry + 16)
+            && entry + 24 + length <= end
+        {
+            entries.push((String::from_utf8(self.bytes(entry + 24, length).to_vec()).unwrap(), self.u64_at(entry)));
             entry += 24 + length;
         }
-        names
+        Ok(entries)
     }
 
     pub fn sleep(&mut self, nanoseconds: u64) -> Result<u32> {

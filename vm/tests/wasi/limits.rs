@@ -1,18 +1,16 @@
 //! The limit on open files, and timeouts that end a wait.
 
-use std::process::Command;
 use std::time::Duration;
-use std::{fs, thread};
 
 use mimeo::wasi::{FsPerms, WasiCtxBuilder};
 use mimeo::{Result, Trap};
 use tempfile::{TempDir, tempdir};
 
 use crate::guest::*;
+use crate::pipes::directory_with_named_pipe;
 
 fn guest_with_named_pipe() -> (TempDir, Guest) {
-    let directory = tempdir().unwrap();
-    assert!(Command::new("mkfifo").arg(directory.path().join("pipe")).status().unwrap().success());
+    let directory = directory_with_named_pipe();
     let guest = Guest::with_directory(directory.path());
     (directory, guest)
 }
@@ -41,10 +39,12 @@ fn a_timeout_ends_a_sleep() {
 }
 
 #[test]
-fn a_timeout_ends_the_opening_of_a_pipe_that_nobody_reads() {
-    let (_directory, mut guest) = guest_with_named_pipe();
-    let name = guest.place(b"pipe");
-    assert_times_out(&mut guest, |guest| guest.call("path_open", &[ROOT, 0, name, 4, 0, WRITE, 0, 0, OUT]));
+fn a_timeout_ends_the_opening_of_a_pipe_with_nobody_at_its_other_end() {
+    for rights in [READ, WRITE] {
+        let (_directory, mut guest) = guest_with_named_pipe();
+        let name = guest.place(b"pipe");
+        assert_times_out(&mut guest, |guest| guest.call("path_open", &[ROOT, 0, name, 4, 0, rights, 0, 0, OUT]));
+    }
 }
 
 #[test]
@@ -55,17 +55,4 @@ fn a_timeout_ends_a_read_or_a_write_that_blocks() {
         let list = guest.place_buffers(&[(SCRATCH, 4 << 20)]);
         assert_times_out(&mut guest, |guest| guest.call(call, &[fd, list, 1, OUT]));
     }
-}
-
-#[test]
-fn a_named_pipe_waits_for_its_writer_unless_it_is_non_blocking() {
-    let (directory, mut guest) = guest_with_named_pipe();
-    let fd = guest.open(ROOT, "pipe", 0, READ).unwrap();
-    assert_eq!(call!(guest.fd_fdstat_set_flags(fd, 4)), SUCCESS);
-    assert_eq!(guest.read(fd, 9), Err(EAGAIN));
-    assert_eq!(call!(guest.fd_fdstat_set_flags(fd, 0)), SUCCESS);
-    thread::scope(|scope| {
-        scope.spawn(|| fs::write(directory.path().join("pipe"), "late").unwrap());
-        assert_eq!([9, 9].map(|length| guest.read(fd, length).unwrap()), ["late", ""]);
-    });
 }

@@ -1,8 +1,15 @@
 //! WASI as a guest sees it.
 #![cfg(all(feature = "wasi", feature = "wat", unix))]
 
+mod descriptors;
 mod files;
 mod guest;
 mod limits;
+#[cfg(target_os = "linux")]
+mod listings;
+#[cfg(target_os = "linux")]
+mod permissions;
+mod pipes;
 mod process;
 mod sandbox;
+mod unstable;

@@ -4,6 +4,7 @@ use std::fs;
 use std::time::SystemTime;
 
 use mimeo::wasi::{FsPerms, MemoryInputPipe, MemoryOutputPipe, WasiCtxBuilder};
+use rustix::time::{ClockId, clock_getres};
 use tempfile::tempdir;
 
 use crate::guest::*;
@@ -69,6 +70,23 @@ fn real_clocks_and_randomness_are_the_default() {
     assert!((before..=after).contains(&seen));
     assert_eq!(call!(guest.clock_time_get(4, 0, OUT)), EINVAL);
     assert_ne!(random(&mut guest), random(&mut Guest::new(&mut WasiCtxBuilder::new())));
+}
+
+#[test]
+fn each_clock_tells_its_resolution() {
+    let mut guest = Guest::new(&mut WasiCtxBuilder::new());
+    let mut simulated = Guest::new(WasiCtxBuilder::new().deterministic(true));
+    for (clock, host) in
+        (0u64..).zip([ClockId::Realtime, ClockId::Monotonic, ClockId::ProcessCPUTime, ClockId::ThreadCPUTime])
+    {
+        assert_eq!(
+            (call!(guest.clock_res_get(clock, OUT)), guest.u64_at(OUT)),
+            (SUCCESS, clock_getres(host).tv_nsec as u64)
+        );
+        assert_eq!((call!(simulated.clock_res_get(clock, OUT)), simulated.u64_at(OUT)), (SUCCESS, 1000));
+    }
+    assert_eq!(call!(guest.clock_res_get(4, OUT)), EINVAL);
+    assert_eq!(call!(guest.clock_res_get(0, MEMORY_SIZE - 7)), EFAULT);
 }
 
 #[test]

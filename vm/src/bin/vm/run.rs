@@ -3,8 +3,8 @@
 use std::{env, mem};
 
 use anyhow::{Context, Result, bail};
-use mimeo::wasi::WasiCtxBuilder;
 use mimeo::wasi::p1::{self, WasiP1Ctx};
+use mimeo::wasi::{WasiCtxBuilder, p0};
 use mimeo::{Instance, Linker, Module, ProfilingStrategy, Store};
 
 use crate::guest::{self, Guest};
@@ -52,7 +52,7 @@ pub fn run(options: &Run) -> Result<Status> {
 fn grant(options: &Run) -> Result<WasiP1Ctx> {
     let (grants, module) = (&options.grants, options.module());
     let mut wasi = WasiCtxBuilder::new();
-    wasi.inherit_stdio().deterministic(options.engine.deterministic());
+    wasi.inherit_raw_stdio().deterministic(options.engine.deterministic());
     wasi.arg(module.file_name().unwrap_or(module.as_os_str())).args(options.arguments());
     if grants.wasmtime.iter().rev().find_map(|flags| flags.inherit_env) == Some(true) {
         wasi.inherit_env();
@@ -75,6 +75,9 @@ fn grant(options: &Run) -> Result<WasiP1Ctx> {
 fn link(store: &mut Store<Host>, options: &Run, module: &Module, preloads: &[Module]) -> Result<Instance> {
     let mut linker = Linker::new(store.engine());
     p1::add_to_linker_sync(&mut linker, |host: &mut Host| &mut host.state)?;
+    if preloads.iter().chain([module]).flat_map(Module::imports).any(|import| import.module() == "wasi_unstable") {
+        p0::add_to_linker_sync(&mut linker, |host: &mut Host| &mut host.state)?;
+    }
     // A preloaded module may stand in for some of WASI.
     linker.allow_shadowing(true);
     for (preload, module) in options.preload.iter().zip(preloads) {

@@ -3,7 +3,9 @@
 use rustix::fs::SeekFrom;
 
 use super::Call;
-use crate::wasi::abi::{Advice, Fd, FdFlags, Filestat, Filetype, NewTimes, Pointer, Rights, Timestamp, flags, record};
+use crate::wasi::abi::{
+    Advice, Fd, FdFlags, Filestat, Filetype, NewTimes, Pointer, Rights, Timestamp, Whence, flags, record,
+};
 use crate::wasi::descriptor::{Origin, Resource};
 use crate::wasi::errno::{Errno, Result};
 use crate::wasi::host::Inode;
@@ -22,7 +24,11 @@ impl Call<'_> {
     }
 
     pub fn fd_allocate(&mut self, fd: Fd, offset: u64, length: u64) -> Result {
-        self.wasi.descriptors.get(fd)?.file(Rights::ALLOCATE)?.allocate(offset, length)
+        let descriptor = self.wasi.descriptors.get(fd)?;
+        if descriptor.is_stream() {
+            return Err(Errno::NotSeekable);
+        }
+        descriptor.file(Rights::ALLOCATE)?.allocate(offset, length)
     }
 
     pub fn fd_sync(&mut self, fd: Fd) -> Result {
@@ -34,20 +40,25 @@ impl Call<'_> {
     }
 
     pub fn fd_seek(&mut self, fd: Fd, offset: u64, whence: u32, result: Pointer) -> Result {
+        self.seek(fd, offset, Whence::decode(whence, self.version)?, result)
+    }
+
+    pub fn fd_tell(&mut self, fd: Fd, result: Pointer) -> Result {
+        self.seek(fd, 0, Whence::Current, result)
+    }
+
+    fn seek(&mut self, fd: Fd, offset: u64, whence: Whence, result: Pointer) -> Result {
         let (to, right) = match whence {
-            0 => (SeekFrom::Start(offset), Rights::SEEK),
-            1 => (SeekFrom::Current(offset as i64), if offset == 0 { Rights::TELL } else { Rights::SEEK }),
-            2 => (SeekFrom::End(offset as i64), Rights::SEEK),
-            _ => return Err(Errno::Invalid),
+            Whence::Start => (SeekFrom::Start(offset), Rights::SEEK),
+            Whence::Current => {
+                (SeekFrom::Current(offset as i64), if offset == 0 { Rights::TELL } else { Rights::SEEK })
+            }
+            Whence::End => (SeekFrom::End(offset as i64), Rights::SEEK),
         };
         let file = self.wasi.descriptors.get(fd)?.file(right)?;
         let result = self.memory.reserve(result)?;
         self.memory.fill(result, file.seek(to)?.to_le_bytes());
         Ok(())
-    }
-
-    pub fn fd_tell(&mut self, fd: Fd, result: Pointer) -> Result {
-        self.fd_seek(fd, 0, 1, result)
     }
 
     pub fn fd_fdstat_get(&mut self, fd: Fd, result: Pointer) -> Result {
@@ -59,7 +70,7 @@ impl Call<'_> {
             Resource::Directory(_) => (Filetype::Directory, descriptor.rights),
             Resource::Reader(_) | Resource::Writer(_) => (Filetype::Unknown, descriptor.rights),
         };
-        let head = filetype as u64 | u64::from(descriptor.flags.bits()) << 16;
+        let head = filetype as u64 | u64::from(descriptor.flags_in_effect().bits()) << 16;
         self.memory.write(result, &record::<3, 24>([head, rights.bits(), descriptor.inheritable_rights.bits()]))
     }
 
@@ -67,14 +78,18 @@ impl Call<'_> {
         let descriptor = self.wasi.descriptors.get_mut(fd)?;
         descriptor.require(Rights::SET_FLAGS)?;
         let wanted: FdFlags = flags(bits)?;
-        // As with `fcntl`, the flags for synchronized transfers stay as they were at the opening.
-        let changed = (wanted ^ descriptor.flags) & (FdFlags::APPEND | FdFlags::NONBLOCK);
+        let current = descriptor.flags_in_effect();
+        // The flags for synchronized transfers are fixed at the opening. To leave one out is harmless, as in `fcntl`.
+        if (wanted - current).intersects(FdFlags::SYNCHRONIZED) {
+            return Err(Errno::NotSupported);
+        }
+        let changed = (wanted ^ current) - FdFlags::SYNCHRONIZED;
         if let Resource::File(file) = &descriptor.resource
             && changed.contains(FdFlags::APPEND)
         {
             file.set_append(wanted.contains(FdFlags::APPEND))?;
         }
-        descriptor.flags ^= changed;
+        descriptor.flags = (descriptor.flags - changed) | (wanted & changed);
         Ok(())
     }
 
@@ -91,11 +106,15 @@ impl Call<'_> {
 
     pub fn fd_filestat_get(&mut self, fd: Fd, result: Pointer) -> Result {
         let stat = self.inode(fd, Rights::STAT)?.map_or(Ok(Filestat::default()), |inode| inode.stat())?;
-        self.memory.write(result, &stat.encode())
+        self.memory.write(result, &stat.encode(self.version))
     }
 
     pub fn fd_filestat_set_size(&mut self, fd: Fd, size: u64) -> Result {
-        self.wasi.descriptors.get(fd)?.file(Rights::SET_SIZE)?.set_size(size)
+        let descriptor = self.wasi.descriptors.get(fd)?;
+        if descriptor.is_stream() {
+            return Err(Errno::Invalid);
+        }
+        descriptor.file(Rights::SET_SIZE)?.set_size(size)
     }
 
     pub fn fd_filestat_set_times(&mut self, fd: Fd, accessed: Timestamp, modified: Timestamp, bits: u32) -> Result {
@@ -123,12 +142,9 @@ impl Call<'_> {
         let directory = self.wasi.descriptors.get(fd)?.directory(Rights::READDIR)?;
         let result = self.memory.reserve(result)?;
         let buffer = self.memory.bytes_mut(buffer, length.into())?;
-        if cookie == 0 || directory.listing_size() == 0 {
-            self.wasi.descriptors.trim_listings(directory);
-        }
+        let mut entries = directory.entries(cookie, self.wasi.deterministic, &self.wasi.listings)?;
         let mut used = 0;
-        for (index, entry) in directory.entries(cookie, self.wasi.deterministic, self.waiter)?.iter().enumerate() {
-            let next = cookie + index as u64 + 1;
+        while let Some((entry, next)) = entries.read(self.waiter)? {
             let head = record::<3, 24>([next, entry.inode, entry.name.len() as u64 | (entry.filetype as u64) << 32]);
             for part in [&head[..], &entry.name] {
                 let taken = part.len().min(buffer.len() - used);
@@ -148,6 +164,7 @@ impl Call<'_> {
         let descriptor = self.wasi.descriptors.get(fd)?;
         let inode = match &descriptor.resource {
             Resource::File(file) => file.inode(),
+            Resource::Directory(directory) if Rights::FLUSH.contains(needed) => directory.readable_inode()?,
             Resource::Directory(directory) => directory.inode(),
             Resource::Reader(_) | Resource::Writer(_) => return Ok(None),
         };

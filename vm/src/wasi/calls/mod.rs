@@ -8,6 +8,7 @@ mod poll;
 mod process;
 mod transfer;
 
+use super::abi::Version;
 use super::context::WasiP1Ctx;
 use super::host::Waiter;
 use super::memory::GuestMemory;
@@ -17,4 +18,5 @@ pub(super) struct Call<'a> {
     pub wasi: &'a mut WasiP1Ctx,
     pub memory: GuestMemory<'a>,
     pub waiter: Waiter<'a>,
+    pub version: Version,
 }

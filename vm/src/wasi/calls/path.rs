@@ -23,7 +23,7 @@ impl Call<'_> {
 
     pub fn path_filestat_get(&mut self, fd: Fd, lookup: u32, path: Pointer, length: u32, result: Pointer) -> Result {
         let stat = self.directory(fd, Rights::PATH_STAT)?.stat(self.memory.path(path, length)?, follows(lookup)?)?;
-        self.memory.write(result, &stat.encode())
+        self.memory.write(result, &stat.encode(self.version))
     }
 
     pub fn path_filestat_set_times(
@@ -89,7 +89,7 @@ impl Call<'_> {
         self.memory.write(result, &(target.len() as u32).to_le_bytes())
     }
 
-    /// Of the rights asked for, only reading and writing count. Toolchains fill in the others loosely, so the new
+    /// Of the rights asked for, only reading, writing and listing count. Toolchains fill in the others loosely, so the new
     /// descriptor gets all that apply to it and that its directory may pass on.
     pub fn path_open(
         &mut self,
@@ -109,6 +109,7 @@ impl Call<'_> {
         let request = OpenRequest {
             read: rights.contains(Rights::READ),
             write: rights.contains(Rights::WRITE),
+            list: rights.contains(Rights::READDIR),
             follow: follows(lookup)?,
             how: flags(how)?,
             flags: flags(fd_flags)?,

@@ -3,14 +3,13 @@
 use std::time::{Duration, Instant};
 
 use super::Call;
-use crate::wasi::abi::{ClockId, Fd, Pointer, Rights, record};
+use crate::wasi::abi::{ClockId, Fd, Pointer, Rights, Version, record};
 use crate::wasi::descriptor::{Descriptors, Resource};
 use crate::wasi::errno::{Errno, Result};
 use crate::wasi::host::{Clocks, Direction, File, Readiness};
 
 /// Far above what a program can have open, and low enough that a call takes little of the host's memory.
 const MAX_SUBSCRIPTIONS: u32 = 1 << 16;
-const SUBSCRIPTION_SIZE: usize = 48;
 const EVENT_SIZE: usize = 32;
 
 const CLOCK: u8 = 0;
@@ -41,8 +40,9 @@ impl Call<'_> {
         let result = self.memory.reserve(result)?;
         self.memory.array::<EVENT_SIZE>(events, count)?;
         let (deterministic, clocks) = (self.wasi.deterministic, &mut self.wasi.clocks);
-        let subscriptions: Vec<_> = (self.memory.array(subscriptions, count)?.iter())
-            .map(|bytes| Subscription::decode(bytes, &self.wasi.descriptors, clocks, deterministic))
+        let size = subscription_size(self.version);
+        let subscriptions: Vec<_> = (self.memory.bytes(subscriptions, u64::from(count) * size as u64)?.chunks(size))
+            .map(|bytes| Subscription::decode(bytes, self.version, &self.wasi.descriptors, clocks, deterministic))
             .collect::<Result<_>>()?;
 
         let timeout = subscriptions.iter().filter_map(Subscription::patience).min();
@@ -69,7 +69,8 @@ impl Call<'_> {
 
 impl<'a> Subscription<'a> {
     fn decode(
-        bytes: &[u8; SUBSCRIPTION_SIZE],
+        bytes: &[u8],
+        version: Version,
         descriptors: &'a Descriptors,
         clocks: &mut Clocks,
         deterministic: bool,
@@ -77,6 +78,8 @@ impl<'a> Subscription<'a> {
         let word = |index: usize| u64::from_le_bytes(bytes.as_chunks().0[index]);
         let (userdata, kind, subject) = (word(0), word(1) as u8, word(2) as u32);
         let condition = match kind {
+            // An identifier comes first, which no event reports.
+            CLOCK if version == Version::Unstable => clock_condition(clocks, word(3) as u32, word(4), word(6) as u16),
             CLOCK => clock_condition(clocks, subject, word(3), word(5) as u16),
             FD_READ => fd_condition(descriptors, Fd(subject), Direction::Read, deterministic),
             FD_WRITE => fd_condition(descriptors, Fd(subject), Direction::Write, deterministic),
@@ -110,6 +113,13 @@ impl<'a> Subscription<'a> {
             }
         };
         Some(record([self.userdata, errno | u64::from(self.kind) << 16, bytes, hung_up.into()]))
+    }
+}
+
+fn subscription_size(version: Version) -> usize {
+    match version {
+        Version::Unstable => 56,
+        Version::Preview1 => 48,
     }
 }
 

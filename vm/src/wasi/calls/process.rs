@@ -27,8 +27,7 @@ impl Call<'_> {
     }
 
     pub fn clock_res_get(&mut self, clock: u32, result: Pointer) -> Result {
-        ClockId::decode(clock)?;
-        self.memory.write(result, &self.wasi.clocks.resolution().to_le_bytes())
+        self.memory.write(result, &self.wasi.clocks.resolution(ClockId::decode(clock)?).to_le_bytes())
     }
 
     pub fn clock_time_get(&mut self, clock: u32, _precision: Timestamp, result: Pointer) -> Result {

@@ -6,7 +6,7 @@ use super::Call;
 use crate::wasi::abi::{Fd, FdFlags, Pointer, Rights};
 use crate::wasi::descriptor::{Descriptor, Resource};
 use crate::wasi::errno::{Errno, Result};
-use crate::wasi::host::{Transfer, Waiter};
+use crate::wasi::host::{Transfer, Waiter, Waiting};
 
 const STDERR: Fd = Fd(2);
 /// The most that an embedder's writer is given between two checks for an interruption.
@@ -57,8 +57,12 @@ impl<'a> Call<'a> {
             i64::try_from(offset).map_err(|_| Errno::Invalid)?;
         }
         // Whether a stream is ready at this very moment differs from run to run.
-        let nonblocking = descriptor.flags.contains(FdFlags::NONBLOCK) && !self.wasi.deterministic;
-        Ok(Transfer { offset, nonblocking, waiter: self.waiter })
+        let waiting = match descriptor.flags.contains(FdFlags::NONBLOCK) {
+            _ if self.wasi.deterministic => Waiting::UntilReady,
+            true => Waiting::Never,
+            false => Waiting::IfBlocked,
+        };
+        Ok(Transfer { offset, waiting, waiter: self.waiter })
     }
 
     fn read(&mut self, fd: Fd, list: Pointer, count: u32, offset: Option<u64>, result: Pointer) -> Result {

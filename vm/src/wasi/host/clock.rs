@@ -2,6 +2,8 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
+use rustix::time::ClockId as HostClock;
+
 use crate::wasi::abi::{ClockId, NANOSECONDS_PER_SECOND, Timestamp};
 
 /// How far simulated time moves at each reading, so that a guest that spins on a clock gets on.
@@ -28,9 +30,9 @@ impl Clocks {
         Self::Simulated { elapsed: 0 }
     }
 
-    pub fn resolution(&self) -> Timestamp {
+    pub fn resolution(&self, clock: ClockId) -> Timestamp {
         match self {
-            Self::Real { .. } => nanoseconds(duration(rustix::time::clock_getres(rustix::time::ClockId::Monotonic))),
+            Self::Real { .. } => nanoseconds(duration(rustix::time::clock_getres(host_clock(clock)))),
             Self::Simulated { .. } => SIMULATED_TICK,
         }
         .max(1)
@@ -41,7 +43,10 @@ impl Clocks {
             Self::Real { start } => nanoseconds(match clock {
                 ClockId::Realtime => SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(),
                 ClockId::Monotonic => start.elapsed(),
-                ClockId::ProcessCpuTime | ClockId::ThreadCpuTime => cpu_time(clock).unwrap_or_else(|| start.elapsed()),
+                ClockId::ProcessCpuTime | ClockId::ThreadCpuTime => match host_clock(clock) {
+                    HostClock::Monotonic => start.elapsed(),
+                    clock => duration(rustix::time::clock_gettime(clock)),
+                },
             }),
             Self::Simulated { elapsed } => {
                 *elapsed = elapsed.saturating_add(SIMULATED_TICK);
@@ -66,14 +71,14 @@ fn duration(time: rustix::time::Timespec) -> Duration {
     time.try_into().unwrap_or_default()
 }
 
-#[cfg(any(target_os = "linux", target_os = "android", target_os = "freebsd", target_vendor = "apple"))]
-fn cpu_time(clock: ClockId) -> Option<Duration> {
-    use rustix::time::ClockId::{ProcessCPUTime, ThreadCPUTime};
-    let id = if clock == ClockId::ThreadCpuTime { ThreadCPUTime } else { ProcessCPUTime };
-    Some(duration(rustix::time::clock_gettime(id)))
-}
-
-#[cfg(not(any(target_os = "linux", target_os = "android", target_os = "freebsd", target_vendor = "apple")))]
-fn cpu_time(_: ClockId) -> Option<Duration> {
-    None
+/// The monotonic clock stands in where the system has no clocks for processor time.
+fn host_clock(clock: ClockId) -> HostClock {
+    match clock {
+        ClockId::Realtime => HostClock::Realtime,
+        #[cfg(any(target_os = "linux", target_os = "android", target_os = "freebsd", target_vendor = "apple"))]
+        ClockId::ProcessCpuTime => HostClock::ProcessCPUTime,
+        #[cfg(any(target_os = "linux", target_os = "android", target_os = "freebsd", target_vendor = "apple"))]
+        ClockId::ThreadCpuTime => HostClock::ThreadCPUTime,
+        _ => HostClock::Monotonic,
+    }
 }

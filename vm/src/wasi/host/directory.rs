@@ -1,85 +1,89 @@
 //! Operations on the paths beneath a directory. cap-std resolves each of them, so none leads outside.
 
-use std::cell::{Cell, Ref, RefCell};
+use std::cell::{OnceCell, RefCell, RefMut};
+use std::ffi::OsStr;
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::ffi::OsStringExt;
-use std::path::Path;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
-use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt, SystemTimeSpec};
-use cap_std::fs::{Dir, FileTypeExt, OpenOptions, OpenOptionsExt};
-use rustix::fs::{DirEntryExt, Mode, OFlags};
+use cap_fs_ext::{DirExt, SystemTimeSpec};
+use cap_std::fs::Dir;
+use rustix::fs::{Mode, OFlags};
 
-use super::metadata::{filestat, filetype};
-use super::{File, Inode, Waiter};
-use crate::wasi::abi::{FdFlags, Filestat, Filetype, NewTime, NewTimes, OpenFlags};
+use super::listing::{Entry, Listing};
+use super::metadata::filestat;
+use super::{Inode, ListingBudget, Waiter};
+use crate::wasi::abi::{Filestat, Filetype, NewTime, NewTimes};
 use crate::wasi::errno::{Errno, Result};
 
+/// Opens something without permission to read it, where the system has a way.
+pub(super) const SEARCH_ONLY: OFlags = cfg_select! {
+    any(target_os = "linux", target_os = "android", target_os = "freebsd") => { OFlags::PATH }
+    _ => { OFlags::empty() }
+};
+const AS_DIRECTORY: OFlags = OFlags::RDONLY.union(OFlags::DIRECTORY).union(OFlags::CLOEXEC);
+/// As many as Linux follows in one path.
+const MAX_LINKS: usize = 40;
+
 pub(in crate::wasi) struct Directory {
-    dir: Dir,
-    /// The entries as they were when the guest last began to list them. A cookie is an index here.
-    listing: RefCell<Vec<Entry>>,
-    listing_size: Cell<usize>,
+    pub(super) dir: Dir,
+    /// A second descriptor, if the first turns out to be for searching only.
+    reopened: OnceCell<OwnedFd>,
+    /// The listing that the guest began last.
+    listing: RefCell<Option<Box<Listing>>>,
 }
 
-pub(in crate::wasi) struct Entry {
-    pub name: Vec<u8>,
-    pub inode: u64,
-    pub filetype: Filetype,
+/// The entries of a directory from some cookie on.
+pub(in crate::wasi) struct Entries<'a> {
+    directory: BorrowedFd<'a>,
+    listing: RefMut<'a, Listing>,
+    cookie: u64,
 }
 
-pub(in crate::wasi) struct OpenRequest {
-    pub read: bool,
-    pub write: bool,
-    pub follow: bool,
-    pub how: OpenFlags,
-    pub flags: FdFlags,
-}
-
-pub(in crate::wasi) enum Opened {
-    File(File),
-    Directory(Directory),
+impl Entries<'_> {
+    /// The next entry, with the cookie of the one after it.
+    pub fn read(&mut self, waiter: Waiter<'_>) -> Result<Option<(&Entry, u64)>> {
+        let Some(entry) = self.listing.get(self.directory, self.cookie, waiter)? else { return Ok(None) };
+        self.cookie += 1;
+        Ok(Some((entry, self.cookie)))
+    }
 }
 
 impl Directory {
-    fn new(fd: OwnedFd) -> Self {
-        Self { dir: Dir::from_std_file(fd.into()), listing: RefCell::default(), listing_size: Cell::new(0) }
+    pub(super) fn new(fd: OwnedFd) -> Self {
+        Self { dir: Dir::from_std_file(fd.into()), reopened: OnceCell::new(), listing: RefCell::default() }
     }
 
-    /// Opens a directory anywhere on the host, on the embedder's authority.
+    /// Opens a directory anywhere on the host, on the embedder's authority. It must be readable or searchable.
     pub fn grant(path: &Path) -> io::Result<Self> {
-        Ok(Self::new(rustix::fs::open(path, OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?))
+        Ok(Self::new(match rustix::fs::open(path, AS_DIRECTORY, Mode::empty()) {
+            Err(rustix::io::Errno::ACCESS) => {
+                rustix::fs::open(path.join("."), AS_DIRECTORY | SEARCH_ONLY, Mode::empty())?
+            }
+            outcome => outcome?,
+        }))
     }
 
     pub fn inode(&self) -> Inode<'_> {
         Inode(self.dir.as_fd())
     }
 
-    pub fn open(&self, path: &str, request: &OpenRequest, waiter: Waiter<'_>) -> Result<Opened> {
-        let options = request.options();
-        let may_wait = !request.flags.contains(FdFlags::NONBLOCK);
-        let fd: OwnedFd = loop {
-            match self.dir.open_with(path, &options) {
-                Ok(file) => break file.into_std().into(),
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => waiter.check()?,
-                Err(error) => match Errno::from(error) {
-                    // A lease has yet to be given up, or a named pipe has yet to find its reader.
-                    Errno::Again if may_wait => waiter.pause()?,
-                    Errno::NoAddress if may_wait && self.dir.metadata(path)?.file_type().is_fifo() => waiter.pause()?,
-                    error => return Err(error),
-                },
-            }
-        };
-        let is_directory = request.how.contains(OpenFlags::DIRECTORY);
-        Ok(match if is_directory { Filetype::Directory } else { Inode(fd.as_fd()).stat()?.filetype } {
-            Filetype::Directory => Opened::Directory(Self::new(fd)),
-            filetype => Opened::File(File::opened(fd, filetype)),
-        })
+    /// The directory, for the operations that need it open for reading.
+    pub fn readable_inode(&self) -> Result<Inode<'_>> {
+        if let Some(fd) = self.reopened.get() {
+            return Ok(Inode(fd.as_fd()));
+        }
+        if !rustix::fs::fcntl_getfl(&self.dir)?.intersects(SEARCH_ONLY) {
+            return Ok(self.inode());
+        }
+        let fd = rustix::fs::openat(&self.dir, ".", AS_DIRECTORY, Mode::empty())?;
+        Ok(Inode(self.reopened.get_or_init(|| fd).as_fd()))
     }
 
     pub fn stat(&self, path: &str, follow: bool) -> Result<Filestat> {
-        let follow = follow || names_directory(path);
+        let follow = follow || names_directory(path.as_ref());
         // A lone name takes one system call this way, against three, and is seldom a link.
         if !follow || !path.contains('/') {
             let metadata = self.dir.symlink_metadata(path)?;
@@ -102,10 +106,30 @@ impl Directory {
 
     /// Applies an operation that never follows a final link to `path`, or to what it leads to.
     fn at_target(&self, path: &str, follow: bool, operation: impl FnOnce(&Path) -> io::Result<()>) -> Result {
-        if follow && self.stat(path, false)?.filetype == Filetype::SymbolicLink {
-            return Ok(operation(&self.dir.canonicalize(path)?)?);
+        if follow || path.ends_with('/') {
+            return Ok(operation(&self.target(path)?)?);
         }
         Ok(operation(path.as_ref())?)
+    }
+
+    /// A path to what `path` leads to, which ends in neither a link nor a slash.
+    ///
+    /// cap-std's `canonicalize` may open the file, which blocks on a named pipe.
+    pub(super) fn target(&self, path: &str) -> Result<PathBuf> {
+        if self.stat(path, false)?.filetype != Filetype::SymbolicLink && !path.ends_with('/') {
+            return Ok(path.into());
+        }
+        // This refuses a file where a slash demands a directory.
+        self.dir.metadata(path)?;
+        let mut path = PathBuf::from(path);
+        for _ in 0..=MAX_LINKS {
+            let trimmed = without_final_slashes(&path);
+            if names_directory(trimmed) || !self.dir.symlink_metadata(trimmed)?.is_symlink() {
+                return Ok(trimmed.into());
+            }
+            path = trimmed.with_file_name(self.dir.read_link(trimmed)?);
+        }
+        Err(Errno::Loop)
     }
 
     pub fn rename(&self, path: &str, to: &Self, new_path: &str) -> Result {
@@ -130,84 +154,32 @@ impl Directory {
     }
 
     pub fn remove_directory(&self, path: &str) -> Result {
-        let trimmed = path.trim_end_matches('/');
-        Ok(self.dir.remove_dir(if trimmed.is_empty() { path } else { trimmed })?)
+        Ok(self.dir.remove_dir(without_final_slashes(path.as_ref()))?)
     }
 
     pub fn unlink_file(&self, path: &str) -> Result {
         Ok(self.dir.remove_file(path)?)
     }
 
-    /// The entries from number `cookie` on. The directory is read afresh when the listing starts over.
-    pub fn entries(&self, cookie: u64, sorted: bool, waiter: Waiter<'_>) -> Result<Ref<'_, [Entry]>> {
-        if cookie == 0 || self.listing.borrow().is_empty() {
-            let listing = self.list(sorted, waiter)?;
-            self.listing_size.set(listing.iter().map(|entry| size_of::<Entry>() + entry.name.len()).sum());
-            self.listing.replace(listing);
-        }
-        let first = usize::try_from(cookie).unwrap_or(usize::MAX);
-        Ok(Ref::map(self.listing.borrow(), |listing| listing.get(first..).unwrap_or_default()))
-    }
-
-    /// About how much memory the kept listing takes.
-    pub fn listing_size(&self) -> usize {
-        self.listing_size.get()
-    }
-
-    /// A listing that goes on after this reads the directory again.
-    pub fn forget_listing(&self) {
-        self.listing.take();
-        self.listing_size.set(0);
-    }
-
-    fn list(&self, sorted: bool, waiter: Waiter<'_>) -> Result<Vec<Entry>> {
-        // Nothing above a directory can be reached through it, so it is its own parent, as a root is.
-        let inode = self.inode().stat()?.inode;
-        let mut entries =
-            Vec::from([".", ".."].map(|name| Entry { name: name.into(), inode, filetype: Filetype::Directory }));
-        for entry in self.dir.entries()? {
-            waiter.check()?;
-            let entry = entry?;
-            let filetype = entry.file_type().map_or(Filetype::Unknown, filetype);
-            entries.push(Entry { name: entry.file_name().into_vec(), inode: entry.ino(), filetype });
-        }
-        if sorted {
-            entries[2..].sort_unstable_by(|left, right| left.name.cmp(&right.name));
-        }
-        Ok(entries)
+    /// The directory is read afresh when the cookie is 0.
+    pub fn entries(&self, cookie: u64, sorted: bool, budget: &ListingBudget) -> Result<Entries<'_>> {
+        let directory = self.readable_inode()?.0;
+        let mut place = self.listing.borrow_mut();
+        let kept = place.take().filter(|_| cookie != 0);
+        let listing = kept.map_or_else(|| Listing::start(directory, sorted, budget).map(Box::new), Ok)?;
+        Ok(Entries { directory, listing: RefMut::map(place, |place| &mut **place.insert(listing)), cookie })
     }
 }
 
-impl OpenRequest {
-    fn options(&self) -> OpenOptions {
-        let create = self.how.contains(OpenFlags::CREATE);
-        let truncate = self.how.contains(OpenFlags::TRUNCATE);
-        // cap-std creates and truncates only with write access. The descriptor's rights still withhold it.
-        let write = self.write || create || truncate;
-        let mut extra = OFlags::NOCTTY;
-        extra.set(OFlags::DIRECTORY, self.how.contains(OpenFlags::DIRECTORY));
-        extra.set(OFlags::APPEND, self.flags.contains(FdFlags::APPEND));
-        let mut options = OpenOptions::new();
-        options
-            .read(self.read || !write)
-            .write(write)
-            .create(create)
-            .create_new(create && self.how.contains(OpenFlags::EXCLUSIVE))
-            .truncate(truncate)
-            .follow(if self.follow { FollowSymlinks::Yes } else { FollowSymlinks::No })
-            .sync(self.flags.contains(FdFlags::SYNC))
-            .dsync(self.flags.contains(FdFlags::DSYNC))
-            .rsync(self.flags.contains(FdFlags::RSYNC))
-            // Any waiting is done here, where a timeout can end it.
-            .nonblock(true)
-            .custom_flags(extra.bits() as i32);
-        options
-    }
+fn without_final_slashes(path: &Path) -> &Path {
+    let bytes = path.as_os_str().as_bytes();
+    let length = bytes.iter().rposition(|&byte| byte != b'/').map_or(bytes.len(), |last| last + 1);
+    OsStr::from_bytes(&bytes[..length]).as_ref()
 }
 
 /// Whether the path's form alone says that it is a directory, in which case POSIX follows a final link.
-fn names_directory(path: &str) -> bool {
-    path.ends_with('/') || path.ends_with("/.")
+fn names_directory(path: &Path) -> bool {
+    matches!(path.as_os_str().as_bytes(), [.., b'/'] | [.., b'/', b'.'])
 }
 
 fn time_spec(time: NewTime) -> Option<SystemTimeSpec> {

@@ -2,7 +2,7 @@
 
 use std::os::fd::BorrowedFd;
 
-use cap_std::fs::{FileTypeExt, MetadataExt};
+use cap_std::fs::MetadataExt;
 use rustix::fs::{FileType, Timespec, Timestamps, UTIME_NOW, UTIME_OMIT};
 use rustix::io::retry_on_intr;
 
@@ -19,14 +19,7 @@ impl Inode<'_> {
         Ok(Filestat {
             device: stat.st_dev as u64,
             inode: stat.st_ino as u64,
-            filetype: match FileType::from_raw_mode(stat.st_mode as _) {
-                FileType::RegularFile => Filetype::RegularFile,
-                FileType::Directory => Filetype::Directory,
-                FileType::Symlink => Filetype::SymbolicLink,
-                FileType::CharacterDevice => Filetype::CharacterDevice,
-                FileType::BlockDevice => Filetype::BlockDevice,
-                _ => Filetype::Unknown,
-            },
+            filetype: filetype(FileType::from_raw_mode(stat.st_mode as _)),
             links: stat.st_nlink as u64,
             size: stat.st_size as u64,
             accessed: timestamp(stat.st_atime as i64, stat.st_atime_nsec as i64),
@@ -37,7 +30,13 @@ impl Inode<'_> {
 
     pub fn set_times(&self, times: NewTimes) -> Result {
         let times = Timestamps { last_access: timespec(times.accessed), last_modification: timespec(times.modified) };
-        Ok(retry_on_intr(|| rustix::fs::futimens(self.0, &times))?)
+        let outcome = retry_on_intr(|| rustix::fs::futimens(self.0, &times));
+        // That refuses a descriptor which is open for neither reading nor writing.
+        #[cfg(target_os = "linux")]
+        if outcome == Err(rustix::io::Errno::BADF) {
+            return Ok(rustix::fs::utimensat(self.0, "", &times, rustix::fs::AtFlags::EMPTY_PATH)?);
+        }
+        Ok(outcome?)
     }
 
     pub fn sync(&self) -> Result {
@@ -56,7 +55,7 @@ pub(super) fn filestat(metadata: &cap_std::fs::Metadata) -> Filestat {
     Filestat {
         device: metadata.dev(),
         inode: metadata.ino(),
-        filetype: filetype(metadata.file_type()),
+        filetype: filetype(FileType::from_raw_mode(metadata.mode() as _)),
         links: metadata.nlink(),
         size: metadata.len(),
         accessed: timestamp(metadata.atime(), metadata.atime_nsec()),
@@ -65,13 +64,13 @@ pub(super) fn filestat(metadata: &cap_std::fs::Metadata) -> Filestat {
     }
 }
 
-pub(super) fn filetype(kind: cap_std::fs::FileType) -> Filetype {
+pub(super) fn filetype(kind: FileType) -> Filetype {
     match kind {
-        _ if kind.is_file() => Filetype::RegularFile,
-        _ if kind.is_dir() => Filetype::Directory,
-        _ if kind.is_symlink() => Filetype::SymbolicLink,
-        _ if kind.is_char_device() => Filetype::CharacterDevice,
-        _ if kind.is_block_device() => Filetype::BlockDevice,
+        FileType::RegularFile => Filetype::RegularFile,
+        FileType::Directory => Filetype::Directory,
+        FileType::Symlink => Filetype::SymbolicLink,
+        FileType::CharacterDevice => Filetype::CharacterDevice,
+        FileType::BlockDevice => Filetype::BlockDevice,
         _ => Filetype::Unknown,
     }
 }

@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use smallvec::SmallVec;
 
-use super::File;
+use super::{File, std_input};
 use crate::wasi::errno::{Errno, Result};
 
-const SLICE: Duration = Duration::from_millis(2);
+pub(super) const SLICE: Duration = Duration::from_millis(2);
 /// Some systems take the timeout of `poll` as 32 bits of milliseconds.
 const LONGEST_POLL: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -53,8 +53,13 @@ impl Waiter<'_> {
     /// Waits until one of the files is not blocked, or `timeout` has passed, and tells the state of each.
     pub fn poll(self, files: &[(&File, Direction)], timeout: Option<Duration>) -> Result<SmallVec<[Readiness; 4]>> {
         let events = |direction| if direction == Direction::Read { PollFlags::IN } else { PollFlags::OUT };
-        let mut polled: SmallVec<[_; 4]> =
-            files.iter().map(|&(file, direction)| PollFd::new(file, events(direction))).collect();
+        let watch = if files.iter().any(|(file, _)| file.is_buffered_input()) { std_input::watch()? } else { None };
+        let mut polled: SmallVec<[_; 4]> = (files.iter())
+            .map(|&(file, direction)| match &watch {
+                Some(watch) if file.is_buffered_input() => PollFd::new(watch, PollFlags::IN),
+                _ => PollFd::new(file, events(direction)),
+            })
+            .collect();
         let longest = if self.is_interruptible() { SLICE } else { LONGEST_POLL };
         let start = Instant::now();
         let time_left = || timeout.map_or(Duration::MAX, |timeout| timeout.saturating_sub(start.elapsed()));
@@ -67,8 +72,17 @@ impl Waiter<'_> {
                 Err(error) => return Err(error.into()),
             }
         }
-        Ok(polled.iter().map(readiness).collect())
+        let mut states: SmallVec<_> = polled.iter().map(readiness).collect();
+        if watch.as_ref().is_some_and(|watch| watch.found_end()) {
+            let inputs = files.iter().zip(&mut states).filter(|((file, _), _)| file.is_buffered_input());
+            inputs.for_each(|(_, state)| *state = Readiness::HungUp);
+        }
+        Ok(states)
     }
+}
+
+pub(in crate::wasi) fn yield_now() {
+    std::thread::yield_now();
 }
 
 fn readiness(polled: &PollFd<'_>) -> Readiness {
