@@ -1,6 +1,6 @@
 //! The choices that are fixed for the life of an engine.
 
-use crate::sys::Threads;
+use crate::sys::{HugePages, Threads};
 
 /// Which machinery runs guest code.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -76,6 +76,8 @@ pub struct Settings {
     pub guard_memories: bool,
     /// Whether one memory may lie at an address that fits in an instruction.
     pub low_memory: bool,
+    /// Whether dense parts of memories and heaps get huge pages.
+    pub huge_pages: bool,
     pub fuel: bool,
     pub deterministic: bool,
     pub gc_stress: bool,
@@ -92,6 +94,14 @@ pub struct Settings {
 impl Settings {
     /// How deep guest calls may nest in deterministic mode.
     pub const DETERMINISTIC_DEPTH: i32 = 10_000;
+
+    pub fn huge_page_policy(&self) -> HugePages {
+        match (self.huge_pages, self.threads.background) {
+            (false, _) => HugePages::Never,
+            (true, Some(0)) => HugePages::AtGrowth,
+            (true, _) => HugePages::Watched,
+        }
+    }
 }
 
 impl Default for Settings {
@@ -111,6 +121,7 @@ impl Default for Settings {
             max_heap: 1 << 30,
             guard_memories: true,
             low_memory: false,
+            huge_pages: true,
             fuel: false,
             deterministic: false,
             gc_stress: false,

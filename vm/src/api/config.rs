@@ -79,7 +79,8 @@ impl Config {
         /// The optional instructions that generated code may use. The default is all that this processor has.
         cpu_features(features: CpuFeatures) => settings.cpu_features;
         /// The most threads that validate or compile beside the caller's. The default is one less than there are
-        /// processors. The one thread that serves [`Store::set_timeout`](crate::Store::set_timeout) is not counted.
+        /// processors. The one thread that serves [`Store::set_timeout`](crate::Store::set_timeout) is not counted,
+        /// and nor is the one that serves [`Config::huge_pages`], which does without it if this is 0.
         background_threads(threads: usize) => settings.threads.background;
         /// Moves each of those threads off its starter's processor, where Linux can leave it for milliseconds. Off by
         /// default, as it takes `sched_setaffinity`, which some system call filters punish.
@@ -104,6 +105,11 @@ impl Config {
         /// It suits a process that runs one program. The place goes to the first module whose instance finds it free,
         /// until that module is dropped. Its instances that lie elsewhere have their code compiled a second time.
         low_memory(enable: bool) => settings.low_memory;
+        /// Whether the dense parts of large memories and heaps get transparent huge pages, as by default.
+        ///
+        /// They spare page faults and TLB misses, and can make up to three times what a guest has touched resident, plus
+        /// 16 MiB in the whole process. Without them a guest costs only the pages that it has touched.
+        huge_pages(enable: bool) => settings.huge_pages;
         /// Gives the same NaN bits and the same limit on call depth on every tier and architecture. Off by default.
         deterministic(enable: bool) => settings.deterministic;
 

@@ -1,10 +1,10 @@
 //! A module's machine code, with the data that it reaches relative to the program counter.
 //!
 //! ```text
-//! stub cells | slots | type ids | counters | call profiles ... | code ...
+//! stub cells | slots | type ids | counters | call profiles ...      code ...
 //! ```
 //!
-//! All of it is one reservation, shared by the module's instances and threads. Untouched pages cost nothing, so a
+//! All of it is one [`CodeSpace`], shared by the module's instances and threads. Untouched pages cost nothing, so a
 //! function needs no set-up until something calls it.
 #![allow(unsafe_code)]
 
@@ -23,16 +23,11 @@ use super::tables::{CodeOffset, SideTables};
 use super::{CallProfile, Relocation, Symbol};
 use crate::counters::Counters;
 use crate::diagnostics::native::Registration;
-use crate::module::{DefinedFuncIndex, Module, ModuleOffset};
+use crate::module::{Composite, DefinedFuncIndex, Module, ModuleOffset};
 use crate::runtime::BoundsMode;
 use crate::runtime::context::ContextLayout;
 use crate::settings::Settings;
-use crate::sys::{self, CodeMemory, Reservation};
-
-/// Everything in a reservation of this size is within a 32-bit displacement of everything else.
-const LARGEST_RESERVATION: usize = (2 << 30) - (1 << 20);
-/// Data is committed in steps of this size, a multiple of every page size.
-const STEP: usize = 64 << 10;
+use crate::sys::{self, CodeSpace};
 
 /// The address of an instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -99,7 +94,7 @@ pub struct ModuleCode {
     pub compiler_state: OnceLock<Box<dyn Any + Send + Sync>>,
     /// Declared before `space`, so that it is withdrawn before the addresses can be reused.
     registration: Registration,
-    space: Arc<Reservation>,
+    space: CodeSpace,
     regions: Regions,
     writer: Mutex<Writer>,
     installed: RwLock<Installed>,
@@ -120,21 +115,40 @@ impl Installed {
     }
 }
 
-/// Positions in the reservation.
+/// Positions in the data.
 struct Regions {
     slots: usize,
     type_ids: usize,
     counters: usize,
     profiles: usize,
-    code: usize,
+    end: usize,
 }
 
 struct Writer {
-    memory: CodeMemory,
-    /// The committed room for more profiles.
-    free_profiles: Range<usize>,
+    /// The position of the first profile that is unused.
+    next_profile: usize,
     baseline: HashMap<DefinedFuncIndex, Arc<FunctionCode>>,
     optimized: HashMap<DefinedFuncIndex, CodeAddress>,
+}
+
+/// The room that a module's code may need.
+fn most_code(module: &Module) -> usize {
+    /// Real code grows about fourfold, and may be compiled several times.
+    const GROWTH: usize = 256;
+    const GROWTH_UNDER_A_LIMIT: usize = 12;
+    /// A call or a branch of two bytes moves every value of its type, however many those are.
+    const GROWTH_PER_VALUE: usize = 32;
+    /// Without a file for code, each version of a function may take a page.
+    const PER_FUNCTION: usize = 8 << 10;
+    if sys::address_space_is_limited() {
+        return module.code_size() * GROWTH_UNDER_A_LIMIT + module.bodies.len() * 64;
+    }
+    let values = module.types.values().map(|ty| match &ty.composite {
+        Composite::Func(signature) => signature.params.len() + signature.results.len(),
+        Composite::Struct(_) | Composite::Array(_) => 0,
+    });
+    let growth = GROWTH.max(values.max().unwrap_or(0) * GROWTH_PER_VALUE);
+    module.code_size() * growth + module.bodies.len() * PER_FUNCTION
 }
 
 impl ModuleCode {
@@ -151,21 +165,12 @@ impl ModuleCode {
         // Counters are written all the time, so they share no cache line with what calls read.
         let counters_start = (type_ids + functions * size_of::<u32>()).next_multiple_of(128);
         let profiles = (counters_start + functions * size_of::<i32>()).next_multiple_of(size_of::<CallProfile>());
-        let code = (profiles + wasm_bytes.min(64 << 20) * 4 + 1).next_multiple_of(STEP);
-        // Real code grows about fourfold, but a call with a thousand values takes two bytes.
-        let (growth, slack) = if sys::address_space_is_limited() { (12, 4 << 20) } else { (256, 64 << 20) };
-        let size =
-            (code + slack + wasm_bytes * growth + functions * 64).min(LARGEST_RESERVATION).next_multiple_of(STEP);
+        let end = profiles + (wasm_bytes.min(64 << 20) * 4).next_multiple_of(size_of::<CallProfile>());
 
-        let space = Arc::new(Reservation::new(size).context("cannot reserve room for the module's code")?);
-        let committed = profiles.next_multiple_of(STEP);
-        space.commit(0..committed).context("cannot allocate the module's function slots")?;
-        let writer = Writer {
-            memory: CodeMemory::new(space.clone(), code..size, settings.perf_map),
-            free_profiles: profiles..committed,
-            baseline: HashMap::new(),
-            optimized: HashMap::new(),
-        };
+        let space = CodeSpace::new(end, most_code(&module), settings.perf_map)
+            .context("cannot reserve room for the module's code")?;
+        space.commit_data(profiles).context("cannot allocate the module's function slots")?;
+        let writer = Writer { next_profile: profiles, baseline: HashMap::new(), optimized: HashMap::new() };
         let code = Self {
             layout: ContextLayout::new(&module, bounds),
             module,
@@ -174,9 +179,9 @@ impl ModuleCode {
             bounds,
             compiler,
             compiler_state: OnceLock::new(),
-            registration: Registration::new(space.base().addr() + code..space.base().addr() + size),
+            registration: Registration::new(space.code()),
             space,
-            regions: Regions { slots, type_ids, counters: counters_start, profiles, code },
+            regions: Regions { slots, type_ids, counters: counters_start, profiles, end },
             writer: Mutex::new(writer),
             installed: RwLock::default(),
         };
@@ -234,20 +239,18 @@ impl ModuleCode {
     /// A new, empty profile, unless there is no room.
     pub fn new_profile(&self) -> Option<DataAddress> {
         let _no_fork = sys::fork::postpone();
-        let free = &mut self.writer().free_profiles;
-        if free.start == free.end {
-            (free.end < self.regions.code).then_some(())?;
-            self.space.commit(free.end..free.end + STEP).ok()?;
-            free.end += STEP;
-        }
-        free.start += size_of::<CallProfile>();
-        Some(self.address(free.start - size_of::<CallProfile>()))
+        let next = &mut self.writer().next_profile;
+        let (start, end) = (*next, *next + size_of::<CallProfile>());
+        (end <= self.regions.end).then_some(())?;
+        self.space.commit_data(end).ok()?;
+        *next = end;
+        Some(self.address(start))
     }
 
     /// The profile at an address from [`ModuleCode::new_profile`].
     pub fn profile(&self, address: DataAddress) -> &CallProfile {
-        let position = address.0 - self.space.base().addr();
-        assert!((self.regions.profiles..self.regions.code).contains(&position));
+        let position = address.0 - self.space.data().addr();
+        assert!((self.regions.profiles..self.regions.end).contains(&position));
         self.data(position, 0)
     }
 
@@ -275,9 +278,10 @@ impl ModuleCode {
         debug_assert!(tables.traps.is_sorted_by_key(|site| site.at) && tables.calls.is_sorted_by_key(|site| site.at));
         let _no_fork = sys::fork::postpone();
         let mut writer = self.writer();
-        let start = CodeAddress(writer.memory.next_address());
+        let mut memory = self.space.code_memory();
+        let start = CodeAddress(memory.next_address());
         relocations.iter().try_for_each(|relocation| relocation.apply(bytes, start.0))?;
-        writer.memory.append(bytes).context("cannot install generated code")?;
+        memory.append(bytes).context("cannot install generated code")?;
         let optimized_at = (kind != CodeKind::Baseline).then(Instant::now);
         let code = Arc::new(FunctionCode { func, kind, start, len: bytes.len() as u32, tables, optimized_at });
         self.registration.add(self, &code);
@@ -304,7 +308,7 @@ impl ModuleCode {
 
     /// The addresses that this module's code has or may come to have.
     pub fn code_range(&self) -> Range<usize> {
-        self.address(self.regions.code).0..self.address(self.space.size()).0
+        self.space.code()
     }
 
     /// The function that holds the byte at `address`. For a return address, ask for the byte before it.
@@ -320,17 +324,17 @@ impl ModuleCode {
         self.installed.read().unwrap_or_else(PoisonError::into_inner).functions.clone()
     }
 
-    /// What the target of a relocation is, if it lies in this module's reservation.
+    /// What the target of a relocation is, if it lies in this module's data or code.
     pub fn symbol_at(&self, address: usize) -> Option<Symbol> {
-        let Regions { slots, type_ids, counters, profiles, code } = self.regions;
-        let position = address.checked_sub(self.space.base().addr())?;
+        let Regions { slots, type_ids, counters, profiles, end } = self.regions;
+        let position = address.checked_sub(self.space.data().addr())?;
         let func = |array: usize, size: usize| DefinedFuncIndex(((position - array) / size) as u32);
         match position {
             _ if position < slots => Stub::all().nth(position / size_of::<usize>()).map(Symbol::StubCell),
             _ if position < type_ids => Some(Symbol::Slot(func(slots, size_of::<usize>()))),
             _ if position < counters => Some(Symbol::TypeIds),
             _ if position < profiles => Some(Symbol::Counter(func(counters, size_of::<i32>()))),
-            _ if position < code => Some(Symbol::CallProfile),
+            _ if position < end => Some(Symbol::CallProfile),
             _ => self.function_at(address).map(|function| Symbol::Code(function.func)),
         }
     }
@@ -364,13 +368,13 @@ impl ModuleCode {
 
     #[inline]
     fn address(&self, position: usize) -> DataAddress {
-        DataAddress(self.space.base().addr() + position)
+        DataAddress(self.space.data().addr() + position)
     }
 
     /// An element of the array of atomics at `position`, which callers keep within the committed data.
     #[inline]
     fn data<T: Sync>(&self, position: usize, index: usize) -> &T {
         // SAFETY: The data is aligned, starts as zeros, is only accessed atomically, and lives as long as `self`.
-        unsafe { &*self.space.base().add(position).cast::<T>().add(index) }
+        unsafe { &*self.space.data().add(position).cast::<T>().add(index) }
     }
 }

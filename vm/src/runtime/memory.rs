@@ -72,7 +72,7 @@ unsafe impl Sync for Memory {}
 impl Memory {
     #[inline]
     pub fn bytes(&self) -> &[u8] {
-        // SAFETY: The view is the accessible part of the pages.
+        // SAFETY: The view lies in the accessible part of the pages.
         unsafe { std::slice::from_raw_parts(self.view.base, self.view.len as usize) }
     }
 
@@ -120,24 +120,14 @@ impl Memory {
     }
 
     fn grow_to(&mut self, len: usize, context: &StoreContext) -> io::Result<()> {
-        let pages = self.pages.as_ref().expect("a live memory has pages");
-        if len > pages.capacity() {
-            let moved = Pages::movable(len, maximum_bytes(self.ty))?;
-            // SAFETY: The new pages are accessible up to `len`, and nothing else refers to them.
-            let target = unsafe { std::slice::from_raw_parts_mut(moved.base(), len) };
-            // Untouched pages stay untouched, so a large and sparse memory stays cheap.
-            for (target, source) in target.chunks_mut(4096).zip(self.bytes().chunks(4096)) {
-                context.check_interrupt().map_err(io::Error::other)?;
-                if source != [0; 4096] {
-                    target.copy_from_slice(source);
-                }
-            }
-            self.pages = Some(moved);
-        }
         let pages = self.pages.as_mut().expect("a live memory has pages");
-        pages.grow_to(len)?;
-        self.view = View { base: pages.base(), len: len as u64 };
-        Ok(())
+        let outcome = match pages.context_room {
+            Some(_) => pages.grow_to(len),
+            None => {
+                pages.make_room(len, maximum_bytes(self.ty), || context.check_interrupt().map_err(io::Error::other))
+            }
+        };
+        outcome.map(|()| self.view = View { base: pages.base(), len: len as u64 })
     }
 }
 
@@ -178,15 +168,16 @@ impl Store {
                 super::LimitExceeded(format!("memory minimum size of {size} pages exceeds memory limits"))
             );
         }
-        let placement = Placement::new(&self.settings, cfg!(target_arch = "x86_64"));
+        let huge_pages = self.settings.huge_page_policy();
         let guarded = (!ty.is_64 && self.settings.guard_memories).then(|| match template {
-            Some((template, module)) => template.pages(module, len, placement),
-            None => Pages::guarded(0, len, Placement::Anywhere),
+            Some((template, module)) => template.pages(module, len, &self.settings),
+            None => Pages::guarded(0, Placement::Anywhere, huge_pages)
+                .and_then(|mut pages| pages.grow_to(len).ok().map(|()| pages)),
         });
         let (pages, template) = match guarded.flatten() {
             Some(pages) => (pages, template.map(|(template, _)| template.clone())),
             None => {
-                let pages = Pages::movable(len, maximum_bytes(ty));
+                let pages = Pages::movable(len, huge_pages);
                 (pages.with_context(|| format!("cannot allocate a memory of {size} pages"))?, None)
             }
         };

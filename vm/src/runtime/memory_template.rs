@@ -2,6 +2,7 @@
 //!
 //! The first instance copies the module's data. Later ones map it copy-on-write, or take over the pages of an
 //! instance that has been dropped.
+#![allow(unsafe_code)]
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
@@ -10,7 +11,8 @@ use super::context::ContextLayout;
 use super::memory::BoundsMode;
 use super::pages::{Pages, Placement};
 use crate::module::{ConstExpr, MemoryIndex, Module, PAGE_SIZE};
-use crate::sys::Image;
+use crate::settings::Settings;
+use crate::sys::{Image, Need};
 
 /// How many reservations a module keeps for instances to come.
 const SPARE_RESERVATIONS: usize = 8;
@@ -27,23 +29,30 @@ pub(super) struct MemoryTemplate {
 
 impl MemoryTemplate {
     /// Guarded pages of `len` bytes with room for a context, unless address space is short.
-    pub fn pages(&self, module: &Module, len: usize, placement: Placement) -> Option<Pages> {
+    pub fn pages(&self, module: &Module, len: usize, settings: &Settings) -> Option<Pages> {
         let spare = self.spare.lock().ok().and_then(|mut spare| spare.pop());
-        let mut pages =
-            spare.or_else(|| Pages::guarded(ContextLayout::new(module, BoundsMode::Guarded).size(), len, placement))?;
+        let mut pages = spare.or_else(|| {
+            let context_size = ContextLayout::new(module, BoundsMode::Guarded).size();
+            let placement = Placement::new(settings, cfg!(target_arch = "x86_64"));
+            Pages::guarded(context_size, placement, settings.huge_page_policy())
+        })?;
+        pages.grow_to(len).ok()?;
         if !pages.has_image
             && self.used.swap(true, Relaxed)
-            && Pages::may_map_image()
+            && Need::Optional.is_affordable()
             && let Some((image, offset)) = self.image.get_or_init(|| build_image(module, len))
         {
-            pages.map_image(image, *offset).ok()?;
+            // SAFETY: A memory keeps the template that has made it, and so the image.
+            unsafe { pages.map_image(image, *offset) }.ok()?;
         }
         Some(pages)
     }
 
     /// Keeps pages for another instance, once they are as new and `len` bytes long.
     pub fn recycle(&self, mut pages: Pages, len: usize) {
-        if pages.reset(len).is_ok()
+        if Need::Optional.is_affordable()
+            && pages.is_worth_reusing()
+            && pages.reset(len).is_ok()
             && let Ok(mut spare) = self.spare.lock()
             && spare.len() < SPARE_RESERVATIONS
         {

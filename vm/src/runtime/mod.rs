@@ -3,6 +3,7 @@
 mod bulk;
 mod const_expr;
 pub mod context;
+mod elements;
 mod failure;
 mod function;
 pub mod heap;
@@ -14,6 +15,7 @@ mod memory;
 mod memory_template;
 mod pages;
 mod readiness;
+mod sparse;
 mod store;
 mod table;
 mod value;

@@ -4,25 +4,23 @@
 use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::ops::Range;
+use std::slice::from_raw_parts_mut;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::limits::saturate;
+use super::sparse;
 use crate::settings::Settings;
-use crate::sys::{self, HUGE_PAGE, Reservation};
+use crate::sys::{self, Claim, Growable, HUGE_PAGE, HugePages, Need, Reservation};
 
 /// Inaccessible bytes below a guarded memory; a multiple of every page size.
 pub const LEADING_GUARD: usize = 64 << 10;
 /// Inaccessible bytes above a guarded memory's 4 GiB. An access whose offset plus width is more needs a check.
 pub const TRAILING_GUARD: u64 = 32 << 20;
 
-// Linux allows a process 65,530 mappings by default, and the host's allocator fails without one. A memory takes two if it
-// is movable, four if it is guarded, and six with an image, so memories get plainer as they get more numerous.
-const MOST_WITH_IMAGES: usize = 2_000;
-const MOST_GUARDED: usize = 10_500;
-
-/// A smaller memory would waste too much of a huge page.
-const LARGE: usize = 2 * HUGE_PAGE;
+/// The context, the leading guard, the memory and the rest, which merges with a neighbour's inaccessible start.
+const GUARDED_MAPPINGS: usize = 4;
+/// A movable memory that is larger competes with guards for address space, so that it cannot starve other stores.
+const LARGEST_REQUIRED: u64 = 4 << 30;
 
 /// Where a low memory may start: far from null pointers, and so that its address plus a guarded offset is an `i32`.
 const LOW_ADDRESSES: Range<u32> = 256 << 20..(2 << 30) - 2 * TRAILING_GUARD as u32;
@@ -51,16 +49,17 @@ impl Placement {
     }
 }
 
-/// How many [`Pages`] exist.
-static LIVE: AtomicUsize = AtomicUsize::new(0);
-
 /// The address space of one memory.
+///
+/// A guarded memory is accessible exactly up to its length. A movable one is accessible as a whole, which takes one
+/// mapping and lets the system move it; every access to it is checked.
 pub(super) struct Pages {
+    /// Declared before `reservation`, which must outlive it.
+    accessible: Growable,
     reservation: Reservation,
     /// Where the memory's first byte lies in the reservation.
     origin: usize,
-    /// Accessible bytes.
-    len: usize,
+    claim: Claim,
     /// Bytes below the leading guard that an instance's context may use; absent unless the memory is guarded.
     pub context_room: Option<usize>,
     /// Whether the module's data is mapped into it.
@@ -68,83 +67,114 @@ pub(super) struct Pages {
 }
 
 impl Pages {
-    /// The whole range of a 32-bit memory, with `len` bytes accessible, unless address space is short.
-    pub fn guarded(context_size: usize, len: usize, placement: Placement) -> Option<Self> {
+    /// The whole range of a 32-bit memory, with nothing accessible yet, unless address space or mappings are short.
+    pub fn guarded(context_size: usize, placement: Placement, huge_pages: HugePages) -> Option<Self> {
         // Under a limit, one full reservation would starve the rest of the process.
-        if sys::address_space_is_limited() || LIVE.load(Relaxed) >= MOST_GUARDED {
+        if sys::address_space_is_limited() {
             return None;
         }
         let room = context_size.next_multiple_of(LEADING_GUARD);
         let span = usize::try_from((1 << 32) + TRAILING_GUARD).ok()?;
         let size = room + LEADING_GUARD + HUGE_PAGE + span;
+        let claim = Claim::new(Need::Preferred, GUARDED_MAPPINGS, size).ok()?;
         let reservation = match (low_address() as usize).checked_sub(room + LEADING_GUARD) {
             Some(start) if placement == Placement::LowIfFree => Reservation::preferably_at(start, size).ok()?,
             _ => Reservation::new(size).ok()?,
         };
         let origin = reservation.align(room + LEADING_GUARD, HUGE_PAGE);
         reservation.commit(origin - LEADING_GUARD - room..origin - LEADING_GUARD).ok()?;
-        Self::new(reservation, origin, Some(room), len).ok()
+        let accessible = Growable::new(origin..reservation.size(), huge_pages);
+        Some(Self { accessible, reservation, origin, claim, context_room: Some(room), has_image: false })
     }
 
-    /// Room for `len` accessible bytes, and for growth where address space allows.
-    pub fn movable(len: usize, maximum: u64) -> io::Result<Self> {
-        let roomy = if sys::address_space_is_limited() { len / 2 } else { len.max(1 << 30) };
-        let wanted = len.saturating_add(roomy).min(saturate(maximum)).max(len);
-        Self::new(Reservation::new(wanted).or_else(|_| Reservation::new(len))?, 0, None, len)
-    }
-
-    fn new(reservation: Reservation, origin: usize, context_room: Option<usize>, len: usize) -> io::Result<Self> {
-        LIVE.fetch_add(1, Relaxed);
-        let mut pages = Self { reservation, origin, len: 0, context_room, has_image: false };
-        pages.grow_to(len)?;
+    /// At least `len` accessible bytes.
+    pub fn movable(len: usize, huge_pages: HugePages) -> io::Result<Self> {
+        let mut claim = Claim::mappings(Need::Required, 1)?;
+        claim.add(need_for(len), 0, len)?;
+        let reservation = Reservation::new(len)?;
+        let size = reservation.size();
+        let accessible = Growable::new(0..size, huge_pages);
+        let mut pages = Self { accessible, reservation, origin: 0, claim, context_room: None, has_image: false };
+        pages.reservation.commit(0..size)?;
+        if size >= HUGE_PAGE {
+            // Linux joins the parts of a mapping again, as moving it needs, only if it was written before it was split.
+            // SAFETY: The byte is accessible, and nothing refers to it.
+            unsafe { pages.base().write_volatile(0) };
+        }
+        pages.grow_to(size)?;
         Ok(pages)
     }
 
-    /// Whether the process can afford the further mappings that an image takes.
-    pub fn may_map_image() -> bool {
-        LIVE.load(Relaxed) < MOST_WITH_IMAGES
-    }
-
-    /// The most bytes that can be made accessible without moving.
-    pub fn capacity(&self) -> usize {
-        self.reservation.size() - self.origin
-    }
-
+    /// Makes `len` bytes accessible where they are.
     pub fn grow_to(&mut self, len: usize) -> io::Result<()> {
-        let added = self.origin + self.len..self.origin + len;
-        if self.len >= LARGE {
-            // SAFETY: `&mut self` shows that no guest is using the memory, and nothing refers past its end.
-            unsafe { self.reservation.extend_on_huge_pages(added)? };
-        } else {
-            self.reservation.commit(added)?;
-            if len >= LARGE {
-                self.reservation.prefer_huge_pages(self.origin..self.reservation.size());
-            }
+        // SAFETY: `&mut self` shows that no guest is using the memory. The reservation outlives `accessible`.
+        unsafe { self.accessible.grow(&self.reservation, len) }
+    }
+
+    /// Makes a movable memory hold at least `len` bytes, and changes nothing if that fails. A long copy calls `go_on`.
+    pub fn make_room(&mut self, len: usize, maximum: u64, go_on: impl Fn() -> io::Result<()>) -> io::Result<()> {
+        let size = self.reservation.size();
+        if len <= size {
+            return Ok(());
         }
-        self.len = len;
-        Ok(())
+        // Growing by a share keeps the cost of moving constant for each byte.
+        let roomy = len.max(size.saturating_add(size / 4));
+        let roomy = if roomy > HUGE_PAGE { roomy.next_multiple_of(HUGE_PAGE) } else { roomy };
+        match self.enlarge(roomy.min(saturate(maximum))).or_else(|_| self.enlarge(len)) {
+            Err(error) if error.kind() == io::ErrorKind::Unsupported => {
+                let huge_pages = self.accessible.policy();
+                let moved = Self::movable(roomy, huge_pages).or_else(|_| Self::movable(len, huge_pages))?;
+                // SAFETY: Both are accessible as a whole, and `&mut self` shows that nothing else refers to them.
+                let [target, source] =
+                    [moved.base(), self.base()].map(|base| unsafe { from_raw_parts_mut(base, size) });
+                for (target, source) in target.chunks_mut(HUGE_PAGE).zip(source.chunks(HUGE_PAGE)) {
+                    go_on()?;
+                    sparse::copy(target, source);
+                }
+                *self = moved;
+                Ok(())
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn enlarge(&mut self, size: usize) -> io::Result<()> {
+        let more = Claim::new(need_for(size), 0, size - self.reservation.size())?;
+        self.accessible.forget_huge_pages(&self.reservation);
+        // SAFETY: `&mut self` shows that nothing refers to the contents, and nothing watches them any longer.
+        let outcome = unsafe { self.reservation.enlarge(size) };
+        // SAFETY: All of it is accessible, and the reservation outlives `accessible`.
+        unsafe { self.accessible.adopt(&self.reservation) };
+        outcome.map(|()| self.claim.merge(more))
     }
 
     /// Maps `image` copy-on-write at `offset`.
-    pub fn map_image(&mut self, image: &sys::Image, offset: usize) -> io::Result<()> {
-        assert!(offset + image.len() <= self.len);
+    ///
+    /// # Safety
+    /// The contents must not be used after the image has been dropped.
+    pub unsafe fn map_image(&mut self, image: &sys::Image, offset: usize) -> io::Result<()> {
+        assert!(offset + image.len() <= self.accessible.len());
+        self.claim.add(Need::Required, 2, 0)?;
+        // The image takes the place of pages that a thread may be looking at, but they stay readable throughout.
         // SAFETY: The range is accessible memory of these pages, and `&mut self` shows that nothing refers to it.
         unsafe { self.reservation.map_image(self.origin + offset, image)? };
         self.has_image = true;
         Ok(())
     }
 
+    /// A memory that was dense has cost far more than new pages do, and huge pages may have split its mapping for good.
+    pub fn is_worth_reusing(&self) -> bool {
+        !self.accessible.has_dense_part()
+    }
+
     /// Brings back the contents and the length that the pages had when they were new.
     pub fn reset(&mut self, len: usize) -> io::Result<()> {
-        // A memory that has grown may hold the rest of its last huge page.
-        let end = if self.len > len { self.len.next_multiple_of(HUGE_PAGE).min(self.capacity()) } else { len };
+        self.accessible.forget_huge_pages(&self.reservation);
         // SAFETY: `&mut self` shows that nothing refers to the contents.
         unsafe {
             self.reservation.discard(self.origin..self.origin + len)?;
-            self.reservation.decommit(self.origin + len..self.origin + end)?;
+            self.accessible.shrink(&self.reservation, len)
         }
-        self.len = len;
-        Ok(())
     }
 
     #[inline]
@@ -153,8 +183,6 @@ impl Pages {
     }
 }
 
-impl Drop for Pages {
-    fn drop(&mut self) {
-        LIVE.fetch_sub(1, Relaxed);
-    }
+fn need_for(size: usize) -> Need {
+    if size as u64 > LARGEST_REQUIRED { Need::Preferred } else { Need::Required }
 }

@@ -3,18 +3,19 @@
 use anyhow::{Context, ensure};
 
 use super::context::View;
+use super::elements::Elements;
 use super::limits::saturate;
 use super::{InstanceId, Ref, Store, TableId, Trap};
 use crate::module::{Limits, TableIndex, TableType};
 
 /// The most elements in a table; the limit that web browsers share.
 const MAX_ELEMENTS: u64 = 10_000_000;
-/// The most elements in all of a store's tables. Unlike a memory's pages, they are written as soon as they exist.
+/// The most elements in all of a store's tables. Unless they are null, they are written as soon as they exist.
 const MAX_STORE_ELEMENTS: u64 = 100_000_000;
 
 pub struct Table {
     pub ty: TableType,
-    elements: Vec<Ref>,
+    elements: Elements,
     /// The contexts that hold a copy of the view.
     pub(super) users: Vec<(InstanceId, TableIndex)>,
 }
@@ -59,9 +60,8 @@ impl Table {
         ensure!(size <= limit, "a table of {size} elements is larger than the limit of {limit}");
         let total = *store_total + size - self.elements.len() as u64;
         ensure!(total <= MAX_STORE_ELEMENTS, "the store's tables would hold more than {MAX_STORE_ELEMENTS} elements");
-        let room = self.elements.try_reserve(size as usize - self.elements.len());
-        room.with_context(|| format!("cannot allocate a table of {size} elements"))?;
-        self.elements.resize(size as usize, fill);
+        let grown = self.elements.grow_to(size as usize, fill);
+        grown.with_context(|| format!("cannot allocate a table of {size} elements"))?;
         *store_total = total;
         Ok(())
     }
@@ -78,7 +78,7 @@ impl Store {
                 super::LimitExceeded(format!("table minimum size of {size} elements exceeds table limits"))
             );
         }
-        let mut table = Table { ty, elements: Vec::new(), users: Vec::new() };
+        let mut table = Table { ty, elements: Elements::new(), users: Vec::new() };
         table.grow_to(size, fill, &mut self.table_elements)?;
         self.keep_type(ty.element.heap.type_id());
         Ok(self.tables.push(table))

@@ -1,49 +1,145 @@
 //! Executable memory that only grows and is never writable.
 //!
 //! Code is written to a file that is mapped executable, so no protection changes while other threads run nearby.
-//! Where such a file is refused, each piece gets fresh pages, which become executable once they are written.
+//! Where such a file is refused, code is written to private pages, which become executable once they are complete.
 #![allow(unsafe_code)]
 
-use std::fs::File;
 use std::io;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use region::Protection;
 use rustix::mm::{MapFlags, MprotectFlags, MremapFlags, ProtFlags, mmap, mmap_anonymous, mremap_fixed, munmap};
 use rustix::thread::{MembarrierCommand, membarrier};
 
-use super::image::anonymous_file;
-use super::{Reservation, fork};
+use super::memory_file::{MemoryFile, MemoryFiles};
+use super::{Claim, Need, Reservation};
 
 /// Pieces start at multiples of this, which suits both instruction fetch and vector constants.
 const ALIGNMENT: usize = 16;
+/// Without a file, this many pieces get pages of their own before pieces start to share them.
+const UNPACKED_PIECES: usize = 64;
+/// Without a file, a piece joins those before it as long as no more than this must be copied for that.
+const LONGEST_RUN: usize = 32 << 10;
+
+const EXECUTABLE: ProtFlags = ProtFlags::READ.union(ProtFlags::EXEC);
+
+static FILES: MemoryFiles = MemoryFiles::new("mimeo-code");
+
+/// What is mapped, executable, at a range of a reservation. Hold [`postpone`](super::fork::postpone) while using it.
+#[derive(Clone)]
+pub(super) enum Backing {
+    /// A file, with the offset in it of the position `origin`. It closes after a `fork`, and its mappings stay.
+    File {
+        file: Weak<MemoryFile>,
+        offset: u64,
+        origin: usize,
+    },
+    Private,
+}
+
+impl Backing {
+    /// Maps a range to a new part of the file, or else to private pages.
+    ///
+    /// # Safety
+    /// Nothing may refer to the range.
+    pub unsafe fn new(reservation: &Reservation, range: Range<usize>, for_perf: bool) -> io::Result<Self> {
+        let in_file = FILES.allocate(range.len()).map(|(file, offset)| Self::File {
+            file: Arc::downgrade(&file),
+            offset,
+            origin: range.start,
+        });
+        // SAFETY: The caller's promise.
+        let map = |backing: Self| unsafe { backing.map(reservation, range.clone(), for_perf) }.map(|()| backing);
+        in_file.and_then(map).or_else(|_| map(Self::Private))
+    }
+
+    /// Whether code can be added at the positions below `end`.
+    pub fn is_writable(&self, end: usize) -> bool {
+        matches!(self, Self::Private) || self.locate(end).is_some_and(|(file, end)| file.is_writable(end))
+    }
+
+    /// The file that backs a position, with the offset in it.
+    fn locate(&self, position: usize) -> Option<(Arc<MemoryFile>, u64)> {
+        let Self::File { file, offset, origin } = self else { return None };
+        Some((file.upgrade()?, offset + (position - origin) as u64))
+    }
+
+    /// Frees the file's pages for a range.
+    fn free(&self, range: Range<usize>) {
+        if let Some((file, start)) = self.locate(range.start) {
+            file.free(start..start + range.len() as u64);
+        }
+    }
+
+    /// Maps a range afresh.
+    ///
+    /// # Safety
+    /// Nothing may refer to the range.
+    pub unsafe fn map(&self, reservation: &Reservation, range: Range<usize>, for_perf: bool) -> io::Result<()> {
+        let (Some(start), len) = (reservation.locate(&range), range.len()) else { return Ok(()) };
+        let in_file = self.locate(range.start);
+        // SAFETY: The pages are ours and unused, and so is each mapping that takes their place.
+        unsafe {
+            if in_file.is_none() || for_perf {
+                let flags = MapFlags::PRIVATE | MapFlags::FIXED | MapFlags::NORESERVE;
+                mmap_anonymous(start.cast(), len, EXECUTABLE, flags)?;
+                reservation.refuse_huge_pages(range);
+            }
+            match in_file {
+                None => {}
+                // `perf` consults its map only for anonymous memory. It sees each new mapping, but not one that moves.
+                Some((file, offset)) if for_perf => {
+                    let elsewhere = mmap(std::ptr::null_mut(), len, EXECUTABLE, MapFlags::SHARED, &file.file, offset)?;
+                    mremap_fixed(elsewhere, len, len, MremapFlags::MAYMOVE, start.cast())
+                        .inspect_err(|_| _ = munmap(elsewhere, len))?;
+                }
+                Some((file, offset)) => {
+                    mmap(start.cast(), len, EXECUTABLE, MapFlags::SHARED | MapFlags::FIXED, &file.file, offset)?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
 
 pub struct CodeMemory {
     reservation: Arc<Reservation>,
     /// The part of the reservation that is still unused.
     free: Range<usize>,
-    /// The file that backs `free`, and the position in the reservation of its first byte.
-    file: Option<(File, usize)>,
-    /// The fork generation in which `file` was chosen. Parent and child share a file, so neither writes to it again.
-    generation: Option<u64>,
+    /// What backs `free`, if anything does, with the position from which this has used it.
+    backing: Option<(Backing, usize)>,
+    /// The earlier backings, each with the range that holds code.
+    earlier: Vec<(Backing, Range<usize>)>,
+    /// Without a file: the start of the pieces that are copied when the next one joins them.
+    run: Option<usize>,
+    pieces: usize,
+    /// The mappings into which this has split the range.
+    claim: Claim,
     for_perf: bool,
 }
 
 impl CodeMemory {
     /// Takes over an uncommitted range of `reservation`.
     pub fn new(reservation: Arc<Reservation>, range: Range<usize>, for_perf: bool) -> Self {
-        Self { reservation, free: range, file: None, generation: None, for_perf }
+        let (earlier, claim) = Default::default();
+        Self { reservation, free: range, backing: None, earlier, run: None, pieces: 0, claim, for_perf }
     }
 
-    /// The address at which [`CodeMemory::append`] will put its bytes. Hold [`fork::postpone`] across the two.
+    /// Takes over an empty range that is mapped already.
+    pub(super) fn mapped(reservation: Arc<Reservation>, range: Range<usize>, backing: Backing, for_perf: bool) -> Self {
+        Self { backing: Some((backing, range.start)), ..Self::new(reservation, range, for_perf) }
+    }
+
+    /// The address at which [`CodeMemory::append`] will put its bytes. Hold [`postpone`](super::fork::postpone) across
+    /// the two.
     pub fn next_address(&mut self) -> usize {
-        let generation = Some(fork::generation());
-        if self.generation != generation {
-            self.generation = generation;
-            self.free.start = self.free.start.next_multiple_of(region::page::size()).min(self.free.end);
-            self.file = self.map_file().ok().map(|file| (file, self.free.start));
+        if let Some((backing, start)) = self.backing.take_if(|(backing, _)| !backing.is_writable(self.free.end)) {
+            self.skip_to(region::page::size());
+            self.earlier.push((backing, start..self.free.start));
+        }
+        if matches!(self.backing, Some((Backing::Private, _))) {
+            self.choose_run();
         }
         self.reservation.base().addr() + self.free.start
     }
@@ -54,60 +150,91 @@ impl CodeMemory {
         if range.end > self.free.end {
             return Err(io::Error::other("the module's code space is full"));
         }
-        let granule = match &self.file {
-            Some((file, origin)) => {
-                file.write_all_at(code, (range.start - origin) as u64)?;
-                synchronize_instructions(self.reservation.base().wrapping_add(range.start), code.len());
-                ALIGNMENT
-            }
-            None => {
-                // SAFETY: Without a file, the free range starts at a page that is unused.
-                unsafe { write_code_pages(&self.reservation, range.start, code)? };
-                region::page::size()
-            }
-        };
-        self.free.start = range.end.next_multiple_of(granule).min(self.free.end);
+        if self.backing.is_none() {
+            self.backing = Some((self.map_free_range()?, range.start));
+        }
+        match (self.backing.as_ref().and_then(|(backing, _)| backing.locate(range.start)), self.run) {
+            (Some((file, offset)), _) => file.write(offset, code)?,
+            // SAFETY: The run holds complete code, and the rest of its last page is unused.
+            (None, Some(run)) if run < range.start => unsafe { self.replace_run(run..range.start, code) }?,
+            // SAFETY: Otherwise the free range starts at a private page that is unused.
+            (None, _) => unsafe { write_code_pages(&self.reservation, range.start, code) }?,
+        }
+        synchronize_instructions(self.reservation.base().wrapping_add(range.start), code.len());
+        (self.free.start, self.pieces) = (range.end, self.pieces + 1);
+        self.skip_to(ALIGNMENT);
         Ok(())
     }
 
-    fn map_file(&self) -> io::Result<File> {
-        let file = anonymous_file("mimeo-code", self.free.len())?;
-        let start = self.reservation.base().wrapping_add(self.free.start).cast();
-        let (protection, flags) = (ProtFlags::READ | ProtFlags::EXEC, MapFlags::SHARED | MapFlags::FIXED);
-        let len = self.free.len();
-        if !self.for_perf {
-            // SAFETY: The pages are ours and unused.
-            unsafe { mmap(start, len, protection, flags, &file, 0) }?;
-            return Ok(file);
-        }
-        // `perf` consults its map only for anonymous memory. It sees each new mapping, but not one that moves.
-        // SAFETY: The pages are ours and unused, and so is the mapping that takes their place.
+    /// Frees the code that lies in files. Hold [`postpone`](super::fork::postpone).
+    ///
+    /// # Safety
+    /// None of the code may run or be read again.
+    pub(super) unsafe fn free_files(&mut self) {
+        self.skip_to(region::page::size());
+        let last = self.backing.take().map(|(backing, start)| (backing, start..self.free.start));
+        self.earlier.drain(..).chain(last).for_each(|(backing, range)| backing.free(range));
+    }
+
+    fn skip_to(&mut self, alignment: usize) {
+        self.free.start = self.free.start.next_multiple_of(alignment).min(self.free.end);
+    }
+
+    /// A file costs more mappings after every `fork`, and private pages cost them once.
+    fn map_free_range(&mut self) -> io::Result<Backing> {
+        self.claim.add(Need::Required, 2, 0)?;
+        let (reservation, free) = (&self.reservation, self.free.clone());
+        // SAFETY: The free range is unused.
         unsafe {
-            mmap_anonymous(start, len, protection, MapFlags::PRIVATE | MapFlags::FIXED)?;
-            let elsewhere = mmap(std::ptr::null_mut(), len, protection, MapFlags::SHARED, &file, 0)?;
-            mremap_fixed(elsewhere, len, len, MremapFlags::MAYMOVE, start)
-                .inspect_err(|_| _ = munmap(elsewhere, len))?;
+            match Need::Preferred.is_affordable() {
+                true => Backing::new(reservation, free, self.for_perf),
+                false => Backing::Private.map(reservation, free, self.for_perf).map(|()| Backing::Private),
+            }
         }
-        Ok(file)
+    }
+
+    /// Goes on in the current run, or else at a fresh page. Each run is a mapping, and splits the one that it lies in.
+    fn choose_run(&mut self) {
+        if self.run.is_none_or(|run| self.free.start - run > LONGEST_RUN) {
+            self.skip_to(region::page::size());
+            let mappings = if self.run.is_some() { 1 } else { 2 };
+            let packs = self.pieces >= UNPACKED_PIECES && self.claim.add(Need::Optional, mappings, 0).is_ok();
+            self.run = packs.then_some(self.free.start);
+        }
+    }
+
+    /// Puts a copy of `run`, followed by `code`, in its place. A thread that runs there sees one or the other whole.
+    ///
+    /// # Safety
+    /// The run must start at a page and be readable, and nothing may refer to what follows it.
+    unsafe fn replace_run(&self, run: Range<usize>, code: &[u8]) -> io::Result<()> {
+        let (start, len) = (self.reservation.base().wrapping_add(run.start), run.len() + code.len());
+        let (protection, flags) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE | MapFlags::POPULATE);
+        // SAFETY: The copy is ours and `len` bytes long. It has the same bytes wherever the run is in use.
+        unsafe {
+            let copy = mmap_anonymous(std::ptr::null_mut(), len, protection, flags)?;
+            copy.cast::<u8>().copy_from_nonoverlapping(start, run.len());
+            copy.cast::<u8>().add(run.len()).copy_from_nonoverlapping(code.as_ptr(), code.len());
+            rustix::mm::mprotect(copy, len, MprotectFlags::READ | MprotectFlags::EXEC)
+                .and_then(|()| mremap_fixed(copy, len, len, MremapFlags::MAYMOVE, start.cast()))
+                .inspect_err(|_| _ = munmap(copy, len))?;
+        }
+        Ok(())
     }
 }
 
-/// Puts `code` on fresh pages at `offset`, which become executable once they are written.
+/// Puts `code` on the private pages at `offset`, which are not executable meanwhile.
 ///
 /// # Safety
 /// Nothing may refer to those pages.
 unsafe fn write_code_pages(reservation: &Reservation, offset: usize, code: &[u8]) -> io::Result<()> {
-    assert!(offset + code.len() <= reservation.size());
-    let start = reservation.base().wrapping_add(offset);
-    let (protection, flags) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE | MapFlags::FIXED);
+    let range = offset..offset + code.len();
     // SAFETY: The pages lie in the reservation, and the caller has no other use for them.
     unsafe {
-        mmap_anonymous(start.cast(), code.len(), protection, flags)?;
-        start.copy_from_nonoverlapping(code.as_ptr(), code.len());
-        reservation.protect(offset..offset + code.len(), Protection::READ_EXECUTE)?;
+        reservation.protect(range.clone(), Protection::READ_WRITE)?;
+        reservation.base().add(offset).copy_from_nonoverlapping(code.as_ptr(), code.len());
+        reservation.protect(range, Protection::READ_EXECUTE)
     }
-    synchronize_instructions(start, code.len());
-    Ok(())
 }
 
 /// Instruction fetch is coherent with data on x86_64.

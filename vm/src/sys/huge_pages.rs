@@ -11,11 +11,14 @@ use super::Reservation;
 
 /// The size of a transparent huge page on the common configurations.
 pub const HUGE_PAGE: usize = 2 << 20;
+/// The size of an ordinary page on those configurations.
+pub(super) const SMALL_PAGE: usize = 4 << 10;
 
 /// Linux's numbers for `madvise`.
 #[derive(Clone, Copy)]
-enum Advice {
+pub(super) enum Advice {
     Prefer = 14,
+    Refuse = 15,
     Populate = 23,
     Collapse = 25,
 }
@@ -26,6 +29,11 @@ impl Reservation {
         self.advise(range, Advice::Prefer);
     }
 
+    /// Keeps new huge pages out of a range, as they are out of a new reservation.
+    pub(super) fn refuse_huge_pages(&self, range: Range<usize>) {
+        self.advise(range, Advice::Refuse);
+    }
+
     /// Extends committed memory that prefers huge pages by `range`, which may be much smaller than one.
     ///
     /// The system only gives a huge page to a range that is accessible as a whole. So the page at the new end is made
@@ -33,9 +41,9 @@ impl Reservation {
     ///
     /// # Safety
     /// Nothing may refer to what follows `range`, or rely on its being inaccessible during this call.
-    pub unsafe fn extend_on_huge_pages(&self, range: Range<usize>) -> io::Result<()> {
+    pub(super) unsafe fn extend_on_huge_pages(&self, range: Range<usize>) -> io::Result<()> {
         let (old_page_end, new_page_end) = (self.align(range.start, HUGE_PAGE), self.align(range.end, HUGE_PAGE));
-        if !enabled() || new_page_end > self.size() {
+        if new_page_end > self.size() {
             return self.commit(range);
         }
         if old_page_end < range.end && range.end < new_page_end && self.commit(range.start..new_page_end).is_ok() {
@@ -56,21 +64,32 @@ impl Reservation {
         Ok(())
     }
 
-    #[cfg(target_os = "linux")]
     fn advise(&self, range: Range<usize>, advice: Advice) {
         if let Some(start) = self.locate(&range) {
-            // SAFETY: The range is ours, and none of this advice changes its contents.
-            unsafe { libc::madvise(start.cast(), range.len(), advice as i32) };
+            // SAFETY: The range is ours.
+            unsafe { advice.give(start, range.len()) };
         }
     }
-
-    #[cfg(not(target_os = "linux"))]
-    fn advise(&self, _range: Range<usize>, _advice: Advice) {}
 }
 
-/// Collapsing ignores the administrator's choice, so it is looked up.
-fn enabled() -> bool {
-    static ENABLED: OnceLock<bool> = OnceLock::new();
+impl Advice {
+    /// # Safety
+    /// The caller must own the range. None of this advice changes its contents.
+    #[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+    pub(super) unsafe fn give(self, start: *mut u8, len: usize) {
+        #[cfg(target_os = "linux")]
+        // SAFETY: The caller's promise.
+        unsafe {
+            libc::madvise(start.cast(), len, self as i32);
+        }
+    }
+}
+
+/// Whether the system has huge pages of [`HUGE_PAGE`] bytes to give. Collapsing ignores the administrator's choice, so it
+/// is looked up.
+pub(super) fn are_available() -> bool {
+    static AVAILABLE: OnceLock<bool> = OnceLock::new();
     let setting = || std::fs::read_to_string("/sys/kernel/mm/transparent_hugepage/enabled");
-    *ENABLED.get_or_init(|| setting().is_ok_and(|setting| !setting.contains("[never]")))
+    let enabled = || setting().is_ok_and(|setting| !setting.contains("[never]"));
+    *AVAILABLE.get_or_init(|| region::page::size() == SMALL_PAGE && enabled())
 }

@@ -1,17 +1,28 @@
 //! Every call that the VM makes to the operating system.
 
+mod budget;
 mod buffer;
 #[cfg(all(native, feature = "cranelift"))]
 mod child;
 #[cfg(native)]
 mod code_memory;
 #[cfg(native)]
+mod code_space;
+mod density;
+#[cfg(target_os = "linux")]
 pub mod fork;
-#[cfg(not(native))]
+#[cfg(not(target_os = "linux"))]
 #[path = "no_fork.rs"]
 pub mod fork;
+mod growable;
 mod huge_pages;
+#[cfg(target_os = "linux")]
 mod image;
+#[cfg(not(target_os = "linux"))]
+#[path = "no_image.rs"]
+mod image;
+#[cfg(target_os = "linux")]
+mod memory_file;
 #[cfg(native)]
 pub mod perf_map;
 #[cfg(native)]
@@ -23,24 +34,19 @@ mod thread_stack;
 mod threads;
 #[cfg(native)]
 pub mod ticker;
+mod watcher;
 
+pub use self::budget::{Claim, Need, address_space_is_limited};
 pub use self::buffer::Buffer;
 #[cfg(all(native, feature = "cranelift"))]
 pub use self::child::confine_to_parent;
 #[cfg(native)]
 pub use self::code_memory::{CodeMemory, barrier_on_all_threads};
+#[cfg(native)]
+pub use self::code_space::CodeSpace;
+pub use self::growable::{Growable, HugePages};
 pub use self::huge_pages::HUGE_PAGE;
 pub use self::image::Image;
 pub use self::reservation::Reservation;
 pub use self::thread_stack::thread_stack;
 pub use self::threads::Threads;
-
-/// Whether reservations of several gigabytes would use up a noticeable part of the process's address space.
-pub fn address_space_is_limited() -> bool {
-    #[cfg(target_os = "linux")]
-    return usize::BITS < 64
-        || rustix::process::getrlimit(rustix::process::Resource::As).current.is_some_and(|bytes| bytes < 1 << 40);
-    // Elsewhere a reservation may count as committed memory, and only the interpreter runs, which needs no guards.
-    #[cfg(not(target_os = "linux"))]
-    true
-}

@@ -1,4 +1,4 @@
-//! Stands in for the handling of `fork` on the platforms that only interpret, where Mimeo does not watch for one.
+//! Stands in for the handling of `fork` off Linux, where Mimeo does not watch for one.
 
 pub struct Postponed;
 

@@ -41,9 +41,14 @@ impl Reservation {
     fn of_whole_pages(hint: usize, size: usize) -> io::Result<Self> {
         use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous};
         let hint = std::ptr::without_provenance_mut(hint);
+        // Without `NORESERVE`, Linux refuses to commit more at once than the machine has, however little is touched.
+        let flags = MapFlags::PRIVATE | MapFlags::NORESERVE;
         // SAFETY: A mapping that is not fixed replaces nothing.
-        let base = unsafe { mmap_anonymous(hint, size, ProtFlags::empty(), MapFlags::PRIVATE) }?;
-        Ok(Self { base: base.cast(), size })
+        let base = unsafe { mmap_anonymous(hint, size, ProtFlags::empty(), flags) };
+        let reservation = Self { base: base.map_err(|error| explain(error.into(), size))?.cast(), size };
+        // The system may be set to use them everywhere, and then one byte that is touched would cost two megabytes.
+        reservation.refuse_huge_pages(0..size);
+        Ok(reservation)
     }
 
     #[cfg(not(target_os = "linux"))]
@@ -70,6 +75,29 @@ impl Reservation {
     pub fn commit(&self, range: Range<usize>) -> io::Result<()> {
         // SAFETY: Granting access invalidates no reference.
         unsafe { self.protect(range, Protection::READ_WRITE) }
+    }
+
+    /// Makes a reservation that is committed as a whole `size` bytes long, all committed. It may move, but its pages are
+    /// neither copied nor touched. The error is [`io::ErrorKind::Unsupported`] if the system cannot move it.
+    ///
+    /// # Safety
+    /// Nothing may refer to the reservation's bytes.
+    #[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+    pub unsafe fn enlarge(&mut self, size: usize) -> io::Result<()> {
+        #[cfg(target_os = "linux")]
+        {
+            let size = size.next_multiple_of(region::page::size());
+            // SAFETY: The mapping is ours, and the caller's promise covers its users.
+            match unsafe { rustix::mm::mremap(self.base.cast(), self.size, size, rustix::mm::MremapFlags::MAYMOVE) } {
+                Ok(base) => {
+                    (self.base, self.size) = (base.cast(), size);
+                    return Ok(());
+                }
+                Err(error @ rustix::io::Errno::NOMEM) => return Err(explain(error.into(), size)),
+                Err(_) => {}
+            }
+        }
+        Err(io::ErrorKind::Unsupported.into())
     }
 
     /// Frees a range's pages and makes it inaccessible.
@@ -106,7 +134,7 @@ impl Reservation {
     /// Replaces the pages at `offset` by a writable, private view of `image`.
     ///
     /// # Safety
-    /// Nothing may refer to those pages.
+    /// Nothing may refer to those pages, or use them after the image has been dropped.
     pub unsafe fn map_image(&self, offset: usize, image: &Image) -> io::Result<()> {
         // SAFETY: The range is ours, and the caller's promise covers its contents.
         self.locate(&(offset..offset + image.len())).map_or(Ok(()), |start| unsafe { image.map_at(start) })
@@ -117,7 +145,10 @@ impl Reservation {
     pub(super) unsafe fn protect(&self, range: Range<usize>, protection: Protection) -> io::Result<()> {
         let Some(start) = self.locate(&range) else { return Ok(()) };
         // SAFETY: The range is ours, and the caller's promise covers its users.
-        unsafe { region::protect(start, range.len(), protection) }.map_err(io::Error::other)
+        unsafe { region::protect(start, range.len(), protection) }.map_err(|error| match error {
+            region::Error::SystemCall(code) => explain(io::Error::from_raw_os_error(code), range.len()),
+            error => io::Error::other(error),
+        })
     }
 
     /// The address of a range that is not empty.
@@ -125,6 +156,15 @@ impl Reservation {
         assert!(range.end <= self.size());
         (!range.is_empty()).then(|| self.base.wrapping_add(range.start))
     }
+}
+
+/// The system has one error for several limits.
+fn explain(error: io::Error, size: usize) -> io::Error {
+    if error.kind() != io::ErrorKind::OutOfMemory {
+        return error;
+    }
+    let limits = "`ulimit -v`, `ulimit -d`, vm.max_map_count and vm.overcommit_memory";
+    io::Error::new(error.kind(), format!("the system refuses to map {size} bytes; see {limits}"))
 }
 
 #[cfg(target_os = "linux")]

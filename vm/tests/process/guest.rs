@@ -46,10 +46,14 @@ impl Guest {
     }
 
     pub fn of(module: &Module, host: impl Fn() + Send + Sync + 'static) -> Self {
+        Self::try_of(module, host).unwrap()
+    }
+
+    pub fn try_of(module: &Module, host: impl Fn() + Send + Sync + 'static) -> Result<Self> {
         let mut store = Store::new(module.engine(), ());
         let host = Func::wrap(&mut store, host);
-        let instance = Instance::new(&mut store, module, &[host.into()]).unwrap();
-        Self { store, instance }
+        let instance = Instance::new(&mut store, module, &[host.into()])?;
+        Ok(Self { store, instance })
     }
 
     pub fn call(&mut self, name: &str, argument: i32) -> Result<i32> {

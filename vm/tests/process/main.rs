@@ -10,6 +10,8 @@ mod forking;
 #[cfg(native)]
 mod guest;
 #[cfg(native)]
+mod residence;
+#[cfg(native)]
 mod resources;
 #[cfg(native)]
 mod signals;
@@ -19,9 +21,16 @@ mod wasi;
 fn main() {
     let arguments = libtest_mimic::Arguments { test_threads: Some(1), ..libtest_mimic::Arguments::from_args() };
     #[cfg(native)]
-    let trials = [signals::trials(), forking::trials(), resources::trials()].into_iter().flatten().collect();
-    #[cfg(all(native, feature = "wasi"))]
-    let trials = [trials, wasi::trials()].into_iter().flatten().collect();
+    let groups = [
+        signals::trials(),
+        forking::trials(),
+        resources::trials(),
+        residence::trials(),
+        #[cfg(feature = "wasi")]
+        wasi::trials(),
+    ];
+    #[cfg(native)]
+    let trials = groups.into_iter().flatten().collect();
     #[cfg(not(native))]
     let trials = Vec::new();
     libtest_mimic::run(&arguments, trials).exit();

@@ -1,19 +1,25 @@
 //! Mimeo makes do with what the process is allowed, and gives back what it takes.
 
-use std::fs;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::{fs, thread};
 
 use libtest_mimic::Trial;
-use mimeo::{Config, Engine, Module, Tier, Trap};
+use mimeo::{Config, Engine, Module, Result, Tier, Trap};
 use rustix::process::Resource;
 
-use crate::child::{scenarios, set_limit, unless_emulated};
+use crate::child::{Child, scenarios, set_limit, unless_emulated};
 use crate::guest::{Guest, TEXT, engine};
+use crate::residence::{MIB, resident};
 
 pub fn trials() -> Vec<Trial> {
     let mut trials = scenarios![
         no_mapping_is_writable_and_executable,
         code_runs_under_a_limit_on_file_size,
+        a_limit_on_file_size_may_come_while_code_runs,
         code_runs_with_no_descriptor_left,
+        calls_that_pass_a_thousand_values_have_room,
+        a_dropped_module_leaves_nothing_to_the_next_and_takes_nothing_from_others,
+        a_child_keeps_the_code_and_data_that_its_parent_drops,
         dropping_a_module_returns_its_mappings_and_descriptors,
         a_reused_memory_shows_nothing_of_its_last_user,
         only_one_memory_lies_low_and_only_if_that_is_asked_for,
@@ -22,7 +28,12 @@ pub fn trials() -> Vec<Trial> {
         memories_are_checked_under_a_limit_on_address_space,
         a_heap_that_the_system_will_not_grow_is_a_trap,
         auto_interprets_where_executable_memory_is_refused,
-        ten_thousand_instances_live_at_once,
+        fifteen_thousand_instances_of_one_module_live_at_once,
+        fifteen_thousand_modules_live_at_once_and_the_host_keeps_room,
+        the_hosts_own_mappings_are_allowed_for,
+        the_host_keeps_room_under_a_limit_on_address_space,
+        functions_share_pages_under_a_limit_on_file_size,
+        code_is_added_beside_running_code_under_a_limit_on_file_size,
         a_spread_thread_may_run_anywhere_again,
     ];
     // An emulator ignores limits on address space, refuses system call filters, tracks every reserved page, and
@@ -46,15 +57,14 @@ fn no_mapping_is_writable_and_executable() {
     };
     for without_files in [false, true] {
         if without_files {
-            set_limit(Resource::Fsize, 1 << 40);
+            set_limit(Resource::Fsize, 0);
         }
         let mut guest = Guest::with_host(&engine(Tier::Auto), check);
         guest.exercise();
         guest.call("host", 0).unwrap();
-        assert_eq!(
-            mappings().iter().filter(|line| line.contains("mimeo-code")).count(),
-            if without_files { 1 } else { 2 }
-        );
+        let files: Vec<_> = mappings().into_iter().filter(|line| line.contains("mimeo-code")).collect();
+        assert_eq!(files.len(), if without_files { 1 } else { 2 });
+        assert!(files.iter().all(|line| line.contains(" r-xs ")), "{files:?}");
     }
 }
 
@@ -189,10 +199,9 @@ fn dropping_a_module_returns_its_mappings_and_descriptors() {
     assert_eq!(descriptors(), before.1);
 }
 
-fn ten_thousand_instances_live_at_once() {
+fn fifteen_thousand_instances_of_one_module_live_at_once() {
     let module = module_with_data(&engine(Tier::Auto));
-    // Some thousands more, so that the last ones run without guards.
-    let mut guests: Vec<_> = (0..13_000).map(|_| Guest::of(&module, || ())).collect();
+    let mut guests: Vec<_> = (0..15_000).map(|_| Guest::of(&module, || ())).collect();
     for (guest, address) in guests.iter_mut().zip(0..) {
         guest.call("mark", address).unwrap();
     }
@@ -200,4 +209,177 @@ fn ten_thousand_instances_live_at_once() {
         assert_eq!([address, address + 1, 70_000].map(|at| guest.call("load", at).unwrap()), [1, 0, i32::from(b'x')]);
         assert_eq!(guest.trap("load", 3 << 16), Trap::MemoryOutOfBounds);
     }
+}
+
+/// A module whose export `f{i}` gives `base + i`.
+fn many_functions(engine: &Engine, count: i32, base: i32) -> Module {
+    let function = |i| format!(r#"(func (export "f{i}") (param i32) (result i32) (i32.const {}))"#, base + i);
+    let functions: String = (0..count).map(function).collect();
+    Module::new(engine, format!(r#"(module (import "host" "call" (func)) {functions})"#)).unwrap()
+}
+
+fn call_each(guest: &mut Guest, functions: std::ops::Range<i32>, base: i32) {
+    functions.for_each(|i| assert_eq!(guest.call(&format!("f{i}"), 0).unwrap(), base + i));
+}
+
+fn functions_share_pages_under_a_limit_on_file_size() {
+    let module = many_functions(&engine(Tier::Baseline), 20_000, 0);
+    set_limit(Resource::Fsize, 0);
+    let (mut guest, before) = (Guest::of(&module, || ()), (resident(), mappings().len()));
+    (0..2).for_each(|_| call_each(&mut guest, 0..20_000, 0));
+    assert!(resident() - before.0 < 30 * MIB, "a page each would be 78 MiB");
+    assert!(mappings().len() < before.1 + 100);
+}
+
+fn a_limit_on_file_size_may_come_while_code_runs() {
+    let engine = engine(Tier::Baseline);
+    let mut guest = Guest::of(&many_functions(&engine, 400, 0), || ());
+    for (step, limit) in (0..).zip([1 << 40, 100 << 20, 4096, 0]) {
+        set_limit(Resource::Fsize, limit);
+        call_each(&mut guest, 0..(step + 1) * 100, 0);
+        let module = module_with_data(&engine);
+        let mut three = [(); 3].map(|()| Guest::of(&module, || ()));
+        three.iter_mut().for_each(|guest| assert_eq!(guest.call("load", 70_000).unwrap(), i32::from(b'x')));
+    }
+}
+
+fn code_is_added_beside_running_code_under_a_limit_on_file_size() {
+    set_limit(Resource::Fsize, 0);
+    let (module, done) = (many_functions(&engine(Tier::Baseline), 3000, 0), AtomicBool::new(false));
+    let mut guest = Guest::of(&module, || ());
+    call_each(&mut guest, 0..100, 0);
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            let mut guest = Guest::of(&module, || ());
+            while !done.load(Relaxed) {
+                call_each(&mut guest, 90..100, 0);
+            }
+        });
+        call_each(&mut guest, 100..3000, 0);
+        done.store(true, Relaxed);
+    });
+}
+
+fn calls_that_pass_a_thousand_values_have_room() {
+    let (values, zeros, drops) = ("i32 ".repeat(1000), "i32.const 7 ".repeat(1000), "drop ".repeat(999));
+    let gets: String = (0..1000).map(|index| format!("local.get {index} ")).collect();
+    let text = format!(
+        r#"(module (import "host" "call" (func)) (func $same (param {values}) (result {values}) {gets})
+          (func (export "run") (param i32) (result i32) {zeros} {} {drops}))"#,
+        "call $same ".repeat(3000)
+    );
+    let module = Module::new(&engine(Tier::Baseline), text).unwrap();
+    assert_eq!(Guest::of(&module, || ()).call("run", 0).unwrap(), 7);
+}
+
+fn a_dropped_module_leaves_nothing_to_the_next_and_takes_nothing_from_others() {
+    let engine = engine(Tier::Baseline);
+    let mut kept = Guest::of(&many_functions(&engine, 300, 0), || ());
+    let file_bytes = || {
+        let is_ours = |entry: &fs::DirEntry| {
+            fs::read_link(entry.path()).is_ok_and(|to| to.starts_with("/memfd:mimeo-code (deleted)"))
+        };
+        let files = fs::read_dir("/proc/self/fd").unwrap().map(Result::unwrap).filter(is_ours);
+        files.map(|file| std::os::unix::fs::MetadataExt::blocks(&fs::metadata(file.path()).unwrap()) * 512).sum::<u64>()
+    };
+    for round in 0..100 {
+        call_each(&mut Guest::of(&many_functions(&engine, 50, round * 1000), || ()), 0..50, round * 1000);
+        call_each(&mut kept, 0..(round + 1) * 3, 0);
+    }
+    assert!((1..100 * 4096).contains(&file_bytes()), "the dropped modules' pages are freed");
+}
+
+fn a_child_keeps_the_code_and_data_that_its_parent_drops() {
+    let engine = engine(Tier::Baseline);
+    let module = module_with_data(&engine);
+    let mut guests: Vec<_> = (0..3).map(|_| Guest::of(&module, || ())).collect();
+    assert_eq!(guests[0].call("load", 0).unwrap(), 0);
+    let (mut signal, sender) = std::io::pipe().unwrap();
+    let mut sender = Some(sender);
+    let child = Child::start(|| {
+        drop(sender.take());
+        std::io::copy(&mut signal, &mut std::io::sink()).unwrap();
+        guests.push(Guest::of(&module, || ()));
+        guests.iter_mut().for_each(|guest| assert_eq!(guest.call("load", 70_000).unwrap(), i32::from(b'x')));
+    });
+    drop((guests, module));
+    Guest::new(&engine).exercise();
+    drop(sender);
+    assert!(child.wait().success());
+}
+
+/// Makes guests that each have a module, code, a memory with shared data and a heap, until one is refused.
+fn fill_the_process(most: usize) -> (Vec<Guest>, Option<String>) {
+    let text = format!(
+        r#"(module (import "host" "call" (func)) (type $box (struct (field i32))) (memory 2) (data (i32.const 65536) "{}")
+          (func (export "run") (param i32) (result i32)
+            (struct.get $box 0 (struct.new $box (i32.load8_u (local.get 0))))))"#,
+        "x".repeat(17_000)
+    );
+    let (engine, bytes) = (engine(Tier::Baseline), wat::parse_str(text).unwrap());
+    let new_guest = || -> Result<Guest> {
+        let module = Module::new(&engine, &bytes)?;
+        let _first = Guest::try_of(&module, || ())?;
+        let mut second = Guest::try_of(&module, || ())?;
+        assert_eq!(second.call("run", 65536)?, i32::from(b'x'));
+        Ok(second)
+    };
+    let mut guests = Vec::new();
+    while guests.len() < most {
+        match new_guest() {
+            Ok(guest) => guests.push(guest),
+            Err(error) => return (guests, Some(format!("{error:#}"))),
+        }
+    }
+    (guests, None)
+}
+
+/// Makes mappings that cannot merge.
+fn map_pages(count: usize) {
+    for protection in [libc::PROT_READ, libc::PROT_NONE].into_iter().cycle().take(count) {
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+        assert_ne!(unsafe { libc::mmap(std::ptr::null_mut(), 1, protection, flags, -1, 0) }, libc::MAP_FAILED);
+    }
+}
+
+fn most_mappings() -> usize {
+    fs::read_to_string("/proc/sys/vm/max_map_count").unwrap().trim().parse().unwrap()
+}
+
+fn the_host_has_room() {
+    let files: Vec<_> = (0..900).map(|_| fs::File::open("/dev/null").unwrap()).collect();
+    map_pages(1000);
+    assert_eq!(thread::spawn(move || files.len()).join().unwrap(), 900);
+}
+
+fn fifteen_thousand_modules_live_at_once_and_the_host_keeps_room() {
+    set_limit(Resource::Nofile, 1024);
+    let before = descriptors();
+    let (mut guests, refusal) = fill_the_process(20_000);
+    assert!(guests.len() >= 15_000, "{} guests, then {refusal:?}", guests.len());
+    assert!(descriptors() <= before + 2);
+    if most_mappings() <= 65_530 {
+        assert!(refusal.as_ref().is_some_and(|text| text.contains("raise vm.max_map_count")), "{refusal:?}");
+    }
+    the_host_has_room();
+    for guest in guests.iter_mut().step_by(7) {
+        assert_eq!(guest.call("run", 65536).unwrap(), i32::from(b'x'));
+        assert_eq!(guest.trap("run", 2 << 16), Trap::MemoryOutOfBounds);
+    }
+    guests.truncate(guests.len() - 200);
+    assert_eq!(fill_the_process(100).1, None);
+}
+
+fn the_hosts_own_mappings_are_allowed_for() {
+    map_pages(most_mappings() - most_mappings() / 16 - 4000);
+    let (guests, refusal) = fill_the_process(5000);
+    assert!(guests.len() > 100 && refusal.is_some_and(|text| text.contains("raise vm.max_map_count")));
+    the_host_has_room();
+}
+
+fn the_host_keeps_room_under_a_limit_on_address_space() {
+    set_limit(Resource::As, 4 << 30);
+    let (guests, refusal) = fill_the_process(5000);
+    assert!(guests.len() > 3 && refusal.as_ref().is_some_and(|text| text.contains("ulimit -v")), "{refusal:?}");
+    the_host_has_room();
 }

@@ -72,7 +72,8 @@ impl Store {
     /// Fixes the heap's address.
     pub(in crate::runtime) fn reserve_heap(&mut self) -> anyhow::Result<()> {
         if self.heap.spaces.is_none() {
-            let spaces = Spaces::new(self.settings.max_heap).context("cannot reserve the managed heap")?;
+            let spaces = Spaces::new(self.settings.max_heap, self.settings.huge_page_policy())
+                .context("cannot reserve the managed heap")?;
             self.context.heap_next.store(spaces.start(), Relaxed);
             for instance in self.instances.values_mut() {
                 instance.context.write(ContextOffset::HEAP_BASE, spaces.base());

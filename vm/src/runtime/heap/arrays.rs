@@ -6,7 +6,7 @@ use super::Heap;
 use crate::module::object_layout::{ARRAY_ELEMENTS_OFFSET, ARRAY_LENGTH_OFFSET};
 use crate::module::{DataIndex, DefinedType, ElemIndex, StorageType};
 use crate::runtime::bulk::{BYTES_PER_FUEL, checked_range};
-use crate::runtime::{Cause, InstanceId, RawVal, Ref, Store, Trap};
+use crate::runtime::{Cause, InstanceId, RawVal, Ref, Store, Trap, sparse};
 
 impl Heap {
     #[inline]
@@ -81,7 +81,15 @@ impl Store {
         }
         let array = array?;
         // An array that an interrupt leaves half written is unreachable, so the collector never reads it.
-        self.heap.fill(self.heap.elements(array, 0, len)?, value)?;
+        let (range, size) = self.heap.elements(array, 0, len)?;
+        if range.len() >= sparse::LARGE && value.u128() << (128 - 8 * size) == 0 {
+            let clear = |context: &super::StoreContext, bytes: &mut [u8]| {
+                context.in_pieces(bytes.len(), false, |piece| sparse::clear(&mut bytes[piece]))
+            };
+            self.heap.write(range, clear)?;
+        } else {
+            self.heap.fill((range, size), value)?;
+        }
         Ok(array)
     }
 

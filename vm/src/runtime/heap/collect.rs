@@ -9,7 +9,7 @@ use super::Heap;
 use super::spaces::Space;
 use crate::module::object_layout::*;
 use crate::module::{Composite, TypeHandle};
-use crate::runtime::{Ref, Store, Trap};
+use crate::runtime::{Ref, Store, Trap, sparse};
 
 /// Set in the header of an object that has moved; the other bits are its new offset.
 const FORWARDED: u32 = 1;
@@ -192,6 +192,7 @@ impl<'a> Copier<'a> {
         match (source.first_chunk::<32>(), target.first_chunk_mut::<32>()) {
             // Most objects are small, and a copy of fixed size needs no call. The excess is overwritten later.
             (Some(source), Some(target)) if size <= 32 => *target = *source,
+            _ if size as usize >= sparse::LARGE => sparse::copy(&mut target[..size as usize], &source[..size as usize]),
             _ => target[..size as usize].copy_from_slice(&source[..size as usize]),
         }
         self.from.set_word(reference.0, moved | FORWARDED);
@@ -225,7 +226,12 @@ impl<'a> Copier<'a> {
         } else if !references.is_empty() {
             let length = self.to.word(object + ARRAY_LENGTH_OFFSET);
             let end = length.min(element + SLICE / 4);
-            (element..end).for_each(|index| self.forward_field(object + ARRAY_ELEMENTS_OFFSET + index * 4));
+            for field in (element..end).map(|index| object + ARRAY_ELEMENTS_OFFSET + index * 4) {
+                // Writing null back would make an untouched array resident.
+                if Ref(self.to.word(field)).is_object() {
+                    self.forward_field(field);
+                }
+            }
             if end < length {
                 return Cursor { object, element: end };
             }

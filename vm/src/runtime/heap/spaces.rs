@@ -1,32 +1,44 @@
 //! The address space of the managed heap: two halves, of which one holds the objects.
+//!
+//! ```text
+//! null guard | near zone | far zone
+//! ```
+//!
+//! Small halves lie side by side in the near zone, where they take one mapping. Large ones have a zone each.
 #![allow(unsafe_code)]
 
 use std::io;
 
-use crate::sys::{self, HUGE_PAGE, Reservation};
+use crate::sys::{self, Claim, Growable, HUGE_PAGE, HugePages, Need, Reservation};
 
 /// The first bytes of the heap are never accessible, so reading any field of null faults.
 const NULL_GUARD: u32 = HUGE_PAGE as u32;
-/// The largest half. Two of them and the guard leave room below 4 GiB for any struct's size to be added.
+/// The largest half. Two of them, the guard and [`NEAR_STARTS`] leave room below 4 GiB for any struct's size to be added.
 const LARGEST_HALF: usize = (2 << 30) - 2 * HUGE_PAGE;
 /// Halves are committed in steps of this size, a multiple of every page size.
 const STEP: u32 = 64 << 10;
-
-/// One half. Its first `committed` bytes are accessible.
-#[derive(Clone, Copy)]
-struct Half {
-    start: u32,
-    committed: u32,
-}
+/// A half in the near zone starts at most this far into it.
+const NEAR_STARTS: u32 = HUGE_PAGE as u32;
+/// With this much reserved, no reference plus an element's offset can reach anything else.
+const WHOLE_RANGE: u64 = (8 << 30) + 2 * HUGE_PAGE as u64;
 
 pub(super) struct Spaces {
+    /// Declared before `reservation`, which must outlive them.
+    near: Growable,
+    far: Growable,
     reservation: Reservation,
     /// Where offset 0 lies in the reservation.
     origin: usize,
     /// The most bytes that a half can hold.
     pub half_size: u32,
-    current: Half,
-    other: Half,
+    /// The bytes that are accessible in each half.
+    capacity: u32,
+    /// The offsets of the halves.
+    current: u32,
+    other: u32,
+    _claim: Claim,
+    /// For the mappings of the far zone, while it is in use.
+    far_claim: Option<Claim>,
 }
 
 /// The accessible bytes of a half, with the offset of the first.
@@ -37,26 +49,39 @@ pub(super) struct Space<'a> {
 
 impl Spaces {
     /// Reserves halves of `wanted` bytes, or smaller ones where address space is short.
-    pub fn new(wanted: usize) -> io::Result<Self> {
+    pub fn new(wanted: usize, huge_pages: HugePages) -> io::Result<Self> {
         let mut half = wanted.clamp(1, LARGEST_HALF).next_multiple_of(HUGE_PAGE);
-        // With the whole range reserved, no reference plus an element's offset can reach anything else.
-        let whole =
-            usize::try_from((8u64 << 30) + 2 * HUGE_PAGE as u64).ok().filter(|_| !sys::address_space_is_limited());
-        let reservation = match whole.map(Reservation::new) {
-            Some(Ok(reservation)) => reservation,
+        let mut claim = Claim::mappings(Need::Required, 2)?;
+        let reserve = |need, size| Ok::<_, io::Error>((Claim::new(need, 0, size)?, Reservation::new(size)?));
+        let whole = usize::try_from(WHOLE_RANGE).ok().filter(|_| !sys::address_space_is_limited());
+        let (bytes, reservation) = match whole.map(|size| reserve(Need::Preferred, size)) {
+            Some(Ok(reserved)) => reserved,
             _ => loop {
                 // Asking for twice the need leaves as much again to the rest of the process.
-                let size = half.saturating_add(HUGE_PAGE).saturating_mul(2);
-                match Reservation::new(size.saturating_mul(2)).map(drop).and_then(|()| Reservation::new(size)) {
-                    Ok(reservation) => break reservation,
+                let size = half.saturating_mul(2).saturating_add((NULL_GUARD + NEAR_STARTS) as usize + HUGE_PAGE);
+                match Reservation::new(size.saturating_mul(2)).map(drop).and_then(|()| reserve(Need::Required, size)) {
+                    Ok(reserved) => break reserved,
                     Err(error) if half == HUGE_PAGE => return Err(error),
                     Err(_) => half = (half / 2).next_multiple_of(HUGE_PAGE),
                 }
             },
         };
-        let (origin, half_size) = (reservation.align(0, HUGE_PAGE), half as u32);
-        let [current, other] = [NULL_GUARD, NULL_GUARD + half_size].map(|start| Half { start, committed: 0 });
-        Ok(Self { reservation, origin, half_size, current, other })
+        claim.merge(bytes);
+        let origin = reservation.align(0, HUGE_PAGE);
+        let near = origin + NULL_GUARD as usize;
+        let far = near + NEAR_STARTS as usize + half;
+        Ok(Self {
+            near: Growable::new(near..far, huge_pages),
+            far: Growable::new(far..far + half, huge_pages),
+            reservation,
+            origin,
+            half_size: half as u32,
+            capacity: 0,
+            current: NULL_GUARD,
+            other: NULL_GUARD,
+            _claim: claim,
+            far_claim: None,
+        })
     }
 
     pub fn base(&self) -> *mut u8 {
@@ -65,12 +90,12 @@ impl Spaces {
 
     /// The offset of the current half.
     pub fn start(&self) -> u32 {
-        self.current.start
+        self.current
     }
 
-    /// The bytes that are accessible in both halves, which differ after a resize that has failed midway.
+    /// The bytes that are accessible in both halves.
     pub fn capacity(&self) -> u32 {
-        self.current.committed.min(self.other.committed)
+        self.capacity
     }
 
     /// Makes `capacity` bytes of both halves accessible, so that the next collection cannot fail. Frees the rest.
@@ -79,57 +104,79 @@ impl Spaces {
     pub fn resize(&mut self, capacity: u32) -> io::Result<()> {
         let capacity = capacity.next_multiple_of(STEP);
         assert!(capacity <= self.half_size);
-        for half in [&mut self.other, &mut self.current] {
-            let start = self.origin + half.start as usize;
-            let (old, new) = (start + half.committed as usize, start + capacity as usize);
-            if new > old {
-                self.reservation.commit(old..new)?;
-                if capacity as usize >= HUGE_PAGE {
-                    self.reservation.prefer_huge_pages(start..new);
-                }
-            } else {
-                // SAFETY: `&mut self` shows that no slice of the heap is in use.
-                unsafe { self.reservation.decommit(new..old)? };
-            }
-            half.committed = capacity;
+        let far_start = self.far_start();
+        let other = match self.current - NULL_GUARD {
+            below if below >= capacity => NULL_GUARD,
+            below if below + capacity <= NEAR_STARTS => self.current + capacity,
+            _ => far_start,
+        };
+        let (near, far) = match [self.current.min(other), self.current.max(other)] {
+            [low, high] if high == far_start => (low - NULL_GUARD + capacity, capacity),
+            [_, high] => (high - NULL_GUARD + capacity, 0),
+        };
+        if far > 0 && self.far_claim.is_none() {
+            self.far_claim = Some(Claim::mappings(Need::Required, 2)?);
         }
+        // SAFETY: `&mut self` shows that no slice of the heap is in use, and the reservation outlives the zones.
+        unsafe {
+            let before = self.far.len();
+            self.far.grow(&self.reservation, far as usize)?;
+            (self.near.grow(&self.reservation, near as usize))
+                .inspect_err(|_| _ = self.far.shrink(&self.reservation, before))?;
+            // A failure only costs memory.
+            _ = self.near.shrink(&self.reservation, near as usize);
+            _ = self.far.shrink(&self.reservation, far as usize);
+        }
+        self.far_claim.take_if(|_| far == 0);
+        (self.capacity, self.other) = (capacity, other);
         Ok(())
+    }
+
+    fn far_start(&self) -> u32 {
+        NULL_GUARD + NEAR_STARTS + self.half_size
     }
 
     /// Returns the other half's pages to the system.
     pub fn discard_other(&mut self) {
-        let start = self.origin + self.other.start as usize;
+        let start = self.origin + self.other as usize;
         // SAFETY: `&mut self` shows that no slice of the heap is in use. A failure only costs memory.
-        _ = unsafe { self.reservation.discard(start..start + self.other.committed as usize) };
+        _ = unsafe { self.reservation.discard(start..start + self.capacity as usize) };
     }
 
     /// Makes the other half the current one.
     pub fn flip(&mut self) {
+        if self.current == self.far_start() {
+            // The other half has the near zone to itself, and huge pages suit it best from the start.
+            self.other = NULL_GUARD;
+            self.far.review();
+        } else {
+            self.near.review();
+        }
         std::mem::swap(&mut self.current, &mut self.other);
     }
 
     /// The other half, and the current one.
     pub fn both(&mut self) -> [Space<'_>; 2] {
         // SAFETY: The halves are accessible and disjoint, and `self` stays borrowed.
-        [self.other, self.current].map(|half| Space { start: half.start, bytes: unsafe { &mut *self.slice(half) } })
+        [self.other, self.current].map(|start| Space { start, bytes: unsafe { &mut *self.slice(start) } })
     }
 
     #[inline]
     pub fn bytes(&self, start: u32, len: u32) -> &[u8] {
         // SAFETY: The half is accessible, and changes only through `&mut self` or while guest code runs.
         let all = unsafe { &*self.slice(self.current) };
-        &all[(start - self.current.start) as usize..][..len as usize]
+        &all[(start - self.current) as usize..][..len as usize]
     }
 
     #[inline]
     pub fn bytes_mut(&mut self, start: u32, len: u32) -> &mut [u8] {
         // SAFETY: As in `bytes`.
         let all = unsafe { &mut *self.slice(self.current) };
-        &mut all[(start - self.current.start) as usize..][..len as usize]
+        &mut all[(start - self.current) as usize..][..len as usize]
     }
 
     #[inline]
-    fn slice(&self, half: Half) -> *mut [u8] {
-        std::ptr::slice_from_raw_parts_mut(self.base().wrapping_add(half.start as usize), half.committed as usize)
+    fn slice(&self, start: u32) -> *mut [u8] {
+        std::ptr::slice_from_raw_parts_mut(self.base().wrapping_add(start as usize), self.capacity as usize)
     }
 }

@@ -94,6 +94,9 @@ struct Tiering {
     /// Leave it to the system to move a new thread to an idle processor
     #[arg(long)]
     no_spread_threads: bool,
+    /// Keep memories and the heap off huge pages, so that only touched pages are resident
+    #[arg(long)]
+    no_huge_pages: bool,
     /// Collect garbage at every allocation
     #[arg(long)]
     gc_stress: bool,
@@ -164,6 +167,7 @@ impl EngineOptions {
                 When::Lazy => Validation::Lazy,
             })
             .spread_threads(!tiering.no_spread_threads)
+            .huge_pages(!tiering.no_huge_pages)
             .tier_up_sync(tiering.tier_up_sync)
             .gc_stress(tiering.gc_stress)
             .consume_fuel(self.fuel().is_some())
