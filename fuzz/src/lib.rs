@@ -5,6 +5,7 @@
 
 mod case;
 mod finding;
+pub mod locals;
 mod mode;
 mod numbers;
 mod observe;

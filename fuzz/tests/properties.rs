@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::fmt::Display;
 
 use mimeo_fuzz::programs::{Genome, Program};
-use mimeo_fuzz::{opcodes, targets};
+use mimeo_fuzz::{locals, opcodes, targets};
 use mimeo_templates::{Op, coverage};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestError, TestRunner};
@@ -97,6 +97,23 @@ fn programs_agree_on_every_tier() {
     println!("{total} programs: {finished} ran to the end, {entered} entered optimized code at a loop");
     // Programs that trap at once, or never get hot, would agree without testing anything.
     assert!(total < 100 || (finished >= total / 2 && entered >= total / 4));
+}
+
+#[test]
+fn shared_locals_keep_their_values() {
+    let [total, entered] = [0; 2].map(Cell::new);
+    check(150, 0, proptest::collection::vec(any::<u8>(), 0..500), |input| {
+        locals::check_function(&input).map(|entered_a_loop| {
+            total.update(|count| count + 1);
+            entered.update(|count| count + u32::from(entered_a_loop));
+        })
+    });
+    assert!(total.get() < 100 || entered.get() >= total.get() / 4);
+}
+
+#[test]
+fn unused_locals_change_no_program() {
+    check(40, 1, Genome::strategy(), |genome| locals::check_padded(&Program::new(&genome)));
 }
 
 #[test]

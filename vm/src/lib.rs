@@ -44,6 +44,8 @@ mod counters;
 pub mod diagnostics;
 mod executor;
 mod interpreter;
+#[cfg(native)]
+mod liveness;
 mod module;
 #[cfg(native)]
 mod native;

@@ -191,9 +191,9 @@ impl<B: Backend> Function<'_, B> {
 
     #[inline(never)]
     pub fn r#loop(&mut self) {
-        let loops = &self.survey.loops;
+        let (loops, start) = (&self.survey.loops, self.reader.offset().0 - 1);
         // Loops in dead code are passed over.
-        while loops[self.control.loops_passed].start.0 != self.position.0 {
+        while loops[self.control.loops_passed].start.0 != start {
             self.control.loops_passed += 1;
         }
         let found = loops[self.control.loops_passed];

@@ -147,6 +147,15 @@ impl<B: Backend> Function<'_, B> {
     }
 
     fn clear_locals(&mut self, params: u32) {
+        if self.renamed.is_some() {
+            // The body clears what it needs, but the collector reads every reference.
+            for index in params..self.locals.count() {
+                if self.locals.place(index).is_some_and(|local| local.ty() == Ty::Managed) {
+                    self.clear_local(index);
+                }
+            }
+            return;
+        }
         let tracked = params..self.locals.count().min(TRACKED);
         if self.frame.managed_locals.is_empty() {
             let mut needed = self.locals.need_first_value & !bit(params).wrapping_sub(1);

@@ -19,6 +19,7 @@ use super::scan::Survey;
 use super::sites::Sites;
 use super::stack::Stack;
 use super::value::{Ty, Value};
+use crate::liveness::{LocalAt, Renaming};
 use crate::module::opcode::*;
 use crate::module::{DefinedFuncIndex, FuncIndex, GlobalIndex, Module, ModuleOffset, TableIndex, TagIndex, TypeIndex};
 use crate::native::tables::{Position, SideTables};
@@ -67,6 +68,14 @@ pub struct Buffers {
     surveys: [Survey; 2],
 }
 
+/// What it takes to compile a copy of a body whose locals have been renamed.
+pub struct Renamed<'a> {
+    /// Where the body lies in the module. The reader's offsets count from there.
+    start: ModuleOffset,
+    /// Those that are still to come.
+    clearings: &'a [LocalAt],
+}
+
 pub struct Function<'a, B> {
     pub code: &'a ModuleCode,
     pub module: &'a Module,
@@ -79,8 +88,10 @@ pub struct Function<'a, B> {
     pub position: Position,
     /// The bytes that the code may take, less those of the references on the stack that have been recorded.
     pub room: u32,
-    /// Whether each instruction has to be counted or marked.
+    /// Whether each instruction has to be counted or marked, or comes from a renamed copy of the body.
     observed: bool,
+    /// Present if the reader is in such a copy.
+    pub renamed: Option<Renamed<'a>>,
     pub asm: Assembler,
     pub stack: Stack,
     pub locals: Locals,
@@ -106,9 +117,21 @@ impl<B: Backend> Function<'_, B> {
         let (module, settings, range) = (&*code.module, &*code.settings, body.range());
         let start = ModuleOffset(range.start as u32);
         let mut reader = Reader::new(module.bytes(), start);
-        buffers.locals.declare(module, module.func_signature(module.func_index(func)), &mut reader);
+        let signature = module.func_signature(module.func_index(func));
+        buffers.locals.declare(module, signature, &mut reader);
+        let (renaming, copy);
+        let (mut renamed, mut end) = (None, ModuleOffset(range.end as u32));
+        let params = signature.params.len() as u32;
+        if Renaming::is_worthwhile(buffers.locals.count() - params, end.0 - start.0) {
+            renaming = Renaming::of(module, func, body).expect("the code is valid");
+            copy = renaming.rewrite(module, func);
+            buffers.locals.redeclare(params, &renaming.types);
+            (reader, end) =
+                (Reader::new(&copy, ModuleOffset(reader.offset().0 - start.0)), ModuleOffset(end.0 - start.0));
+            renamed = Some(Renamed { start, clearings: &renaming.clearings });
+        }
         let [survey, loop_survey] = &mut buffers.surveys;
-        survey.scan(reader, ModuleOffset(range.end as u32), buffers.locals.count() as usize);
+        survey.scan(reader, end, buffers.locals.count() as usize);
 
         let mut function = Function::<B> {
             code,
@@ -120,7 +143,8 @@ impl<B: Backend> Function<'_, B> {
             reader,
             position: Position::at(start),
             room: code_limit(module.bodies[func].len),
-            observed: options.listing || settings.fuel,
+            observed: options.listing || settings.fuel || renamed.is_some(),
+            renamed,
             asm: take(&mut buffers.asm),
             stack: take(&mut buffers.stack),
             locals: take(&mut buffers.locals),
@@ -153,6 +177,16 @@ impl<B: Backend> Function<'_, B> {
 
     #[cold]
     fn observe(&mut self) {
+        if let Some(Renamed { start, clearings }) = &mut self.renamed {
+            self.position.0 += start.0;
+            // Those in dead code have been passed over.
+            let due = clearings.iter().take_while(|clearing| clearing.at.0 <= self.position.0).count();
+            for &LocalAt { at, local } in clearings.split_off(..due).unwrap_or_default() {
+                if at.0 == self.position.0 && self.control.is_reachable {
+                    self.set_to_zero(local);
+                }
+            }
+        }
         self.metering.unpaid += 1;
         let position = self.position;
         let by_snippet = matches!(self.reader.peek(), FIRST_LOAD..=LAST_STORE | I32_EQZ..=LAST_VALUE);

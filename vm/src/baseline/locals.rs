@@ -12,9 +12,9 @@ use super::function::Function;
 use super::reader::Reader;
 use super::scan::COUNTED_LOCALS;
 use super::value::{Place, RegSet, Slot, Ty, Value};
-use crate::module::{Module, Signature, opcode};
+use crate::module::{Module, Signature, ValType, opcode};
 
-/// How many locals are tracked, one bit each. The others get a slot when first met, and always a first value.
+/// How many locals are tracked, one bit each. The others get a slot when first met, and a first value unless renamed.
 pub const TRACKED: u32 = u64::BITS;
 /// What stands for a local that has no place yet.
 const UNSEEN: Value = Value::constant(Ty::I32, 0);
@@ -88,6 +88,12 @@ impl Locals {
         if self.places.len() < self.count() as usize {
             self.places.resize(self.count() as usize, UNSEEN);
         }
+    }
+
+    /// Puts fewer locals in the place of those after the parameters.
+    pub fn redeclare(&mut self, params: u32, types: &[ValType]) {
+        self.types.truncate(params as usize);
+        self.types.extend((params + 1..).zip(types.iter().map(|&ty| Ty::from(ty))));
     }
 
     pub fn count(&self) -> u32 {
@@ -189,6 +195,20 @@ impl<B: Backend> Function<'_, B> {
     #[inline(always)]
     pub fn local_set(&mut self) -> (Value, Value) {
         let index = self.reader.index();
+        self.pop_to_local(index)
+    }
+
+    /// Gives a renamed local its first value.
+    pub fn set_to_zero(&mut self, index: u32) {
+        match self.local(index).ty() {
+            Ty::V128 => self.push_vector(0),
+            ty => self.push(Value::constant(ty, 0)),
+        }
+        self.pop_to_local(index);
+    }
+
+    #[inline(always)]
+    fn pop_to_local(&mut self, index: u32) -> (Value, Value) {
         let (local, value) = (self.local(index), self.pop());
         if self.stack.height() > 0 && self.is_pending(local) {
             self.detach_reads(local);

@@ -3,6 +3,7 @@
 //! [`scan`] counts the uses from which locals get [`registers`]. Then [`function`] walks the body once over a symbolic operand
 //! [`stack`], with one file for each family of instructions. The prologue is written last, by [`frame`], when the
 //! frame's size and the locals that need a first value are known. Time and memory are linear in the body's size.
+//! A body that declares many locals is first renamed by [`liveness`](crate::liveness).
 
 mod aarch64;
 mod access;

@@ -4,7 +4,7 @@ use wasmparser::{BinaryReader, FromReader, Operator, OperatorsReader};
 
 use crate::module::{FEATURES, ModuleOffset, opcode};
 
-/// A place in a module's bytes. It can read on to the module's end, so its position is a module offset.
+/// A place in a module's bytes, so that its position is a module offset, or else in a renamed copy of one body.
 #[derive(Clone, Copy)]
 pub struct Reader<'a> {
     bytes: &'a [u8],

@@ -26,7 +26,7 @@ indices! {
 pub struct Function {
     pub instrs: Vec<Instr>,
     pub param_words: u32,
-    /// The words that start as zero: the locals after the parameters, and the word that stays zero.
+    /// The words after the parameters that start as zero.
     pub zeroed_words: u32,
     pub frame_words: u32,
     pub generals: Vec<General>,

@@ -1,6 +1,6 @@
 //! How a frame holds values.
 //!
-//! A frame is a row of 64-bit words: the parameters, the other locals, a word that is always zero, then the operand
+//! A frame is a row of 64-bit words: the parameters, the other locals with a word that is always zero, then the operand
 //! stack. A vector takes two words, the low one first. Every other value takes one and has zeros above its width, so an
 //! address or a length reads the same whether it is an `i32` or an `i64`.
 

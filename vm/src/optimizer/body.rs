@@ -3,6 +3,7 @@
 use wasmparser::Operator;
 
 use super::Refusal;
+use crate::liveness::{LocalAt, Renaming};
 use crate::module::{DefinedFuncIndex, InvalidModule, Module, ModuleOffset, ValType};
 
 /// How a body uses one of its locals.
@@ -15,8 +16,10 @@ pub struct LocalUse {
 
 pub struct Body<'a> {
     pub operators: Vec<(Operator<'a>, ModuleOffset)>,
-    /// The parameters, then the declared locals.
+    /// The parameters, then the declared locals or those that they have been renamed to.
     pub locals: Vec<LocalUse>,
+    /// The renamed locals to set to zero before an operator, in order.
+    clearings: Vec<LocalAt>,
 }
 
 impl<'a> Body<'a> {
@@ -25,15 +28,30 @@ impl<'a> Body<'a> {
         let unused = |ty| LocalUse { ty, is_read: false, is_written: false };
         let params = &module.func_signature(module.func_index(func)).params;
         let mut locals: Vec<_> = params.iter().copied().map(unused).collect();
-        for group in body.get_locals_reader().map_err(InvalidModule::from)? {
-            let (count, ty) = group.map_err(InvalidModule::from)?;
-            locals.extend(std::iter::repeat_n(unused(module.val_type(ty)), count as usize));
+        let groups = body.get_locals_reader().and_then(|groups| groups.into_iter().collect::<Result<Vec<_>, _>>());
+        let groups = groups.map_err(InvalidModule::from)?;
+        let mut renaming = Renaming::default();
+        if Renaming::is_worthwhile(groups.iter().map(|&(count, _)| count).sum(), module.bodies[func].len) {
+            renaming = Renaming::of(module, func, &body)?;
+            locals.extend(renaming.types.iter().copied().map(unused));
+        } else {
+            for (count, ty) in groups {
+                locals.extend(std::iter::repeat_n(unused(module.val_type(ty)), count as usize));
+            }
         }
+        let mut renamed = renaming.accesses.iter().peekable();
 
         let mut reader = body.get_operators_reader().map_err(InvalidModule::from)?;
         let mut operators = Vec::with_capacity(module.bodies[func].len as usize / 2);
         while !reader.eof() {
-            let (operator, offset) = reader.read_with_offset().map_err(InvalidModule::from)?;
+            let (mut operator, offset) = reader.read_with_offset().map_err(InvalidModule::from)?;
+            if let Operator::LocalGet { local_index }
+            | Operator::LocalSet { local_index }
+            | Operator::LocalTee { local_index } = &mut operator
+                && let Some(access) = renamed.next_if(|access| access.at.0 == offset as u32)
+            {
+                *local_index = access.local;
+            }
             if let Operator::LocalGet { local_index } = operator {
                 locals[local_index as usize].is_read = true;
             } else if let Some(local) = written_local(&operator) {
@@ -41,7 +59,13 @@ impl<'a> Body<'a> {
             }
             operators.push((operator, ModuleOffset(offset as u32)));
         }
-        Ok(Self { operators, locals })
+        Ok(Self { operators, locals, clearings: renaming.clearings })
+    }
+
+    /// The locals to set to zero before the operator at `offset`.
+    pub fn cleared_at(&self, offset: ModuleOffset) -> impl Iterator<Item = u32> {
+        let rest = &self.clearings[self.clearings.partition_point(|clearing| clearing.at < offset)..];
+        rest.iter().take_while(move |clearing| clearing.at == offset).map(|clearing| clearing.local)
     }
 
     /// The index of the operator at `offset`.

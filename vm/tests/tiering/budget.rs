@@ -50,7 +50,8 @@ fn many_labels_of_a_wide_type() {
 fn many_references_across_many_calls() {
     let reads = (1..=3000).map(|local| format!("(drop (local.get {local}))")).collect();
     let locals = format!("(local {})", "anyref ".repeat(3000));
-    stays_in_the_baseline(OPAQUE, &[locals, CALL.repeat(2000), reads, SEVEN.into()]);
+    let writes = (1..=3000).map(|local| format!("(local.set {local} (ref.i31 (local.get 0)))")).collect();
+    stays_in_the_baseline(OPAQUE, &[locals, writes, CALL.repeat(2000), reads, SEVEN.into()]);
 }
 
 #[test]

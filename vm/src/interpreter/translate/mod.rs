@@ -2,6 +2,7 @@
 
 mod control;
 mod exceptions;
+mod lifetimes;
 mod locals;
 mod operands;
 mod operations;
@@ -23,12 +24,11 @@ use crate::settings::Settings;
 pub fn translate(module: &Module, settings: &Settings, func: DefinedFuncIndex) -> Result<Function, InvalidModule> {
     let (body, signature) = (module.body(func)?, module.func_signature(module.func_index(func)));
     let locals = Locals::read(module, signature, &body)?;
-    let (param_words, zero) = (words_of(&signature.params), locals.end());
     let function = Function {
-        param_words,
-        zeroed_words: zero.0 + 1 - param_words,
-        frame_words: zero.0 + 1,
-        managed_locals: locals.managed().collect(),
+        param_words: words_of(&signature.params),
+        zeroed_words: locals.zeroed_words,
+        frame_words: locals.end.0,
+        managed_locals: locals.managed.clone(),
         ..Function::default()
     };
     let mut translator = Translator {
@@ -36,7 +36,6 @@ pub fn translate(module: &Module, settings: &Settings, func: DefinedFuncIndex) -
         settings,
         function,
         locals,
-        zero,
         operands: Vec::new(),
         settled: 0,
         blocks: Vec::new(),
@@ -65,8 +64,6 @@ struct Translator<'a> {
     settings: &'a Settings,
     function: Function,
     locals: Locals,
-    /// The slot that always holds zero. The operand stack follows it.
-    zero: Slot,
     operands: Vec<Operand>,
     /// Every operand below this height is in its home.
     settled: usize,
@@ -88,12 +85,13 @@ impl<'a> Translator<'a> {
         if self.skips(operator) {
             return Ok(());
         }
+        self.clear_locals();
         self.uncounted_fuel += u32::from(self.dead_depth.is_none());
         let module = self.module;
         match *operator {
             Operator::Nop | Operator::AtomicFence { .. } | Operator::AnyConvertExtern | Operator::ExternConvertAny => {}
             Operator::Unreachable => {
-                self.trap_if_zero(self.zero, Trap::UnreachableCodeReached);
+                self.trap_if_zero(self.locals.zero, Trap::UnreachableCodeReached);
                 self.end_of_path();
             }
             Operator::Block { blockty } => self.begin_block(Construct::Block, blockty),

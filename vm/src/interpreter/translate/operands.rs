@@ -4,6 +4,7 @@
 //! needs it to be, which is called settling it; most are used where they are.
 
 use super::Translator;
+use super::locals::Clearing;
 use crate::interpreter::function::{Root, RootId};
 use crate::interpreter::instr::{Action, Instr};
 use crate::interpreter::slots::{Kind, Slot};
@@ -31,7 +32,7 @@ pub struct Operand {
 impl Translator<'_> {
     /// The home of the operand at `height`, or of the next one to be pushed.
     pub(super) fn home_at(&self, height: usize) -> Slot {
-        self.operands[..height].last().map_or(self.zero.plus(1), |below| below.home.plus(below.kind.words()))
+        self.operands[..height].last().map_or(self.locals.end, |below| below.home.plus(below.kind.words()))
     }
 
     pub(super) fn push(&mut self, kind: Kind, source: Source) {
@@ -74,7 +75,7 @@ impl Translator<'_> {
         match operand.source {
             Source::Home => operand.home,
             Source::Local(slot) => slot,
-            Source::Constant(0) => self.zero,
+            Source::Constant(0) => self.locals.zero,
             Source::Constant(bits) => {
                 self.set_constant(operand.home, bits);
                 operand.home
@@ -141,12 +142,12 @@ impl Translator<'_> {
     }
 
     pub(super) fn local_get(&mut self, index: u32) {
-        let (slot, kind) = self.locals.get(index);
+        let (slot, kind) = self.locals.get(index, self.offset);
         self.push(kind, Source::Local(slot));
     }
 
     pub(super) fn local_set(&mut self, index: u32) {
-        let (local, value) = (self.locals.get(index).0, self.pop());
+        let (local, value) = (self.locals.get(index, self.offset).0, self.pop());
         // Earlier reads of the local must keep its old value.
         self.settle_where(|operand| operand.source == Source::Local(local));
         match self.producer(value) {
@@ -154,6 +155,16 @@ impl Translator<'_> {
             None => self.copy_operand(local, value),
         }
         self.fresh_result = None;
+    }
+
+    /// Clears the shared slots of the locals whose first values are needed from the current opcode on.
+    pub(super) fn clear_locals(&mut self) {
+        while let Some(Clearing { at, slot, kind }) = self.locals.clearings.pop_if(|next| next.at <= self.offset) {
+            if at == self.offset && self.dead_depth.is_none() {
+                self.settle_where(|operand| operand.source == Source::Local(slot));
+                (0..kind.words()).for_each(|word| self.set_constant(slot.plus(word), 0));
+            }
+        }
     }
 
     fn settle_where(&mut self, wanted: impl Fn(&Operand) -> bool) {

@@ -79,17 +79,17 @@ impl Translator<'_> {
         if let Source::Constant(bits) = address.source
             && let Ok(sum) = u32::try_from(bits + memarg.offset)
         {
-            return (self.zero, sum);
+            return (self.locals.zero, sum);
         }
         (self.slot_of(address), memarg.offset as u32)
     }
 
     fn general(&mut self, Instruction { op, memarg, immediate }: Instruction) {
-        let mut operands = [self.zero; 3];
+        let mut operands = [self.locals.zero; 3];
         operands[..op.info().params().len()].iter_mut().rev().for_each(|operand| *operand = self.pop_slot());
         let (memory, address, offset) = match memarg {
             Some(memarg) => (memory_of(memarg), self.pop_slot(), memarg.offset),
-            None => (MemoryIndex(0), self.zero, 0),
+            None => (MemoryIndex(0), self.locals.zero, 0),
         };
         let (run, index) = (General::runner(op, self.settings.deterministic), self.function.generals.len() as u32);
         self.function.generals.push(General { run, operands, immediate, memory, address, offset });

@@ -68,8 +68,20 @@ impl<'a> Translator<'a, '_> {
         self.module.func_signature(self.module.func_index(self.frame.func))
     }
 
-    /// Attributes the instructions that follow to the current frame's operator at `offset`.
+    /// Starts the current frame's operator at `offset`.
     pub(super) fn move_to(&mut self, offset: ModuleOffset) {
+        self.attribute_to(offset);
+        if self.reachable {
+            let body = self.frame.body.clone();
+            for local in body.cleared_at(offset) {
+                let zero = self.zero(body.locals[local as usize].ty);
+                self.local_set(local, zero);
+            }
+        }
+    }
+
+    /// Attributes the instructions that follow to the current frame's code at `offset`.
+    pub(super) fn attribute_to(&mut self, offset: ModuleOffset) {
         self.frame.offset = offset;
         let mut position = Position::at(offset);
         if self.frame.is_inlined() {
@@ -101,7 +113,7 @@ impl<'a> Translator<'a, '_> {
     }
 
     pub(super) fn enter_frame(&mut self, arguments: &[Value]) {
-        self.move_to(self.module.bodies[self.frame.func].start);
+        self.attribute_to(self.module.bodies[self.frame.func].start);
         self.count_call();
         self.test_fuel();
         self.define_locals(|this, index, ty| arguments.get(index).copied().unwrap_or_else(|| this.zero(ty)));

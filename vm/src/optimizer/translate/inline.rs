@@ -19,7 +19,7 @@ const SMALL: u32 = 120;
 /// Bytes of a callee that is worth inlining if it is hot and is called in a loop.
 const MEDIUM: u32 = 300;
 const DEEPEST: usize = 6;
-/// Locals of a callee. Declaring them takes next to no bytes.
+/// Locals of a callee, after renaming. Declaring them takes next to no bytes.
 const MOST_LOCALS: usize = 64;
 
 /// How many bytes of callees a function may take in.

@@ -117,7 +117,7 @@ impl Translator<'_, '_> {
     /// Goes on inside the loop whose operator has index `start`, without paying fuel for that operator.
     fn restart_loop(&mut self, start: usize, exit: Option<Label>) {
         self.frame.next = start + 1;
-        self.move_to(self.frame.body.operators[start].1);
+        self.attribute_to(self.frame.body.operators[start].1);
         self.open_loop(self.loop_type(start), exit);
     }
 
