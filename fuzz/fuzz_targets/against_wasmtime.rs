@@ -1,4 +1,4 @@
 //! Generated programs and wasm-smith modules against Wasmtime.
-#![no_main]
+#![cfg_attr(any(fuzzing, feature = "libfuzzer"), no_main)]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| mimeo_fuzz::targets::against_wasmtime(input));
+mimeo_fuzz::executable!(against_wasmtime);

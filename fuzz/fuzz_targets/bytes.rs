@@ -1,4 +1,4 @@
 //! Arbitrary bytes through loading and every tier's translation.
-#![no_main]
+#![cfg_attr(any(fuzzing, feature = "libfuzzer"), no_main)]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| mimeo_fuzz::targets::bytes(input));
+mimeo_fuzz::executable!(bytes);

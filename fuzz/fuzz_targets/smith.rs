@@ -1,4 +1,4 @@
 //! wasm-smith modules across all tiers.
-#![no_main]
+#![cfg_attr(any(fuzzing, feature = "libfuzzer"), no_main)]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| mimeo_fuzz::targets::smith(input));
+mimeo_fuzz::executable!(smith);

@@ -1,4 +1,4 @@
 //! Sequences of WASI calls against a scratch directory.
-#![no_main]
+#![cfg_attr(any(fuzzing, feature = "libfuzzer"), no_main)]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| mimeo_fuzz::targets::wasi(input));
+mimeo_fuzz::executable!(wasi);

@@ -132,10 +132,14 @@ pub enum Contents {
 pub struct Trace {
     /// The instantiation, then each call.
     pub steps: Vec<Step>,
+    /// For each step, the function and the offset of every frame that it failed in.
+    pub backtraces: Vec<Vec<(u32, Option<usize>)>>,
     /// The exported state, by name.
     pub state: Vec<(String, Contents)>,
     /// How often baseline code entered optimized code at a loop.
     pub loop_entries: u64,
+    /// Whether an exported memory lay at the low address.
+    pub has_low_memory: bool,
 }
 
 impl Trace {

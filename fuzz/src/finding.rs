@@ -44,6 +44,7 @@ pub fn hold_to(expected: &Trace, case: &Case, mode: Mode) -> Result<Trace, Findi
 
 /// The first way in which two traces differ.
 fn difference(case: &Case, expected: &Trace, actual: &Trace) -> Option<String> {
+    let mut backtraces = expected.backtraces.iter().zip(&actual.backtraces);
     for (index, (expected, actual)) in expected.steps.iter().zip(&actual.steps).enumerate() {
         // Frames have different sizes and keep different objects alive, so nothing after such a trap can be compared.
         if [expected, actual].into_iter().any(|step| exhausted_resources(case, step)) && case.may_exhaust {
@@ -56,6 +57,10 @@ fn difference(case: &Case, expected: &Trace, actual: &Trace) -> Option<String> {
                 describe(expected),
                 describe(actual)
             ));
+        }
+        if let Some((expected, actual)) = backtraces.next().filter(|(expected, actual)| expected != actual) {
+            let [expected, actual] = [expected, actual].map(|frames| &frames[..frames.len().min(20)]);
+            return Some(format!("Step {index} should fail in the frames {expected:x?}\nbut failed in {actual:x?}"));
         }
     }
     let ((name, expected), (_, actual)) =

@@ -11,6 +11,7 @@ mod numbers;
 mod observe;
 pub mod opcodes;
 pub mod programs;
+pub mod stops;
 pub mod targets;
 
 pub use case::{Call, Case, Outcome, Step, Trace, Value};

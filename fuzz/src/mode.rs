@@ -1,6 +1,7 @@
 //! The ways in which Mimeo can run a case.
 
 use std::fmt;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use mimeo::{Config, OptLevel, Tier};
 use mimeo_templates::{Feature, Features};
@@ -35,7 +36,7 @@ pub struct Mode {
 }
 
 impl Mode {
-    /// One tier with its default settings.
+    /// One tier with its default settings. Only the optimizer's code depends on a low memory, so only it gets one.
     pub fn of(tier: Tier) -> Self {
         Self {
             tier,
@@ -44,7 +45,7 @@ impl Mode {
             opt_level: 2,
             threshold: None,
             checked_bounds: false,
-            low_memory: true,
+            low_memory: matches!(tier, Tier::Optimized | Tier::Auto),
             gc_stress: false,
         }
     }
@@ -87,13 +88,19 @@ impl Mode {
         };
         vec![
             Self::of(Tier::Interpreter).with_gc_stress(),
-            Self::of(Tier::Baseline),
+            Self { low_memory: true, ..Self::of(Tier::Baseline) },
             Self::of(Tier::Baseline).with_gc_stress().with_checked_bounds().with_features(Features::NONE),
             Self::helpers_only(),
             vary(Self::of(Tier::Optimized), first),
             vary(Self::tier_up_at(1 + u32::from(early) / 4), second),
             vary(Self::tier_up_at(64 + u32::from(late) * 4), first ^ second),
         ]
+    }
+
+    /// Waits until no other test can have the process's one low address, if this mode uses it.
+    pub fn claim_low_address(self) -> Option<MutexGuard<'static, ()>> {
+        static LOW_ADDRESS: Mutex<()> = Mutex::new(());
+        self.low_memory.then(|| LOW_ADDRESS.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     /// An engine's configuration for this mode.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use mimeo::{Engine, Error, Extern, Instance, Linker, Module, Result, Store, StoreLimits, StoreLimitsBuilder};
-use mimeo::{ThrownException, Trap, Val};
+use mimeo::{ThrownException, Trap, Val, WasmBacktrace};
 
 use crate::case::{Contents, LIBRARY};
 use crate::{Call, Case, Mode, Outcome, Step, Trace, Value};
@@ -11,35 +11,54 @@ use crate::{Call, Case, Mode, Outcome, Step, Trace, Value};
 /// No case takes nearly this long, unless a wrong translation has made it endless.
 const PATIENCE: Duration = Duration::from_secs(30);
 
-/// Runs a case on a new engine.
-pub fn observe(case: &Case, mode: Mode) -> Trace {
+/// A store of a new engine.
+pub(crate) fn new_store(case: &Case, mode: Mode) -> Store<StoreLimits> {
     let engine = Engine::new(&mode.config(case.rules)).expect("the machine can run every tier");
     let mut store = Store::new(&engine, StoreLimitsBuilder::new().memory_size(32 << 20).table_elements(10_000).build());
     store.limiter(|limits| limits);
+    store
+}
+
+/// Runs a case on a new engine.
+pub fn observe(case: &Case, mode: Mode) -> Trace {
+    let _low_address = mode.claim_low_address();
+    let mut store = new_store(case, mode);
     store.set_timeout(PATIENCE).expect("the timer can start");
 
     let (mut trace, mut instance) = (Trace::default(), None);
-    trace.steps.push(step(case, &mut store, |store| {
+    step(&mut trace, case, &mut store, |store| {
         instance = Some(instantiate(case, store)?);
         Ok(Vec::new())
-    }));
+    });
     if let Some(instance) = instance {
-        trace.steps.extend(case.calls.iter().map(|call| step(case, &mut store, |store| invoke(store, instance, call))));
+        for call in &case.calls {
+            step(&mut trace, case, &mut store, |store| invoke(store, instance, call));
+        }
         let exports: Vec<_> = instance.exports(&mut store).map(|it| (it.name().to_owned(), it.into_extern())).collect();
+        let is_low = |item: &Extern| matches!(item, Extern::Memory(memory) if memory.data_ptr(&store).addr() < 1 << 31);
+        trace.has_low_memory = exports.iter().any(|(_, item)| is_low(item));
         trace.state =
             exports.into_iter().filter_map(|(name, item)| Some((name, contents(&mut store, item)?))).collect();
     }
-    let statistics = engine.statistics();
+    let statistics = store.engine().statistics();
     // A function that Cranelift refuses stays in the baseline, where it would pass unnoticed.
     assert_eq!(statistics.failed_functions, 0, "the optimizer failed");
     Trace { loop_entries: statistics.osr_entries, ..trace }
 }
 
-fn step<T>(case: &Case, store: &mut Store<T>, action: impl FnOnce(&mut Store<T>) -> Result<Vec<Value>>) -> Step {
+fn step<T>(
+    trace: &mut Trace,
+    case: &Case,
+    store: &mut Store<T>,
+    action: impl FnOnce(&mut Store<T>) -> Result<Vec<Value>>,
+) {
     if let Some(fuel) = case.rules.fuel {
         store.set_fuel(fuel).expect("fuel is counted");
     }
-    Step { outcome: action(store).map_or_else(outcome_of, Outcome::Returned), fuel: store.get_fuel().ok() }
+    let result = action(store);
+    let frames = result.as_ref().err().and_then(Error::downcast_ref).map_or(&[][..], WasmBacktrace::frames);
+    trace.backtraces.push(frames.iter().map(|frame| (frame.func_index(), frame.module_offset())).collect());
+    trace.steps.push(Step { outcome: result.map_or_else(outcome_of, Outcome::Returned), fuel: store.get_fuel().ok() });
 }
 
 fn outcome_of(error: Error) -> Outcome {
@@ -50,7 +69,7 @@ fn outcome_of(error: Error) -> Outcome {
     }
 }
 
-fn instantiate(case: &Case, store: &mut Store<StoreLimits>) -> Result<Instance> {
+pub(crate) fn instantiate(case: &Case, store: &mut Store<StoreLimits>) -> Result<Instance> {
     let engine = store.engine().clone();
     let mut linker = Linker::new(&engine);
     linker.func_wrap("spectest", "print_i32", |_: i32| {})?;
@@ -61,7 +80,7 @@ fn instantiate(case: &Case, store: &mut Store<StoreLimits>) -> Result<Instance> 
     linker.instantiate(store, &Module::from_binary(&engine, &case.module.binary)?)
 }
 
-fn invoke(store: &mut Store<StoreLimits>, instance: Instance, call: &Call) -> Result<Vec<Value>> {
+pub(crate) fn invoke(store: &mut Store<StoreLimits>, instance: Instance, call: &Call) -> Result<Vec<Value>> {
     let func = instance.get_func(&mut *store, &call.name).expect("a case calls its own exports");
     let mut results = vec![Val::I32(0); func.ty(&*store).results().len()];
     func.call(&mut *store, &call.arguments.iter().map(argument).collect::<Vec<_>>(), &mut results)?;

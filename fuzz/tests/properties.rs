@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::fmt::Display;
 
 use mimeo_fuzz::programs::{Genome, Program};
-use mimeo_fuzz::{locals, opcodes, targets};
+use mimeo_fuzz::{locals, opcodes, stops, targets};
 use mimeo_templates::{Op, coverage};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestError, TestRunner};
@@ -85,18 +85,43 @@ fn memory_opcodes_match_their_definitions() {
 
 #[test]
 fn programs_agree_on_every_tier() {
-    let [total, finished, entered] = [0; 3].map(Cell::new);
+    let [total, finished, entered, low] = [0; 4].map(Cell::new);
     check(200, 0, Genome::strategy(), |genome| {
         Program::new(&genome).check().map(|summary| {
             total.update(|count| count + 1);
             finished.update(|count| count + u32::from(summary.ran_to_the_end));
             entered.update(|count| count + u32::from(summary.entered_a_loop));
+            low.update(|count| count + u32::from(summary.had_low_memory));
         })
     });
-    let [total, finished, entered] = [total, finished, entered].map(Cell::into_inner);
-    println!("{total} programs: {finished} ran to the end, {entered} entered optimized code at a loop");
+    let [total, finished, entered, low] = [total, finished, entered, low].map(Cell::into_inner);
+    println!(
+        "{total} programs: {finished} ran to the end, {entered} entered optimized code at a loop, {low} had a low memory"
+    );
     // Programs that trap at once, or never get hot, would agree without testing anything.
     assert!(total < 100 || (finished >= total / 2 && entered >= total / 4));
+    assert!(total < 100 || low >= total / 4 || !cfg!(target_arch = "x86_64"));
+}
+
+/// Runs a property that gives how often it has stopped a guest in mid-run, which must be often.
+fn check_stops<S: Strategy>(cases: u32, strategy: S, property: impl Fn(S::Value) -> anyhow::Result<u64>) {
+    let [total, stops] = [0; 2].map(Cell::new);
+    check(cases, 0, strategy, |value| {
+        total.update(|count| count + 1);
+        property(value).map(|landed| stops.update(|count| count + landed)).map_err(|error| format!("{error:#}"))
+    });
+    println!("{} guests were stopped {} times", total.get(), stops.get());
+    assert!(total.get() < 20 || stops.get() >= 4 * total.get());
+}
+
+#[test]
+fn stopped_guests_leave_exactly_their_earlier_writes() {
+    check_stops(60, proptest::collection::vec(any::<u8>(), 6..24), |choices| stops::check_writes(&choices));
+}
+
+#[test]
+fn stopped_programs_leave_a_valid_heap_and_a_usable_store() {
+    check_stops(40, Genome::strategy(), |genome| stops::check_program(&genome));
 }
 
 #[test]

@@ -18,12 +18,12 @@ impl Mode {
         Self { name, tier, adjust }
     }
 
-    /// Each tier, and tier-up both at once and in mid-run.
+    /// Each tier, and tier-up both at once and in mid-run. Two ask for a low memory, as `vm` does.
     pub const TIERS: [Self; 5] = [
         Self::new("interpreter", Tier::Interpreter, |config| config),
         Self::new("baseline", Tier::Baseline, |config| config),
-        Self::new("optimized", Tier::Optimized, |config| config),
-        Self::new("tier-up-1", Tier::Auto, |config| config.tier_up_sync(true).tier_up_threshold(1)),
+        Self::new("optimized", Tier::Optimized, |config| config.low_memory(true)),
+        Self::new("tier-up-1", Tier::Auto, |config| config.tier_up_sync(true).tier_up_threshold(1).low_memory(true)),
         Self::new("tier-up-50", Tier::Auto, |config| config.tier_up_sync(true).tier_up_threshold(50)),
     ];
 

@@ -35,7 +35,7 @@ impl Executor {
     pub fn new(settings: Settings) -> Result<Self> {
         if let Some(signal) = settings.interrupt_signal {
             anyhow::ensure!(
-                crate::sys::signals::can_interrupt_with(signal),
+                crate::sys::interrupts::can_interrupt_with(signal),
                 "signal {signal} cannot serve for timeouts"
             );
         }
@@ -67,6 +67,17 @@ impl Executor {
         return self.compiler.is_some();
         #[cfg(not(native))]
         false
+    }
+
+    /// Fails if its guests could not be stopped from another thread.
+    pub fn check_interruptible(&self) -> Result<()> {
+        #[cfg(native)]
+        if self.is_compiling() {
+            let refusal =
+                "this process may not signal its own threads, so only the interpreter could be stopped in time";
+            anyhow::Context::context(crate::sys::interrupts::check_allowed(), refusal)?;
+        }
+        Ok(())
     }
 
     /// Decodes and validates a module.

@@ -50,6 +50,10 @@ pub enum OptimizerPlace {
     Thread,
     /// In a child process, started with this program and these arguments.
     Process(std::path::PathBuf, Vec<std::ffi::OsString>),
+    /// In such a process for a function that is large enough to cost much, and on a thread for the others.
+    ///
+    /// A program with no large, hot function starts no process. If none can start, threads take every job.
+    ProcessForLargeJobs(std::path::PathBuf, Vec<std::ffi::OsString>),
 }
 
 /// Everything that `Config` can set.

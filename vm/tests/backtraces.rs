@@ -112,6 +112,85 @@ fn damage_to_any_byte_of_the_dwarf_costs_no_frame() {
     }
 }
 
+/// The names in the backtrace of a call to `run`, which must be the same on every tier, offsets included.
+fn names_of_frames(text: &str) -> Vec<String> {
+    let backtraces = TIERS.iter().map(|&tier| {
+        let mut store = Store::new(&Engine::new(Config::new().tier(tier)).unwrap(), ());
+        let module = Module::new(store.engine(), text).unwrap();
+        let run =
+            Instance::new(&mut store, &module, &[]).unwrap().get_typed_func::<i32, ()>(&mut store, "run").unwrap();
+        let error = run.call(&mut store, 0).unwrap_err();
+        let frames = error.downcast_ref::<WasmBacktrace>().unwrap().frames().iter();
+        frames.map(|frame| (frame.func_name().unwrap().to_owned(), frame.module_offset())).collect::<Vec<_>>()
+    });
+    let backtraces: Vec<_> = backtraces.collect();
+    assert!(backtraces.iter().all(|backtrace| *backtrace == backtraces[0]), "{backtraces:#x?}");
+    backtraces[0].iter().map(|(name, _)| name.clone()).collect()
+}
+
+#[test]
+fn a_failed_access_is_not_blamed_on_the_load_that_gave_its_address() {
+    let accesses = [
+        ("i64", "(drop (i64.load offset=70000 (call $innocent (i64.extend_i32_u (local.get 0)))))"),
+        ("i64", "(drop (i64.load (call $innocent (i64.extend_i32_u (local.get 0)))))"),
+        ("i32", "(drop (i32.atomic.load (call $innocent (local.get 0))))"),
+        ("i32", "(drop (i32.load offset=0xf0000000 (call $innocent (local.get 0))))"),
+    ];
+    for (ty, access) in accesses {
+        let text = format!(
+            r#"(memory {ty} 1) (data ({ty}.const 0) "\00\00\ff\7f")
+            (func $innocent (param {ty}) (result {ty}) ({ty}.load (local.get 0)))
+            (func $guilty (export "run") (param i32) {access})"#
+        );
+        assert_eq!(names_of_frames(&text), ["guilty"], "{access}");
+    }
+}
+
+#[test]
+fn a_failed_store_is_not_blamed_on_the_one_that_would_overwrite_it() {
+    let text = r#"(memory 0)
+        (func $guilty (param i32) (i32.store (local.get 0) (i32.const 1)))
+        (func $outer (export "run") (param i32) (call $guilty (local.get 0)) (i32.store (local.get 0) (i32.const 2)))"#;
+    assert_eq!(names_of_frames(text), ["guilty", "outer"]);
+}
+
+#[test]
+fn a_failed_tail_call_keeps_the_frame_that_made_it() {
+    let calls = [
+        "(return_call_indirect (type $t) (i32.const 0) (local.get 0))",
+        "(return_call_indirect (type $t) (i32.const 0) (i32.const 1))",
+        "(return_call_indirect (type $t) (i32.const 0) (i32.const 2))",
+        "(return_call_ref $t (i32.const 0) (ref.null $t))",
+    ];
+    for call in calls {
+        let prelude = "(type $t (func (param i32))) (table 2 funcref) (elem (i32.const 0) $other) (func $other)";
+        let nested = format!(
+            r#"{prelude} (func $culprit (param i32) {call}) (func $main (export "run") (param i32) (call $culprit (local.get 0)))"#
+        );
+        assert_eq!(names_of_frames(&nested), ["culprit", "main"], "{call}");
+        let outermost = format!(r#"{prelude} (func $culprit (export "run") (param i32) {call})"#);
+        assert_eq!(names_of_frames(&outermost), ["culprit"], "{call}");
+    }
+}
+
+#[test]
+fn a_timeout_records_only_the_innermost_frames_of_a_deep_stack() {
+    let text = r#"(import "" "" (func $stop))
+        (func $descend (export "run") (param i32)
+            (if (local.get 0) (then (call $descend (i32.sub (local.get 0) (i32.const 1)))) (else (call $stop) (loop (br 0)))))"#;
+    for &tier in TIERS {
+        let mut store = Store::new(&Engine::new(Config::new().tier(tier)).unwrap(), ());
+        let (module, handle) = (Module::new(store.engine(), text).unwrap(), store.interrupt_handle());
+        let stop = mimeo::Func::wrap(&mut store, move || handle.interrupt());
+        let instance = Instance::new(&mut store, &module, &[stop.into()]).unwrap();
+        let error =
+            instance.get_typed_func::<i32, ()>(&mut store, "run").unwrap().call(&mut store, 30_000).unwrap_err();
+        let backtrace = error.downcast_ref::<WasmBacktrace>().unwrap();
+        assert_eq!(backtrace.frames().len(), 10_000);
+        assert!(backtrace.to_string().ends_with("more frames, which were not recorded"), "{backtrace}");
+    }
+}
+
 #[cfg(native)]
 #[test]
 fn a_native_backtrace_passes_through_guest_frames() {

@@ -30,6 +30,8 @@ pub struct Summary {
     pub ran_to_the_end: bool,
     /// Whether some run went from a baseline loop into optimized code.
     pub entered_a_loop: bool,
+    /// Whether its own memory lay at the low address in some run.
+    pub had_low_memory: bool,
 }
 
 /// A generated program.
@@ -71,7 +73,7 @@ impl Program {
             code += &format!("\n  (table $functions funcref (elem{names}))");
         }
         let text = format!("(module{}{code})", prelude::used_by(&code));
-        let library = text.contains("\"library\"").then(|| Source::from_text(include_str!("library.wat").to_owned()));
+        let library = text.contains("\"library\"").then(|| library(tape.one_in(3)));
 
         let mut calls = Vec::new();
         for _ in 0..=tape.below(4) {
@@ -89,12 +91,20 @@ impl Program {
         {
             return Err(Finding::new(&self.case, interpreter, &expected, error));
         }
-        let mut summary = Summary { ran_to_the_end: expected.ran_to_the_end(), entered_a_loop: false };
+        let mut summary = Summary { ran_to_the_end: expected.ran_to_the_end(), ..Summary::default() };
         for &mode in &self.modes {
-            summary.entered_a_loop |= hold_to(&expected, &self.case, mode)?.loop_entries > 0;
+            let trace = hold_to(&expected, &self.case, mode)?;
+            summary.entered_a_loop |= trace.loop_entries > 0;
+            summary.had_low_memory |= trace.has_low_memory;
         }
         Ok(summary)
     }
+}
+
+/// The first instance whose memory 0 is a 32-bit one gets the low address. Mostly that is left to the program.
+fn library(takes_low_address: bool) -> Source {
+    let first_memory = if takes_low_address { "" } else { "(memory i64 0)" };
+    Source::from_text(include_str!("library.wat").replace("(memory $own", &format!("{first_memory} (memory $own")))
 }
 
 fn call_of(callee: &Callee, seed: u16) -> Option<Call> {

@@ -90,6 +90,7 @@ pub fn api(input: &[u8]) {
 fn run(mode: Mode, rules: Rules, actions: &[Action]) -> Result<Vec<String>> {
     static BINARY: std::sync::LazyLock<Vec<u8>> =
         std::sync::LazyLock::new(|| wat::parse_str(include_str!("api.wat")).expect("the guest is well formed"));
+    let _low_address = mode.claim_low_address();
     let engine = Engine::new(&mode.config(rules))?;
     let module = Module::from_binary(&engine, &BINARY)?;
     let world = World { actions: actions.to_vec(), log: vec![], module, imports: vec![], funcs: vec![], roots: vec![] };

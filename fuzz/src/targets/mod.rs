@@ -1,13 +1,11 @@
 //! The fuzz targets. Each takes any bytes, and panics on a finding.
 
-#[cfg(feature = "wasmtime")]
 mod against_wasmtime;
 mod api;
 mod bytes;
 mod smith;
 mod wasi;
 
-#[cfg(feature = "wasmtime")]
 pub use self::against_wasmtime::against_wasmtime;
 pub use self::api::api;
 pub use self::bytes::bytes;
@@ -18,4 +16,19 @@ use crate::programs::{Genome, Program};
 /// Holds every tier to the interpreter on a generated program.
 pub fn programs(input: &[u8]) {
     Program::new(&Genome::from_bytes(input)).check().expect("the tiers agree");
+}
+
+/// Defines the executable of a target. Without libFuzzer it only says how to get one, and links nothing.
+#[macro_export]
+macro_rules! executable {
+    ($target:ident) => {
+        #[cfg(any(fuzzing, feature = "libfuzzer"))]
+        libfuzzer_sys::fuzz_target!(|input: &[u8]| $crate::targets::$target(input));
+
+        #[cfg(not(any(fuzzing, feature = "libfuzzer")))]
+        fn main() -> std::process::ExitCode {
+            eprintln!("this build has no libFuzzer; use `cargo fuzz run {0}` or `tools/fuzz {0}`", stringify!($target));
+            std::process::ExitCode::FAILURE
+        }
+    };
 }

@@ -29,6 +29,9 @@ impl Engine {
     pub fn new(config: &Config) -> Result<Self> {
         config.check()?;
         let executor = Executor::new(config.settings.clone())?;
+        if config.epochs {
+            executor.check_interruptible()?;
+        }
         Ok(Self(Arc::new(Shared { executor, config: config.clone(), epochs: Epochs::default() })))
     }
 

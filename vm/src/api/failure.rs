@@ -34,10 +34,10 @@ impl Core {
     pub(super) fn failed(&mut self, failure: Box<Failure>) -> Error {
         let error = self.error(failure.cause);
         // An error that has come through a host function has the frames of the whole store already.
-        if failure.frames.is_empty() || !self.engine().config().backtraces || error.is::<WasmBacktrace>() {
+        if failure.backtrace.frames.is_empty() || !self.engine().config().backtraces || error.is::<WasmBacktrace>() {
             return error;
         }
-        error.context(WasmBacktrace::new(failure.frames))
+        error.context(WasmBacktrace::new(failure.backtrace))
     }
 
     #[cold]

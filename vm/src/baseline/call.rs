@@ -18,6 +18,13 @@ use crate::runtime::context::{ContextOffset, StoreOffset};
 /// Values on their way to registers.
 pub type Moves = SmallVec<[(Reg, Value); 16]>;
 
+/// An indirect call that has to go through [`Stub::Resolve`].
+pub struct Resolution {
+    expected: u32,
+    tail_call: Option<ModuleOffset>,
+    resume: Label,
+}
+
 #[inline(always)]
 pub fn param_register<B: Backend>(place: Place) -> Option<Reg> {
     register(place, &B::INT_PARAMS)
@@ -89,7 +96,8 @@ impl<B: Backend> Function<'_, B> {
         B::data_address(&mut self.asm, B::SCRATCH, self.code.slots());
         B::load_element(&mut self.asm, Ty::I64, callee, B::SCRATCH, callee);
         self.asm.bind(resume);
-        self.defer(elsewhere, SlowPath::Resolve { expected, resume });
+        let tail_call = (transfer == Transfer::TailCall).then_some(ModuleOffset(self.position.0));
+        self.defer(elsewhere, SlowPath::Resolve(Resolution { expected, tail_call, resume }));
 
         self.before_transfer(transfer);
         B::call(&mut self.asm, transfer, callee);
@@ -97,12 +105,15 @@ impl<B: Backend> Function<'_, B> {
     }
 
     /// The slow path of [`Self::call_reference`], which makes the stub the callee.
-    pub fn emit_resolve(&mut self, expected: u32, resume: Label) {
+    pub fn emit_resolve(&mut self, Resolution { expected, tail_call, resume }: Resolution) {
         let callee = B::CALL_TEMPORARIES[0];
         B::load(&mut self.asm, Ty::I32, B::SCRATCH, B::CONTEXT, ContextOffset::FUNC_BASE.0);
         self.compute(Op::I32Add, callee, callee, B::SCRATCH);
         B::store(&mut self.asm, Ty::I32, callee, B::CONTEXT, ContextOffset::CALLEE.0);
-        B::store_constant(&mut self.asm, Ty::I32, expected as i32, B::CONTEXT, ContextOffset::EXPECTED_TYPE.0);
+        B::store_constant(&mut self.asm, Ty::I64, expected as i32, B::CONTEXT, ContextOffset::EXPECTED_TYPE.0);
+        if let Some(offset) = tail_call {
+            B::store_constant(&mut self.asm, Ty::I32, offset.0 as i32, B::CONTEXT, ContextOffset::TAIL_CALL.0);
+        }
         B::load_pointer(&mut self.asm, callee, self.code.stub_cell(Stub::Resolve));
         B::jump(&mut self.asm, resume);
     }

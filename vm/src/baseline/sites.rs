@@ -20,7 +20,7 @@ pub const PLACEHOLDER: CodeOffset = CodeOffset(u32::MAX);
 
 pub enum SlowPath {
     Trap(Trap),
-    Resolve { expected: u32, resume: Label },
+    Resolve(super::call::Resolution),
     Allocate(Allocation),
     Hot(HotPath),
 }
@@ -93,7 +93,7 @@ impl<B: Backend> Function<'_, B> {
                     self.note_trap(trap);
                     B::trap(&mut self.asm);
                 }
-                SlowPath::Resolve { expected, resume } => self.emit_resolve(expected, resume),
+                SlowPath::Resolve(resolution) => self.emit_resolve(resolution),
                 SlowPath::Allocate(allocation) => self.emit_allocation_call(allocation),
                 SlowPath::Hot(path) => self.emit_hot_call(path),
             }

@@ -8,7 +8,7 @@ use super::dwarf::{Dwarf, FrameSymbol};
 use super::fold::{Row, fold};
 use super::symbol::{function_name, printable, readable};
 use crate::module::ModuleOffset;
-use crate::runtime::Frame;
+use crate::runtime::{Backtrace, Frame};
 
 /// The guest functions that were running when a call failed. Get it with `error.downcast_ref::<WasmBacktrace>()`.
 ///
@@ -27,6 +27,7 @@ pub struct FrameInfo {
 
 struct Stack {
     frames: Vec<Frame>,
+    is_partial: bool,
     symbols: OnceLock<HashMap<Site, Vec<FrameSymbol>>>,
 }
 
@@ -58,11 +59,13 @@ impl Stack {
 }
 
 impl WasmBacktrace {
-    pub(crate) fn new(frames: Vec<Frame>) -> Self {
-        Self { stack: Arc::new(Stack { frames, symbols: OnceLock::new() }), frames: OnceLock::new() }
+    pub(crate) fn new(Backtrace { frames, is_partial }: Backtrace) -> Self {
+        Self { stack: Arc::new(Stack { frames, is_partial, symbols: OnceLock::new() }), frames: OnceLock::new() }
     }
 
     /// Every frame, the innermost first. A function that the optimizer inlined has a frame like any other.
+    ///
+    /// Once a store's time is up, only the innermost 10,000 frames are recorded.
     pub fn frames(&self) -> &[FrameInfo] {
         self.frames.get_or_init(|| (0..self.stack.frames.len()).map(|index| self.frame(index)).collect())
     }
@@ -147,7 +150,8 @@ impl Display for WasmBacktrace {
             Row::Repeat { period: 1, times } => write!(f, "\n       ... the frame above, {times} more times"),
             Row::Repeat { period, times } => write!(f, "\n       ... the {period} frames above, {times} more times"),
             Row::Gap(count) => write!(f, "\n       ... {count} more frames"),
-        })
+        })?;
+        if self.stack.is_partial { f.write_str("\n       ... more frames, which were not recorded") } else { Ok(()) }
     }
 }
 

@@ -8,7 +8,7 @@ use super::slots::{Slot, Slots, words_of};
 use super::stack::{CallStack, Frame, Stack};
 use super::{calls, operation};
 use crate::module::{DefinedFuncIndex, FuncIndex, TypeId};
-use crate::runtime::{Cause, Failure, Function, HostFuncId, InstanceId, RawVal, Ref, Store, Trap};
+use crate::runtime::{Backtrace, Cause, Failure, Function, HostFuncId, InstanceId, RawVal, Ref, Store, Trap};
 
 /// Calls a guest function. `cells` holds the arguments and receives the results.
 pub fn call(
@@ -21,7 +21,10 @@ pub fn call(
     let floor = Stack::of(&mut store.frames).calls.frames.len();
     let mut activation = Activation { store, floor };
     let outcome = activation.call(instance, func, cells);
-    outcome.map_err(|cause| Box::new(Failure { cause, frames: activation.stack().backtrace() }))
+    outcome.map_err(|cause| {
+        let Store { frames, context, .. } = &mut *activation.store;
+        Box::new(Failure { cause, backtrace: Backtrace::collect(context, Stack::of(frames).backtrace()) })
+    })
 }
 
 /// One call from the host. However it ends, by a panic too, it takes its frames with it.

@@ -114,13 +114,13 @@ impl Stack {
     }
 
     /// The frames, innermost first.
-    pub(super) fn backtrace(&self) -> Vec<runtime::Frame> {
+    pub(super) fn backtrace(&self) -> impl Iterator<Item = runtime::Frame> {
         let describe = |frame: &Frame| {
             let module = frame.code(&self.code).module.clone();
             let offset = frame.function(&self.code).offset_before(frame.pc);
             runtime::Frame { func: module.func_index(frame.func), module, offset }
         };
-        self.calls.frames.iter().rev().map(describe).collect()
+        self.calls.frames.iter().rev().map(describe)
     }
 }
 

@@ -12,7 +12,7 @@ use super::exit::resume_guest;
 use super::stack::Stack;
 use super::stubs::{self, stubs};
 use crate::runtime::context::StoreContext;
-use crate::runtime::{Failure, Store};
+use crate::runtime::{Failure, Frame, Store, Trap};
 
 thread_local! {
     /// The innermost activation on this thread. It has no destructor, so a signal handler may read it.
@@ -32,6 +32,8 @@ pub(super) struct Activation {
     outer: *const Activation,
     pub outer_exit_frame: usize,
     pub outer_entry_frame: usize,
+    /// The frame that a tail call has left, between that call's failure and the backtrace.
+    pub failed_tail_call: Cell<Option<Box<Frame>>>,
     ending: Cell<Option<Ending>>,
 }
 
@@ -56,6 +58,7 @@ impl Activation {
             outer: shared.activation.load(Relaxed).cast(),
             outer_exit_frame: shared.exit_frame.load(Relaxed),
             outer_entry_frame: shared.entry_frame.load(Relaxed),
+            failed_tail_call: Cell::new(None),
             ending: Cell::new(None),
         };
         let depth_left = shared.depth_left.load(Relaxed);
@@ -123,4 +126,14 @@ impl Activation {
         let frame = self.shared().entry_frame.load(Relaxed);
         [stubs().entry_landing, frame - stubs::ENTRY_FRAME_SIZE, frame, 0]
     }
+}
+
+/// Whether a timeout or the like could stop the call that this thread is working for.
+pub fn may_be_interrupted() -> bool {
+    Activation::with_current(|activation| activation.shared().is_watched.load(Relaxed)).unwrap_or(false)
+}
+
+/// Fails if the call that this thread is working for has been interrupted.
+pub fn check_interrupt() -> Result<(), Trap> {
+    Activation::with_current(|activation| activation.shared().check_interrupt()).unwrap_or(Ok(()))
 }

@@ -8,10 +8,11 @@ use smallvec::SmallVec;
 
 use super::ModuleCode;
 use super::abi::{self, Place};
+use super::activation::Activation;
 use super::exit::{Exit, Outcome, leave_guest, overflow_cell};
-use crate::module::{DefinedFuncIndex, FuncIndex, TypeId};
+use crate::module::{DefinedFuncIndex, FuncIndex, ModuleOffset, TypeId};
 use crate::runtime::context::{ContextPtr, StoreContext};
-use crate::runtime::{Cause, Function, HostFuncId, Instance, RawVal, Ref, Trap};
+use crate::runtime::{Cause, Frame, Function, HostFuncId, Instance, RawVal, Ref, Store, Trap};
 
 /// The argument registers as a stub has saved them. Results go in the first cells of each kind.
 #[repr(C)]
@@ -38,14 +39,14 @@ pub(super) type Dispatcher = extern "C" fn(&StoreContext, *mut Arguments) -> Out
 
 pub(super) extern "C" fn compile(shared: &StoreContext, arguments: *mut Arguments) -> Outcome {
     leave_guest(shared, |exit| {
-        let target = Function::Guest { instance: exit.instance, func: DefinedFuncIndex(callee(exit.context).0) };
+        let target = Function::Guest { instance: exit.instance, func: DefinedFuncIndex(callee(exit.context)) };
         go_to(exit, target, arguments)
     })
 }
 
 pub(super) extern "C" fn import(shared: &StoreContext, arguments: *mut Arguments) -> Outcome {
     leave_guest(shared, |exit| {
-        let reference = exit.store.instances[exit.instance].imported_functions[FuncIndex(callee(exit.context).0)];
+        let reference = exit.store.instances[exit.instance].imported_functions[FuncIndex(callee(exit.context))];
         let target = exit.store.function(reference);
         go_to(exit, target, arguments)
     })
@@ -53,23 +54,40 @@ pub(super) extern "C" fn import(shared: &StoreContext, arguments: *mut Arguments
 
 pub(super) extern "C" fn resolve(shared: &StoreContext, arguments: *mut Arguments) -> Outcome {
     leave_guest(shared, |exit| {
-        let (reference, expected) = callee(exit.context);
-        if reference == 0 {
-            return Err(if expected == 0 { Trap::NullFunction } else { Trap::IndirectCallToNull }.into());
+        // SAFETY: The pinned register is that of a live instance.
+        let (expected, tail_call) =
+            unsafe { ((*exit.context.header()).expected_type, (*exit.context.header()).tail_call) };
+        match checked_target(exit.store, Ref(callee(exit.context)), (expected != 0).then_some(TypeId(expected))) {
+            Ok(target) => go_to(exit, target, arguments),
+            Err(trap) => {
+                if tail_call != 0 {
+                    let frame = Frame::at(&exit.code.module, ModuleOffset(tail_call));
+                    Activation::innermost(shared)
+                        .expect("a guest is running")
+                        .failed_tail_call
+                        .set(Some(Box::new(frame)));
+                }
+                Err(trap.into())
+            }
         }
-        let target = exit.store.function(Ref(reference));
-        if expected != 0 && !exit.store.func_type(target).supertypes.contains(&TypeId(expected)) {
-            return Err(Trap::BadSignature.into());
-        }
-        go_to(exit, target, arguments)
     })
 }
 
-/// The context's `callee` and `expected_type`.
+/// The function that an indirect call reaches. `call_ref` expects no type, as validation has checked it.
 #[inline(always)]
-fn callee(context: ContextPtr) -> (u32, u32) {
+fn checked_target(store: &Store, reference: Ref, expected: Option<TypeId>) -> Result<Function, Trap> {
+    if reference.is_null() {
+        return Err(if expected.is_none() { Trap::NullFunction } else { Trap::IndirectCallToNull });
+    }
+    let target = store.function(reference);
+    let fits = expected.is_none_or(|expected| store.func_type(target).supertypes.contains(&expected));
+    if fits { Ok(target) } else { Err(Trap::BadSignature) }
+}
+
+#[inline(always)]
+fn callee(context: ContextPtr) -> u32 {
     // SAFETY: The pinned register is that of a live instance.
-    unsafe { ((*context.header()).callee, (*context.header()).expected_type) }
+    unsafe { (*context.header()).callee }
 }
 
 #[inline(always)]

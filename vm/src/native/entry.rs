@@ -212,5 +212,5 @@ impl Drop for Outer<'_> {
 
 #[cold]
 fn exhausted(store: &Store) -> Box<Failure> {
-    Box::new(Failure { cause: Trap::StackOverflow.into(), frames: walk::backtrace(store) })
+    Box::new(Failure { cause: Trap::StackOverflow.into(), backtrace: walk::backtrace(store, None) })
 }

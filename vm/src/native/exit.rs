@@ -12,7 +12,7 @@ use super::activation::{Activation, Ending};
 use super::{ModuleCode, walk};
 use crate::module::Module;
 use crate::runtime::context::{ContextPtr, StoreContext};
-use crate::runtime::{Cause, Failure, InstanceId, RawVal, Store};
+use crate::runtime::{Backtrace, Cause, Failure, InstanceId, RawVal, Store};
 
 /// What Rust tells a stub, in two registers.
 #[repr(C)]
@@ -140,8 +140,10 @@ fn unwind(shared: &StoreContext, cause: Box<Cause>) -> Outcome {
     }
     // An error from a nested call has all these frames already.
     let is_traced = matches!(&cause, Cause::Error(error) if error.is::<crate::diagnostics::WasmBacktrace>());
-    let frames = if is_traced { Vec::new() } else { walk::backtrace(store) };
-    end_activation(shared, Ending::Failure(Box::new(Failure { cause, frames })))
+    let tail_caller = Activation::innermost(shared).and_then(|activation| activation.failed_tail_call.take());
+    let backtrace =
+        if is_traced { Backtrace::default() } else { walk::backtrace(store, tail_caller.map(|frame| *frame)) };
+    end_activation(shared, Ending::Failure(Box::new(Failure { cause, backtrace })))
 }
 
 #[cold]

@@ -38,8 +38,8 @@ pub(super) fn claim(signal: Signal, machine: &mut Machine<'_>) -> bool {
         };
         shared.exit_frame.store(usize::MAX, SeqCst);
         // SAFETY: `classify` has found the thread in generated code.
-        let frames = unsafe { walk::backtrace_from(store, stubs().place_of(machine), machine.fp()) };
-        let [pc, sp, fp, _] = activation.end(Ending::Failure(Box::new(Failure { cause: trap.into(), frames })));
+        let backtrace = unsafe { walk::backtrace_from(store, stubs().place_of(machine), machine.fp()) };
+        let [pc, sp, fp, _] = activation.end(Ending::Failure(Box::new(Failure { cause: trap.into(), backtrace })));
         machine.redirect(pc, sp, fp);
         true
     })

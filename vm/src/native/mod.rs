@@ -24,6 +24,7 @@ pub mod tables;
 mod thread;
 mod walk;
 
+pub use self::activation::{check_interrupt, may_be_interrupted};
 pub use self::code::{CodeAddress, CodeKind, Compiler, DataAddress, FunctionCode, ModuleCode};
 pub use self::entry::{Callee, call, prepare};
 pub use self::listing::{Listing, Mark, Symbol};

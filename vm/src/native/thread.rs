@@ -36,7 +36,7 @@ pub(super) fn unblock_signals(settings: &Settings) {
     let signal = settings.interrupt_signal;
     if UNBLOCKED.get() != Some(signal) {
         std::hint::cold_path();
-        signals::unblock_interrupt(signal);
+        signals::unblock(signal);
         UNBLOCKED.set(Some(signal));
     }
 }

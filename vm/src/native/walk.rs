@@ -4,13 +4,15 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use smallvec::SmallVec;
+
 use super::activation::Activation;
 use super::dispatch::code_of;
 use super::stubs::stubs;
 use super::tables::{CallSite, Position};
 use super::{FunctionCode, ModuleCode};
 use crate::runtime::context::{ContextPtr, StoreContext};
-use crate::runtime::{Frame, Frames, Ref, Store, TagId};
+use crate::runtime::{Backtrace, Frame, Frames, Ref, Store, TagId};
 
 /// What a frame pointer points to: the caller's frame pointer and the address at which the caller resumes.
 #[derive(Clone, Copy)]
@@ -126,23 +128,22 @@ impl Frames for NativeFrames {
     }
 }
 
-/// The frames of a store whose guests are all suspended in stubs.
-pub(super) fn backtrace(store: &Store) -> Vec<Frame> {
-    let mut trace = Backtrace { store, frames: Vec::new(), last: None };
-    segments(&store.context).for_each(|segment| trace.add_callers(segment));
-    trace.frames
+/// The frames of a store whose guests are all suspended in stubs, below one that has already left the stack.
+pub(super) fn backtrace(store: &Store, innermost: Option<Frame>) -> Backtrace {
+    // SAFETY: `segments` names suspended activations.
+    let places = segments(&store.context).flat_map(|segment| unsafe { calls(segment) });
+    Backtrace::collect(&store.context, innermost.into_iter().chain(frames_at(store, places)))
 }
 
 /// The frames of a store whose guest was stopped at `pc`, with `fp` in its frame pointer.
 ///
 /// # Safety
 /// A signal must have stopped the store's innermost activation there, in generated code.
-pub(super) unsafe fn backtrace_from(store: &Store, pc: usize, fp: usize) -> Vec<Frame> {
-    let mut trace = Backtrace { store, frames: Vec::new(), last: None };
-    trace.add(pc, |function| function.tables.trap_at(function.offset_of(pc)).map(|site| site.position));
-    trace.add_callers((fp, store.context.entry_frame.load(Relaxed)));
-    outer_segments(&store.context).for_each(|segment| trace.add_callers(segment));
-    trace.frames
+pub(super) unsafe fn backtrace_from(store: &Store, pc: usize, fp: usize) -> Backtrace {
+    let segments = std::iter::once((fp, store.context.entry_frame.load(Relaxed))).chain(outer_segments(&store.context));
+    // SAFETY: The caller's promise, and the activations around that one are suspended.
+    let callers = segments.flat_map(|segment| unsafe { calls(segment) });
+    Backtrace::collect(&store.context, frames_at(store, std::iter::once(Stop::At(pc)).chain(callers)))
 }
 
 /// The code of whichever instance holds `pc`.
@@ -150,30 +151,74 @@ pub(super) fn code_at(store: &Store, pc: usize) -> Option<&ModuleCode> {
     store.instances.values().rev().map(code_of).find(|code| code.code_range().contains(&pc))
 }
 
-/// Collects frames by their addresses alone, as a signal may land where a frame is half built.
-struct Backtrace<'a> {
-    store: &'a Store,
-    frames: Vec<Frame>,
-    /// The function found last; deep stacks repeat it.
-    last: Option<(&'a ModuleCode, Arc<FunctionCode>)>,
+/// Where a frame has stopped.
+#[derive(Clone, Copy)]
+enum Stop {
+    /// At the instruction with this address.
+    At(usize),
+    /// In the call that returns to this address.
+    Before(usize),
 }
 
-impl Backtrace<'_> {
-    fn add_callers(&mut self, (fp, entry): (usize, usize)) {
-        // SAFETY: The callers of this function name stopped activations.
-        for FrameRecord { pc, .. } in unsafe { callers(fp, entry) } {
-            self.add(pc - 1, |function| function.tables.call_at(function.offset_of(pc)).map(|site| site.position));
+/// # Safety
+/// As for [`callers`].
+unsafe fn calls((fp, entry): (usize, usize)) -> impl Iterator<Item = Stop> {
+    // SAFETY: The caller's promise.
+    unsafe { callers(fp, entry) }.map(|record| Stop::Before(record.pc))
+}
+
+/// Names frames by their addresses alone, as a signal may land where a frame is half built.
+fn frames_at(store: &Store, stops: impl Iterator<Item = Stop>) -> impl Iterator<Item = Frame> {
+    let mut finder = Finder { store, last: None, searches: 0, by_address: Vec::new() };
+    stops.flat_map(move |stop| finder.frames(stop).unwrap_or_default())
+}
+
+/// Finds the functions of one backtrace, in time that does not grow with the number of instances.
+struct Finder<'a> {
+    store: &'a Store,
+    /// The function found last; deep stacks repeat it.
+    last: Option<(&'a ModuleCode, Arc<FunctionCode>)>,
+    searches: u32,
+    by_address: Vec<&'a ModuleCode>,
+}
+
+impl<'a> Finder<'a> {
+    /// After this many searches through the instances, it pays to sort them.
+    const MOST_LINEAR_SEARCHES: u32 = 16;
+
+    /// The frame of a guest function, and those of the callees that it has inlined. A stub has none.
+    fn frames(&mut self, stop: Stop) -> Option<SmallVec<[Frame; 2]>> {
+        let pc = match stop {
+            Stop::At(pc) => pc,
+            Stop::Before(return_address) => return_address - 1,
+        };
+        if self.last.as_ref().is_none_or(|(_, last)| pc.wrapping_sub(last.start.0) >= last.len as usize) {
+            let code = self.code_at(pc)?;
+            self.last = Some((code, code.function_at(pc)?));
         }
+        let (code, function) = self.last.as_ref()?;
+        let position = match stop {
+            Stop::At(pc) => function.tables.trap_at(function.offset_of(pc)).map(|site| site.position),
+            Stop::Before(pc) => function.tables.call_at(function.offset_of(pc)).map(|site| site.position),
+        };
+        let position = position.unwrap_or(Position::at(code.module.bodies[function.func].start));
+        Some(function.tables.offsets_of(position).map(|offset| Frame::at(&code.module, offset)).collect())
     }
 
-    fn add(&mut self, pc: usize, position: impl FnOnce(&FunctionCode) -> Option<Position>) {
-        if self.last.as_ref().is_none_or(|(_, last)| pc.wrapping_sub(last.start.0) >= last.len as usize) {
-            let known = self.last.take().map(|(code, _)| code).filter(|code| code.code_range().contains(&pc));
-            let code = known.or_else(|| code_at(self.store, pc));
-            self.last = code.and_then(|code| Some((code, code.function_at(pc)?)));
+    fn code_at(&mut self, pc: usize) -> Option<&'a ModuleCode> {
+        let holds = |code: &&ModuleCode| code.code_range().contains(&pc);
+        if let Some(code) = self.last.as_ref().map(|&(code, _)| code).filter(holds) {
+            return Some(code);
         }
-        let Some((code, function)) = &self.last else { return };
-        let position = position(function).unwrap_or(Position::at(code.module.bodies[function.func].start));
-        self.frames.extend(function.tables.offsets_of(position).map(|offset| Frame::at(&code.module, offset)));
+        if self.searches < Self::MOST_LINEAR_SEARCHES {
+            self.searches += 1;
+            return code_at(self.store, pc);
+        }
+        if self.by_address.is_empty() {
+            self.by_address.extend(self.store.instances.values().map(code_of));
+            self.by_address.sort_unstable_by_key(|code| code.code_range().start);
+        }
+        let after = self.by_address.partition_point(|code| code.code_range().start <= pc);
+        self.by_address[..after].last().copied().filter(holds)
     }
 }

@@ -1,11 +1,14 @@
 //! Estimates what a function would cost Cranelift, which takes minutes or gigabytes on some legal ones.
 //!
 //! Each limit bounds one way in which time or memory grows faster than the function. The translator asks as it goes,
-//! so a refusal costs no more than the largest function that is accepted.
+//! so a refusal costs no more than the largest function that is accepted. What Cranelift's own optimizations add is
+//! measured after them.
 
+use cranelift_codegen::Context;
 use cranelift_codegen::ir::Function;
 
 use super::Refusal;
+use super::backend::pressure;
 
 /// Bytes of a function's body.
 const LARGEST_BODY: u32 = 1 << 20;
@@ -36,6 +39,12 @@ const MOST_LABEL_TYPES: usize = 1_000_000;
 const MOST_STACK_MAP_ENTRIES: usize = 4_000_000;
 /// Handlers, summed over calls, each of which gets a chain of its own.
 const MOST_HANDLERS: usize = 1_000_000;
+
+/// Values that are live into a block, summed over edges. The allocator keeps a record of each.
+const MOST_LIVE_ACROSS_EDGES: usize = 3_000_000;
+
+/// Instructions and jump table entries of a function that is cheap whatever its shape. Four operands count as one more.
+const LARGEST_SMALL_FUNCTION: usize = 12_000;
 
 /// What translation has used so far, beyond what the IR itself shows.
 #[derive(Default)]
@@ -88,6 +97,20 @@ impl Budget {
             terminators.flat_map(|inst| dfg.insts[inst].branch_destination(&dfg.jump_tables, &dfg.exception_tables));
         let arguments: usize = edges.map(|edge| edge.len(&dfg.value_lists)).sum();
         within(arguments <= MOST_BRANCH_ARGUMENTS && dfg.num_insts() <= 2 * MOST_INSTRUCTIONS)
+    }
+
+    /// Checks what the mid-end has left for the register allocator.
+    pub fn check_optimized(context: &Context) -> Result<(), Refusal> {
+        let limits = pressure::Limits { at_once: MOST_LIVE_VALUES, across_edges: MOST_LIVE_ACROSS_EDGES };
+        within(pressure::is_within(&context.func, &context.cfg, &limits))
+    }
+
+    /// Whether a function is so small that even a cost that grows with the square of its size is little.
+    pub fn is_small(function: &Function) -> bool {
+        let dfg = &function.dfg;
+        let operands = |block| function.layout.block_insts(block).map(|inst| 1 + dfg.inst_values(inst).count() / 4);
+        let entries: usize = dfg.jump_tables.values().map(|table| table.as_slice().len()).sum();
+        entries + function.layout.blocks().flat_map(operands).sum::<usize>() <= LARGEST_SMALL_FUNCTION
     }
 }
 

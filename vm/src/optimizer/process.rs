@@ -14,20 +14,29 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
+use super::Refusal;
 use super::backend::{Job, Object};
 use crate::sys::{self, fork};
 
 /// Jobs are Cranelift's own structures, so both sides must be built from the same versions.
 const GREETING: (&str, &str) = (env!("CARGO_PKG_VERSION"), cranelift_codegen::VERSION);
-/// Bytes of memory that a child may allocate; about twice what a function within the budget takes.
-const MEMORY_LIMIT: u64 = 2 << 30;
+/// Bytes of memory that a child may allocate.
+const MEMORY_LIMIT: u64 = 1 << 30;
 const LARGEST_MESSAGE: usize = 256 << 20;
 /// A job may take this long, and [`TIME_PER_INSTRUCTION`] more for its size.
 const BASE_TIME_LIMIT: Duration = Duration::from_secs(5);
-const TIME_PER_INSTRUCTION: Duration = Duration::from_micros(200);
+/// About ten times what real code takes. With debug assertions, Cranelift also verifies the function after each pass.
+const TIME_PER_INSTRUCTION: Duration = Duration::from_micros(if cfg!(debug_assertions) { 400 } else { 40 });
+
+#[derive(Serialize, Deserialize)]
+enum Answer {
+    Object(Object),
+    OverBudget,
+    Failed(String),
+}
 
 /// The children of one engine. There are as many as there have been jobs at one time.
 pub struct Processes {
@@ -41,18 +50,13 @@ impl Processes {
         Self { program, arguments, idle: Mutex::default() }
     }
 
-    /// Has a child run the job. A child that does not answer properly is killed, and the next job gets a new one.
-    pub fn run(&self, job: &Job) -> Result<Object> {
-        let mut child = match self.with_idle(Vec::pop) {
+    /// A child that is free for one job.
+    pub fn take(&self) -> Result<Worker<'_>> {
+        let child = match self.with_idle(Vec::pop) {
             Some(child) => child,
             None => self.start().with_context(|| format!("cannot start the optimizer {}", self.program.display()))?,
         };
-        child.limit_time(BASE_TIME_LIMIT + TIME_PER_INSTRUCTION * job.function.dfg.num_insts() as u32)?;
-        let answer: Result<Object, String> = send(&mut child.socket, job)
-            .and_then(|()| receive(&mut child.socket))
-            .context("the optimizer process did not answer")?;
-        self.with_idle(|idle| idle.push(child));
-        answer.map_err(|message| anyhow!(message))
+        Ok(Worker { child, home: self })
     }
 
     fn with_idle<T>(&self, action: impl FnOnce(&mut Vec<Child>) -> T) -> T {
@@ -89,6 +93,28 @@ impl Processes {
         let (mimeo, cranelift): (String, String) = receive(&mut child.socket).context("it did not answer")?;
         ensure!((&*mimeo, &*cranelift) == GREETING, "it is of Mimeo {mimeo:.20}, with Cranelift {cranelift:.20}");
         Ok(child)
+    }
+}
+
+pub struct Worker<'a> {
+    child: Child,
+    home: &'a Processes,
+}
+
+impl Worker<'_> {
+    /// A child that does not answer properly is killed, and the next job gets a new one.
+    pub fn run(self, job: Job) -> Result<Object, Refusal> {
+        let Self { mut child, home } = self;
+        let limit = BASE_TIME_LIMIT + TIME_PER_INSTRUCTION * job.function.dfg.num_insts() as u32;
+        let sent = child.limit_time(limit).and_then(|()| send(&mut child.socket, &job));
+        drop(job);
+        let answer = sent.and_then(|()| receive(&mut child.socket)).context("the optimizer process did not answer")?;
+        home.with_idle(|idle| idle.push(child));
+        match answer {
+            Answer::Object(object) => Ok(object),
+            Answer::OverBudget => Err(Refusal::OverBudget),
+            Answer::Failed(message) => Err(anyhow!(message).into()),
+        }
     }
 }
 
@@ -149,7 +175,12 @@ pub fn serve_optimizer() -> Result<()> {
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Ok(()),
             job => job?,
         };
-        send(&mut socket, &job.run().map_err(|error| format!("{error:#}")))?;
+        let answer = match job.run() {
+            Ok(object) => Answer::Object(object),
+            Err(Refusal::OverBudget) => Answer::OverBudget,
+            Err(refusal) => Answer::Failed(format!("{refusal:#}")),
+        };
+        send(&mut socket, &answer)?;
     }
 }
 

@@ -34,10 +34,12 @@ pub struct StoreOffset(pub i32);
 /// The part of an instance's context that is the same for every module.
 #[repr(C, align(16))]
 pub struct ContextHeader {
-    /// Tells a stub which function is being called.
-    pub callee: u32,
     /// Tells the `Resolve` stub which type id the callee must have, or 0 for any.
     pub expected_type: u32,
+    /// Tells it the offset of a tail call, whose frame is gone by then, or 0. One store writes this and the field above.
+    pub tail_call: u32,
+    /// Tells a stub which function is being called.
+    pub callee: u32,
     /// The reference to the instance's first defined function; the others follow it.
     pub func_base: u32,
     pub instance: InstanceId,
@@ -69,6 +71,7 @@ const HEADER: i32 = -((LEADING_GUARD + size_of::<ContextHeader>()) as i32);
 impl ContextOffset {
     pub const CALLEE: Self = Self(HEADER + offset_of!(ContextHeader, callee) as i32);
     pub const EXPECTED_TYPE: Self = Self(HEADER + offset_of!(ContextHeader, expected_type) as i32);
+    pub const TAIL_CALL: Self = Self(HEADER + offset_of!(ContextHeader, tail_call) as i32);
     pub const FUNC_BASE: Self = Self(HEADER + offset_of!(ContextHeader, func_base) as i32);
     pub const STORE: Self = Self(HEADER + offset_of!(ContextHeader, store) as i32);
     pub const HEAP_BASE: Self = Self(HEADER + offset_of!(ContextHeader, heap_base) as i32);

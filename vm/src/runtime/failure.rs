@@ -1,8 +1,10 @@
 //! The ways in which a call ends without returning.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::Ref;
+use super::context::StoreContext;
 use crate::module::{FuncIndex, Module, ModuleOffset};
 
 /// Why a guest was stopped. Prints as `wasm trap: REASON`.
@@ -187,16 +189,44 @@ impl std::fmt::Debug for Frame {
     }
 }
 
+/// Guest frames, innermost first.
+#[derive(Debug, Default)]
+pub struct Backtrace {
+    pub frames: Vec<Frame>,
+    /// Whether outer frames are missing.
+    pub is_partial: bool,
+}
+
+impl Backtrace {
+    /// How many frames are kept once the store has been interrupted. All of a large stack could take seconds.
+    const MOST_AFTER_INTERRUPT: usize = 10_000;
+
+    /// Takes the frames of a walk over the stack of the store that has this context.
+    pub fn collect(context: &StoreContext, walk: impl Iterator<Item = Frame>) -> Self {
+        let mut frames = Vec::new();
+        for frame in walk {
+            let is_late = frames.len() >= Self::MOST_AFTER_INTERRUPT && context.interrupted.load(Relaxed);
+            if is_late || frames.try_reserve(1).is_err() {
+                frames.truncate(Self::MOST_AFTER_INTERRUPT);
+                frames.shrink_to_fit();
+                return Self { frames, is_partial: true };
+            }
+            frames.push(frame);
+        }
+        Self { frames, is_partial: false }
+    }
+}
+
 /// How a call from the host failed.
 #[derive(Debug)]
 pub struct Failure {
     pub cause: Cause,
-    /// The store's guest frames, innermost first, those of enclosing calls from the host included.
-    pub frames: Vec<Frame>,
+    /// The store's guest frames, those of enclosing calls from the host included.
+    pub backtrace: Backtrace,
 }
 
 impl<C: Into<Cause>> From<C> for Box<Failure> {
     fn from(cause: C) -> Self {
-        Box::new(Failure { cause: cause.into(), frames: Vec::new() })
+        Box::new(Failure { cause: cause.into(), backtrace: Backtrace::default() })
     }
 }

@@ -130,6 +130,7 @@ impl Store {
         let header = ContextHeader {
             callee: 0,
             expected_type: 0,
+            tail_call: 0,
             func_base,
             instance: id,
             store: Arc::as_ptr(&self.context),

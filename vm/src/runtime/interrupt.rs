@@ -4,6 +4,7 @@
 //! never reach a host call, where it would cause `EINTR`, so the two threads shake hands. The interrupter sets the flag,
 //! issues a barrier on all threads, and signals only while `exit_frame` is 0. The guest's thread sets `exit_frame` and
 //! then reads the flag; if that is set, it waits for any signal on its way before it does anything else.
+#![allow(unsafe_code)]
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::{Arc, PoisonError};
@@ -57,8 +58,8 @@ impl Interrupter {
         if !self.context.interrupted.load(SeqCst) || self.context.exit_frame.load(SeqCst) != 0 {
             return false;
         }
-        // The thread cannot end first: it would see the flag on its way out, and wait for the lock.
-        crate::sys::signals::interrupt(self.context.thread.load(SeqCst), self.signal);
+        // SAFETY: The thread cannot end first: it would see the flag on its way out, and wait for the lock.
+        unsafe { crate::sys::interrupts::interrupt(self.context.thread.load(SeqCst), self.signal) };
         true
     }
 

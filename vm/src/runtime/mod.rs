@@ -23,7 +23,7 @@ mod wait;
 
 #[cfg(native)]
 pub use self::bulk::BYTES_PER_FUEL;
-pub use self::failure::{Cause, Failure, Frame, Trap};
+pub use self::failure::{Backtrace, Cause, Failure, Frame, Trap};
 pub use self::function::{Function, HostCallback, HostFunc};
 pub use self::instance::{Extern, Instance, InstanceCode};
 pub use self::instantiate::Blueprint;

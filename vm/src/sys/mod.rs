@@ -24,6 +24,8 @@ mod image;
 #[cfg(target_os = "linux")]
 mod memory_file;
 #[cfg(native)]
+pub mod interrupts;
+#[cfg(native)]
 pub mod perf_map;
 #[cfg(native)]
 pub mod registry;

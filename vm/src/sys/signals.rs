@@ -6,10 +6,10 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use std::{io, mem, ptr};
 
 use super::Reservation;
+pub use super::interrupts::current_thread;
+use super::interrupts::{self, DEFAULT_INTERRUPT};
 
-const FAULTS: [c_int; 4] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE];
-/// Ignored by default and rarely used, so a stray one is harmless.
-const DEFAULT_INTERRUPT: c_int = libc::SIGURG;
+pub(super) const FAULTS: [c_int; 4] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE];
 /// Enough for a stack walk or a crash report.
 const STACK_SIZE: usize = 256 << 10;
 const STACK_GUARD: usize = 64 << 10;
@@ -43,7 +43,7 @@ impl Machine<'_> {
             libc::sigaddset(self.1, number.unwrap_or(DEFAULT_INTERRUPT));
             libc::pthread_sigmask(libc::SIG_BLOCK, self.1, ptr::null_mut());
         }
-        interrupt(current_thread(), number);
+        interrupts::raise(number.unwrap_or(DEFAULT_INTERRUPT));
     }
 }
 
@@ -135,43 +135,20 @@ pub fn write_error(text: &str) {
     }
 }
 
-/// Whether a signal can serve to interrupt guests.
-pub fn can_interrupt_with(number: i32) -> bool {
-    let reserved = FAULTS.contains(&number) || [libc::SIGKILL, libc::SIGSTOP].contains(&number);
-    !reserved && ((1..32).contains(&number) || (libc::SIGRTMIN()..=libc::SIGRTMAX()).contains(&number))
-}
-
-/// Names the calling thread for [`interrupt`].
-#[inline]
-pub fn current_thread() -> usize {
-    // SAFETY: The call has no preconditions.
-    unsafe { libc::pthread_self() as usize }
-}
-
-/// Sends the interrupt signal to a thread that is alive. Its handler is installed on first use.
-pub fn interrupt(thread: usize, number: Option<i32>) {
-    let number = number.unwrap_or(DEFAULT_INTERRUPT);
-    if install(number).is_ok() {
-        let value = libc::sigval { sival_ptr: marker() };
-        // SAFETY: The caller keeps the thread alive.
-        unsafe { libc::pthread_sigqueue(thread as libc::pthread_t, number, value) };
-    }
-}
-
-/// Lets the interrupt signal reach the calling thread, which may have inherited a mask that blocks it.
-pub fn unblock_interrupt(number: Option<i32>) {
+/// Lets the signals that stop a guest reach the calling thread, which may have inherited a mask that blocks them.
+pub fn unblock(interrupt: Option<i32>) {
     // SAFETY: The set is initialized before it is used.
     unsafe {
         let mut set = mem::zeroed();
         libc::sigemptyset(&mut set);
-        for number in FAULTS.into_iter().chain([number.unwrap_or(DEFAULT_INTERRUPT)]) {
+        for number in FAULTS.into_iter().chain([interrupt.unwrap_or(DEFAULT_INTERRUPT)]) {
             libc::sigaddset(&mut set, number);
         }
         libc::pthread_sigmask(libc::SIG_UNBLOCK, &set, ptr::null_mut());
     }
 }
 
-/// Tells our interrupts from the embedder's own use of the same signal.
+/// Tells our timer's ticks from the embedder's own use of the same signal.
 pub(super) fn marker() -> *mut c_void {
     ptr::from_ref(&PREVIOUS).cast_mut().cast()
 }
@@ -182,6 +159,9 @@ pub(super) fn install(number: c_int) -> io::Result<()> {
     let _installing = INSTALLING.lock().unwrap_or_else(PoisonError::into_inner);
     if previous.get().is_some() {
         return Ok(());
+    }
+    if number == interrupts::UNBLOCKABLE {
+        return install_reserved(number, previous);
     }
     // SAFETY: Both structures are initialized, and the old action is recorded before the handler can want it.
     unsafe {
@@ -198,6 +178,37 @@ pub(super) fn install(number: c_int) -> io::Result<()> {
     }
 }
 
+/// Installs the handler for a signal that the C library keeps for itself, and so refuses to `sigaction`.
+fn install_reserved(number: c_int, previous: &OnceLock<libc::sigaction>) -> io::Result<()> {
+    /// An action as the kernel has it, on both architectures.
+    #[derive(Clone, Copy, Default)]
+    #[repr(C)]
+    struct Action {
+        handler: usize,
+        flags: u64,
+        restorer: usize,
+        mask: u64,
+    }
+    let exchange = |number: c_int, new: Option<&Action>| {
+        let (new, mut old) = (new.map_or(ptr::null(), ptr::from_ref), Action::default());
+        // SAFETY: Both actions have the kernel's layout, with a mask of the stated size.
+        check(unsafe { libc::syscall(libc::SYS_rt_sigaction, number, new, &raw mut old, size_of::<u64>()) } as c_int)
+            .map(|()| old)
+    };
+    let old = exchange(number, None)?;
+    // SAFETY: Zeros are a valid action.
+    previous.get_or_init(|| libc::sigaction {
+        sa_sigaction: old.handler,
+        sa_flags: old.flags as c_int,
+        ..unsafe { mem::zeroed() }
+    });
+    // The faults have the same handler, with the code that returns from it filled in by the C library.
+    let of_fault = exchange(libc::SIGILL, None)?;
+    let flags = of_fault.flags & !u64::from((libc::SA_NODEFER | libc::SA_RESETHAND).cast_unsigned())
+        | (libc::SA_SIGINFO | libc::SA_ONSTACK | libc::SA_RESTART) as u64;
+    exchange(number, Some(&Action { handler: handler as *const () as usize, flags, mask: 0, ..of_fault })).map(drop)
+}
+
 pub(super) fn check(status: c_int) -> io::Result<()> {
     if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
 }
@@ -209,12 +220,12 @@ unsafe extern "C" fn handler(number: c_int, info: *mut libc::siginfo_t, context:
     let offer = |signal, machine: &mut Machine<'_>| CLAIM.get().is_some_and(|claim| claim(signal, machine));
     // A positive code means that the kernel raised the signal; anyone can send one with another code.
     let is_fault = FAULTS.contains(&number) && details.si_code > 0;
-    // SAFETY: A fault carries an address, and a queued signal a value.
+    // SAFETY: A fault carries an address, and a timer's signal a value.
     unsafe {
         if is_fault && offer(Signal::Fault { number, address: details.si_addr().addr() }, machine) {
             return;
         }
-        if details.si_code == libc::SI_QUEUE && details.si_value().sival_ptr == marker() {
+        if interrupts::acknowledge(number, details) {
             offer(Signal::Interrupt, machine);
             return;
         }

@@ -5,8 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::Result;
 
-use super::backend::Backend;
-use super::queue::{Queue, Task};
+use super::queue::{Queue, Task, cost_of};
 use super::state::{HotFunction, ModuleState, Progress};
 use crate::baseline;
 use crate::module::{DefinedFuncIndex, ModuleOffset};
@@ -18,17 +17,17 @@ use crate::sys::fork;
 const QUANTUM: u32 = 30_000;
 /// Reports from a function that waits in the queue are this many times rarer.
 const WAITING_FACTOR: u32 = 4;
-/// Cranelift's fixed cost for a function, as bytes of its body.
-const COST_OF_A_FUNCTION: u64 = 200;
+/// The work until a function reports again, after no thread could be started for it.
+const PAUSE_WITHOUT_THREADS: u32 = 100 * QUANTUM;
 /// By default a function is optimized after this much work for each byte of its cost.
 const WORK_PER_BYTE: u64 = 100;
 /// Each entry at a loop is another copy of most of the function.
 const MOST_LOOP_ENTRIES: usize = 8;
 
 pub struct Auto {
-    backend: Arc<Backend>,
-    /// Absent where the program waits for the optimizer.
-    queue: Option<Queue>,
+    queue: Queue,
+    /// Whether the program waits for the optimizer.
+    waits: bool,
     threshold: Option<u32>,
 }
 
@@ -45,10 +44,8 @@ enum Step {
 
 impl Auto {
     pub fn new(settings: &Settings) -> Self {
-        let backend = Arc::new(Backend::new(settings));
         let waits = settings.tier_up_sync || settings.threads.background == Some(0);
-        let queue = (!waits).then(|| Queue::new(backend.clone(), settings.threads));
-        Self { backend, queue, threshold: settings.tier_up_threshold }
+        Self { queue: Queue::new(settings), waits, threshold: settings.tier_up_threshold }
     }
 
     fn threshold(&self, cost: u64) -> u64 {
@@ -94,10 +91,6 @@ impl Auto {
     }
 }
 
-fn cost_of(code: &ModuleCode, func: DefinedFuncIndex) -> u64 {
-    u64::from(code.module.bodies[func].len) + COST_OF_A_FUNCTION
-}
-
 /// Makes the counter, which reports when it is negative, report after `work`.
 fn wind(code: &ModuleCode, func: DefinedFuncIndex, work: u32) {
     code.counter(func).store((work - 1).cast_signed(), Relaxed);
@@ -133,10 +126,16 @@ impl Compiler for Auto {
             Step::StopCounting => wind(code, func, i32::MAX.cast_unsigned()),
             Step::Enter(address) => return Some(address),
             Step::Optimize(header) => {
-                let task = Task { module: Arc::downgrade(code), func, header, heat, cost };
-                match &self.queue {
-                    Some(queue) => queue.push(task),
-                    None => return task.run(&self.backend).filter(|_| header.is_some()),
+                let task = Task { module: Arc::downgrade(code), func, header, heat, cost, done: None };
+                if self.waits {
+                    // An interrupted guest stops as soon as it would resume.
+                    return self.queue.run_and_wait(task).ok().flatten().filter(|_| header.is_some());
+                }
+                // If no thread can start, the program goes on in the baseline, and a later report tries again.
+                if self.queue.push(task).is_some() {
+                    ModuleState::of(code)
+                        .with_function(func, |function| *function.progress(header) = Progress::NotWanted);
+                    wind(code, func, PAUSE_WITHOUT_THREADS);
                 }
             }
         }

@@ -7,22 +7,38 @@ use super::state::ModuleState;
 use crate::counters::Counters;
 use crate::module::{DefinedFuncIndex, ModuleOffset};
 use crate::native::{CodeAddress, ModuleCode};
-use crate::optimizer::{Processes, Refusal, Request, Warmth};
+use crate::optimizer::{Job, Object, Processes, Refusal, Request, Warmth};
 use crate::settings::{OptimizerPlace, Settings, Tier};
 use crate::sys::fork;
 
 pub struct Backend {
     /// Absent where Cranelift runs on the calling thread.
     processes: Option<Processes>,
+    /// Whether small jobs, and those for which no process starts, run on the calling thread all the same.
+    isolates_large_jobs_only: bool,
 }
 
 impl Backend {
     pub fn new(settings: &Settings) -> Self {
         let processes = match &settings.optimizer {
             OptimizerPlace::Thread => None,
-            OptimizerPlace::Process(program, arguments) => Some(Processes::new(program.clone(), arguments.clone())),
+            OptimizerPlace::Process(program, arguments) | OptimizerPlace::ProcessForLargeJobs(program, arguments) => {
+                Some(Processes::new(program.clone(), arguments.clone()))
+            }
         };
-        Self { processes }
+        Self {
+            processes,
+            isolates_large_jobs_only: matches!(settings.optimizer, OptimizerPlace::ProcessForLargeJobs(..)),
+        }
+    }
+
+    fn run(&self, job: Job) -> Result<Object, Refusal> {
+        let processes = self.processes.as_ref().filter(|_| !(self.isolates_large_jobs_only && job.is_small()));
+        match processes.map(Processes::take) {
+            Some(Ok(worker)) => worker.run(job),
+            Some(Err(error)) if !self.isolates_large_jobs_only => Err(error.into()),
+            Some(Err(_)) | None => job.run(),
+        }
     }
 
     /// Installs optimized code that starts at the function's entry, or at a loop's header.
@@ -43,10 +59,7 @@ impl Backend {
             (code.counters.clone(), request.translate())
         })?;
         let outcome = translation.and_then(|(job, ticket)| {
-            let object = match &self.processes {
-                Some(processes) => processes.run(&job),
-                None => job.run(),
-            }?;
+            let object = self.run(job)?;
             Ok(with_module(module, |code| ticket.install(code, object)).transpose()?)
         });
         counters.optimize_time.add(start.elapsed());

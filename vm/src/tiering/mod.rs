@@ -27,7 +27,7 @@ pub fn compiler(settings: &Settings) -> Result<Arc<dyn Compiler>> {
         #[cfg(feature = "cranelift")]
         Tier::Auto => Arc::new(auto::Auto::new(settings)),
         #[cfg(feature = "cranelift")]
-        Tier::Optimized => Arc::new(eager::Eager(backend::Backend::new(settings))),
+        Tier::Optimized => Arc::new(eager::Eager(queue::Queue::new(settings))),
         #[cfg(not(feature = "cranelift"))]
         Tier::Optimized => anyhow::bail!("the optimized tier needs Mimeo's `cranelift` feature"),
         _ => Arc::new(BaselineOnly),

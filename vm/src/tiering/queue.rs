@@ -1,17 +1,32 @@
 //! The background threads, which take the hottest waiting function first.
 
+use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
+use std::time::Duration;
 
 use super::backend::{Backend, with_module};
 use super::state::{Heat, ModuleState, Progress};
 use crate::module::{DefinedFuncIndex, ModuleOffset};
-use crate::native::{CodeAddress, ModuleCode};
+use crate::native::{self, CodeAddress, ModuleCode};
+use crate::runtime::Trap;
+use crate::settings::Settings;
 use crate::sys::{Threads, fork};
 
 /// Cranelift recurses over some expressions.
 const STACK_SIZE: usize = 8 << 20;
 /// Unless the settings ask for more.
 const MOST_THREADS: usize = 8;
+/// The cost of a task that takes a few milliseconds at worst.
+const LONGEST_UNINTERRUPTED: u64 = 500;
+/// How often a guest that waits for a task looks whether it has been interrupted.
+const POLL_INTERVAL: Duration = Duration::from_millis(1);
+/// Cranelift's fixed cost for a function, as bytes of its body.
+const COST_OF_A_FUNCTION: u64 = 200;
+
+/// In proportion to the time that it takes to optimize a function.
+pub fn cost_of(code: &ModuleCode, func: DefinedFuncIndex) -> u64 {
+    u64::from(code.module.bodies[func].len) + COST_OF_A_FUNCTION
+}
 
 /// One piece of optimized code to make.
 pub struct Task {
@@ -19,8 +34,9 @@ pub struct Task {
     pub func: DefinedFuncIndex,
     pub header: Option<ModuleOffset>,
     pub heat: Heat,
-    /// In proportion to the time that it will take.
     pub cost: u64,
+    /// Dropped once the task has run, for a guest that waits.
+    pub done: Option<Sender<()>>,
 }
 
 impl Task {
@@ -36,7 +52,7 @@ impl Task {
     }
 
     fn priority(&self) -> u64 {
-        self.heat.get() / self.cost
+        if self.done.is_some() { u64::MAX } else { self.heat.get() / self.cost }
     }
 }
 
@@ -63,15 +79,35 @@ struct State {
 }
 
 impl Queue {
-    pub fn new(backend: Arc<Backend>, threads: Threads) -> Self {
-        Self { backend, threads, current: Mutex::new(Shared::new()) }
+    pub fn new(settings: &Settings) -> Self {
+        Self {
+            backend: Arc::new(Backend::new(settings)),
+            threads: settings.threads,
+            current: Mutex::new(Shared::new()),
+        }
+    }
+
+    /// Runs a task for a guest that waits, and gives its code.
+    ///
+    /// Cranelift cannot be stopped, so where the guest may be, a long task goes to a thread and the wait is what ends.
+    pub fn run_and_wait(&self, task: Task) -> Result<Option<CodeAddress>, Trap> {
+        let is_long = task.cost > LONGEST_UNINTERRUPTED && self.threads.background != Some(0);
+        if !(is_long && native::may_be_interrupted()) {
+            return Ok(task.run(&self.backend));
+        }
+        let (module, func, header, (done, is_done)) = (task.module.clone(), task.func, task.header, mpsc::channel());
+        match self.push(Task { done: Some(done), ..task }) {
+            Some(task) => Ok(task.run(&self.backend)),
+            None => await_outcome(&module, func, header, || _ = is_done.recv_timeout(POLL_INTERVAL)),
+        }
     }
 
     fn most_threads(&self) -> usize {
         self.threads.background.unwrap_or_else(|| self.threads.most_beside().min(MOST_THREADS))
     }
 
-    pub fn push(&self, task: Task) {
+    /// Gives the task back if there is no thread for it.
+    pub fn push(&self, task: Task) -> Option<Task> {
         let shared = {
             let _no_fork = fork::postpone();
             let mut current = self.current.lock().unwrap_or_else(PoisonError::into_inner);
@@ -85,11 +121,36 @@ impl Queue {
         if state.idle_threads > 0 {
             drop(state);
             shared.wake.notify_one();
-        } else if state.threads == 0 || state.threads < self.most_threads().min(state.tasks.len()) {
+            return None;
+        }
+        if state.threads == 0 || state.threads < self.most_threads().min(state.tasks.len()) {
             let (shared, backend) = (shared.clone(), self.backend.clone());
             let thread = std::thread::Builder::new().name("mimeo-optimize".into()).stack_size(STACK_SIZE);
-            // If no thread can start, the program goes on in the baseline, and the next task tries again.
             state.threads += usize::from(self.threads.detach(thread, move || shared.work(&backend)));
+        }
+        if state.threads == 0 { state.tasks.pop() } else { None }
+    }
+}
+
+/// Waits for the task that another call has queued.
+pub fn await_other(module: &Weak<ModuleCode>, func: DefinedFuncIndex) -> Result<Option<CodeAddress>, Trap> {
+    await_outcome(module, func, None, || std::thread::sleep(POLL_INTERVAL))
+}
+
+fn await_outcome(
+    module: &Weak<ModuleCode>,
+    func: DefinedFuncIndex,
+    header: Option<ModuleOffset>,
+    pause: impl Fn(),
+) -> Result<Option<CodeAddress>, Trap> {
+    loop {
+        pause();
+        let progress =
+            |code: &ModuleCode| ModuleState::of(code).with_function(func, |function| *function.progress(header));
+        match with_module(module, progress) {
+            Some(Progress::Installed(address)) => return Ok(Some(address)),
+            Some(progress) if progress.is_under_way() => native::check_interrupt()?,
+            _ => return Ok(None),
         }
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use mimeo::{Config, Engine, Tier, Trap};
 
-use crate::child::{Child, scenarios, set_limit};
+use crate::child::{Child, scenarios, set_limit, unless_emulated};
 use crate::guest::{Guest, engine};
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
@@ -16,10 +16,20 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         the_embedders_use_of_the_interrupt_signal_goes_on,
         the_embedder_chooses_the_interrupt_signal,
         timeouts_work_on_a_thread_that_blocks_every_signal,
+        timeouts_work_on_a_thread_that_blocks_every_signal_later,
+        timeouts_work_after_a_host_function_has_blocked_the_signal,
+        timeouts_work_after_the_embedder_has_taken_over_the_signal,
+        timeouts_work_where_no_signal_can_be_queued,
         host_calls_never_see_eintr,
         a_handler_without_a_stack_of_its_own_finishes_on_a_full_guest_stack,
         a_profiling_timer_does_not_disturb_guests,
     ]
+    .into_iter()
+    .chain(unless_emulated(scenarios![
+        timeouts_work_where_a_filter_refuses_queued_signals,
+        a_timeout_is_refused_where_no_signal_can_be_sent,
+    ]))
+    .collect()
 }
 
 static SEEN: AtomicUsize = AtomicUsize::new(0);
@@ -89,13 +99,88 @@ fn the_embedder_chooses_the_interrupt_signal() {
 fn timeouts_work_on_a_thread_that_blocks_every_signal() {
     let engine = engine(Tier::Auto);
     let blocked = std::thread::spawn(move || {
-        let mut all = unsafe { std::mem::zeroed() };
-        unsafe { (libc::sigfillset(&mut all), libc::pthread_sigmask(libc::SIG_BLOCK, &all, std::ptr::null_mut())) };
+        block_all();
         let mut guest = Guest::new(&engine);
         guest.exercise();
         time_out(&mut guest, "spin", 0, Duration::from_millis(20));
     });
     blocked.join().unwrap();
+}
+
+fn block_all() {
+    let mut all = unsafe { std::mem::zeroed() };
+    unsafe { (libc::sigfillset(&mut all), libc::pthread_sigmask(libc::SIG_BLOCK, &all, std::ptr::null_mut())) };
+}
+
+fn block(signal: libc::c_int) {
+    let mut one = unsafe { std::mem::zeroed() };
+    unsafe { (libc::sigaddset(&mut one, signal), libc::pthread_sigmask(libc::SIG_BLOCK, &one, std::ptr::null_mut())) };
+}
+
+fn time_out_thrice(guest: &mut Guest, export: &str) {
+    (0..3).for_each(|_| time_out(guest, export, 0, Duration::from_millis(10)));
+}
+
+fn timeouts_work_on_a_thread_that_blocks_every_signal_later() {
+    let blocked = std::thread::spawn(move || {
+        let mut guest = Guest::new(&engine(Tier::Baseline));
+        time_out_thrice(&mut guest, "spin");
+        block_all();
+        time_out_thrice(&mut guest, "spin");
+    });
+    blocked.join().unwrap();
+    // The C library still gets its own use of the signal, with which it tells every thread of a change of user.
+    assert_eq!(unsafe { libc::setuid(libc::getuid()) }, 0);
+}
+
+fn timeouts_work_after_a_host_function_has_blocked_the_signal() {
+    let text = r#"(import "" "" (func $host)) (func (export "spin") (param i32) (result i32) (call $host) (loop (br 0)) (i32.const 0))"#;
+    let module = mimeo::Module::new(&engine(Tier::Baseline), text).unwrap();
+    time_out_thrice(&mut Guest::of(&module, || block(libc::SIGURG)), "spin");
+}
+
+fn timeouts_work_after_the_embedder_has_taken_over_the_signal() {
+    let mut guest = Guest::new(&engine(Tier::Baseline));
+    time_out_thrice(&mut guest, "spin");
+    handle(libc::SIGURG, count as *const () as usize, 0);
+    time_out_thrice(&mut guest, "spin");
+}
+
+fn timeouts_work_where_no_signal_can_be_queued() {
+    set_limit(rustix::process::Resource::Sigpending, 0);
+    for signal in [libc::SIGUSR1, libc::SIGRTMIN() + 1, libc::SIGURG] {
+        let mut guest = Guest::new(&Engine::new(Config::new().interrupt_signal(signal)).unwrap());
+        time_out_thrice(&mut guest, "spin");
+        block(signal);
+        time_out_thrice(&mut guest, "spin");
+    }
+}
+
+/// Has the kernel refuse a system call to this thread, and to those that it starts.
+fn refuse(call: libc::c_long) {
+    let step = |code: u32, jf, k| libc::sock_filter { code: code as u16, jt: 0, jf, k };
+    let mut steps = [
+        step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0),
+        step(libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K, 1, call as u32),
+        step(libc::BPF_RET | libc::BPF_K, 0, libc::SECCOMP_RET_ERRNO | libc::EPERM as u32),
+        step(libc::BPF_RET | libc::BPF_K, 0, libc::SECCOMP_RET_ALLOW),
+    ];
+    let filter = libc::sock_fprog { len: steps.len() as u16, filter: steps.as_mut_ptr() };
+    assert_eq!(unsafe { libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) }, 0);
+    assert_eq!(unsafe { libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER, &filter) }, 0);
+}
+
+fn timeouts_work_where_a_filter_refuses_queued_signals() {
+    refuse(libc::SYS_rt_tgsigqueueinfo);
+    time_out_thrice(&mut Guest::new(&engine(Tier::Baseline)), "spin");
+}
+
+fn a_timeout_is_refused_where_no_signal_can_be_sent() {
+    refuse(libc::SYS_tgkill);
+    let error = Guest::new(&engine(Tier::Baseline)).store.set_timeout(Duration::from_secs(1)).unwrap_err();
+    assert!(error.to_string().contains("may not signal its own threads"), "{error}");
+    assert!(Engine::new(Config::new().epoch_interruption(true)).is_err());
+    time_out_thrice(&mut Guest::new(&engine(Tier::Interpreter)), "spin");
 }
 
 fn host_calls_never_see_eintr() {

@@ -60,3 +60,35 @@ fn many_tags_around_many_calls() {
     let guarded = format!("(block (try_table {clauses} {}))", CALL.repeat(1000));
     stays_in_the_baseline(&format!("{OPAQUE} {}", "(tag)".repeat(2000)), &[guarded, SEVEN.into()]);
 }
+
+/// The tests of a loop that does not end early, each of which needs `value` with another number for `N`.
+fn tests_of(value: &str, count: usize) -> String {
+    let test = |index: usize| {
+        format!("(br_if $out (i32.eq {} (local.get 1)))", value.replace('N', &(4 * index + 5).to_string()))
+    };
+    (0..count).map(test).collect()
+}
+
+fn in_a_loop(tests: String) -> [String; 4] {
+    let again = "(br_if 0 (i32.gt_s (local.tee 1 (i32.add (local.get 1) (i32.const 1))) (i32.const 5)))))";
+    ["(local i32) (local.set 1 (i32.const -9)) (block $out (loop".into(), tests, again.into(), SEVEN.into()]
+}
+
+#[test]
+fn many_values_that_hoisting_keeps_live() {
+    stays_in_the_baseline("", &in_a_loop(tests_of("(i32.mul (local.get 0) (i32.const N))", 3000)));
+}
+
+#[test]
+fn many_values_that_load_elimination_keeps_live() {
+    stays_in_the_baseline("(memory 1)", &in_a_loop(tests_of("(i32.load offset=N (local.get 0))", 2200).repeat(2)));
+    let globals = "(global (mut i32) (i32.const 0))".repeat(9000);
+    stays_in_the_baseline(&globals, &in_a_loop(tests_of("(global.get N)", 2200).repeat(2)));
+}
+
+#[test]
+fn many_values_that_are_live_at_once_in_straight_code() {
+    let sum: String = (0..5000).map(|index| format!("(i32.store (i32.const 0) (global.get {index}))")).collect();
+    let globals = format!("(memory 1) {}", "(global (mut i32) (i32.const 0))".repeat(5000));
+    stays_in_the_baseline(&globals, &[sum.repeat(2), SEVEN.into()]);
+}

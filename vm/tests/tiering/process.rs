@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 use std::process::Command;
+use std::time::Duration;
 use std::{env, fs};
 
-use mimeo::{Config, OptimizerPlace};
+use mimeo::{Config, OptimizerPlace, Tier, Trap};
 use tempfile::TempDir;
 
 use crate::{Guest, synchronous, wait_until};
@@ -102,4 +103,47 @@ fn a_program_that_is_no_optimizer_leaves_functions_in_the_baseline() {
         assert_eq!(run(&mut guest(synchronous(50).optimizer(place)), "first"), (0, 1));
     }
     launcher.wait_until_reaped();
+}
+
+/// A function that gives its argument back, with this many stores on the way.
+fn long_function(name: &str, stores: usize) -> String {
+    let stores: String = (0..stores).map(|at| format!("(i32.store offset={at} (local.get 0) (local.get 0))")).collect();
+    format!(r#"(func (export "{name}") (param i32) (result i32) {stores} (local.get 0))"#)
+}
+
+#[test]
+fn only_a_large_function_starts_a_process_if_so_asked() {
+    let launcher = Launcher::new();
+    let OptimizerPlace::Process(program, arguments) = launcher.real() else { unreachable!() };
+    let text = format!("(module (memory 1) {} {})", long_function("small", 100), long_function("large", 5000));
+    let mut config = Config::new();
+    config.tier(Tier::Optimized).optimizer(OptimizerPlace::ProcessForLargeJobs(program, arguments));
+    let mut guest = Guest::new(&config, &text);
+    assert_eq!(run(&mut guest, "small"), (1, 0));
+    assert!(!launcher.0.path().join("id").exists());
+    assert_eq!(run(&mut guest, "large"), (2, 0));
+    drop(guest);
+    launcher.wait_until_reaped();
+
+    config.optimizer(OptimizerPlace::ProcessForLargeJobs(launcher.0.path().join("missing"), Vec::new()));
+    assert_eq!(run(&mut Guest::new(&config, &text), "large"), (1, 0));
+}
+
+#[test]
+fn an_interrupt_ends_the_wait_for_a_compile() {
+    for mut config in [synchronous(1), Config::new().tier(Tier::Optimized).clone()] {
+        let launcher = Launcher::new();
+        let text = format!("(module (memory 1) {} {})", long_function("first", 200), long_function("second", 200));
+        let mut guest = Guest::new(config.optimizer(launcher.real()), &text);
+        assert_eq!(run(&mut guest, "first"), (1, 0));
+        launcher.signal("STOP");
+        guest.store.set_timeout(Duration::from_millis(100)).unwrap();
+        assert_eq!(guest.call("second", 1).unwrap_err().downcast_ref(), Some(&Trap::Interrupt));
+        // Had the guest waited, the stalled job would have failed by now.
+        assert_eq!(guest.engine.statistics().failed_functions, 0);
+
+        launcher.signal("CONT");
+        guest.store.clear_timeout();
+        wait_until("the job is done", || run(&mut guest, "second") == (2, 0));
+    }
 }

@@ -123,6 +123,8 @@ pub(super) struct Deadlines {
     brake: OnceLock<Arc<Brake>>,
     time: Option<Instant>,
     epoch: Option<u64>,
+    /// Whether the system is known to let a timeout stop the store.
+    is_checked: bool,
 }
 
 impl Deadlines {
@@ -158,6 +160,10 @@ impl Core {
         let old = self.state().deadlines.time;
         // A time that the clock cannot express never comes.
         let new = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        if new.is_some() && !self.state().deadlines.is_checked {
+            self.engine().executor().check_interruptible()?;
+            self.state_mut().deadlines.is_checked = true;
+        }
         match (old, new) {
             (_, Some(new)) => timer::reschedule(self.brake(), old, new, timeout == Some(Duration::ZERO))?,
             (Some(old), None) => timer::cancel(self.brake(), old),

@@ -72,7 +72,7 @@ impl Struck {
         !self.0.is_empty()
     }
 
-    /// Stops the stores. One whose thread is slow to answer, or has blocked the signal, is left to the timer's thread.
+    /// Stops the stores. One whose thread is slow to answer is left to the timer's thread.
     pub fn deliver(mut self) {
         for round in 0u64.. {
             if !self.signal() || (round >= QUICK_ROUNDS && timer::pursue(&mut self).is_ok()) {

@@ -52,7 +52,8 @@ macro_rules! store_methods {
             /// that returns. One that blocks can watch [`Caller::interruption`].
             ///
             /// # Errors
-            /// If the thread that keeps the time for all stores is not running yet and cannot be started.
+            /// If the thread that keeps the time for all stores is not running yet and cannot be started, or if the
+            /// system refuses the signals that stop compiled code.
             pub fn set_timeout(&mut self, timeout: Duration) -> Result<()> {
                 self.as_context_mut().core().set_timeout(Some(timeout))
             }

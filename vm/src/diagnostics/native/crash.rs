@@ -9,7 +9,7 @@ use super::registration::named_stubs;
 use super::{code_name, nearest_site, offsets};
 use crate::diagnostics::{WasmBacktrace, opcode};
 use crate::native::{self, FunctionCode, ModuleCode, Probe};
-use crate::runtime::{Frame, Store};
+use crate::runtime::{Backtrace, Frame, Store};
 use crate::sys::signals;
 
 /// Writes the report to standard error. The caller then lets the signal take its course.
@@ -64,7 +64,7 @@ impl Report<'_> {
                 frames.extend(offsets(code, &function, site).into_iter().map(|offset| Frame::at(&code.module, offset)));
             }
         }
-        WasmBacktrace::new(frames)
+        WasmBacktrace::new(Backtrace { frames, is_partial: false })
     }
 }
 

@@ -3,18 +3,40 @@
 //! The merged instruction is reported at its user's position, which after inlining may be in another function. Only
 //! the last load before a user can be merged, as a load never moves past anything that has an effect.
 
-use std::collections::HashMap;
-
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
-use cranelift_codegen::ir::{Function, InstructionData, SourceLoc, TrapCode, Value};
+use cranelift_codegen::ir::{Function, InstructionData, SourceLoc, Value};
 use smallvec::SmallVec;
 
-/// By the position of an instruction that can trap itself, and the code of the load's trap: the load's position.
-pub type MergedLoads = HashMap<(u32, TrapCode), u32>;
+use crate::native::tables::Position;
+
+/// The instructions that can trap themselves and may also hold a load. Each gets a source location of its own.
+#[derive(Default)]
+pub struct MergedLoads(Vec<MergedLoad>);
+
+struct MergedLoad {
+    user: SourceLoc,
+    load: SourceLoc,
+}
+
+impl MergedLoads {
+    /// No offset in a module is this large, and every inlined position is larger than these locations.
+    const FIRST: u32 = 1 << 30;
+
+    fn add(&mut self, merged: MergedLoad) -> SourceLoc {
+        self.0.push(merged);
+        SourceLoc::new(Self::FIRST + self.0.len() as u32 - 1)
+    }
+
+    /// The position of the code at `location`, or with `of_fault`, that of the access in it.
+    pub fn position(&self, location: SourceLoc, of_fault: bool) -> Option<Position> {
+        let merged = location.bits().checked_sub(Self::FIRST).and_then(|index| self.0.get(index as usize));
+        let location = merged.map_or(location, |merged| if of_fault { merged.load } else { merged.user });
+        (!location.is_default()).then(|| Position(location.bits()))
+    }
+}
 
 struct LastLoad {
     position: SourceLoc,
-    code: TrapCode,
     address: (Value, i32),
     /// Its result, and what has been computed from that.
     values: SmallVec<[Value; 4]>,
@@ -25,7 +47,7 @@ const DEEPEST_PATTERN: usize = 4;
 
 /// Moves the users of each load to its position, or lists them if they need their own.
 pub fn mark(function: &mut Function) -> MergedLoads {
-    let mut merged = MergedLoads::new();
+    let mut merged = MergedLoads::default();
     let mut cursor = FuncCursor::new(function);
     while cursor.next_block().is_some() {
         let mut last: Option<LastLoad> = None;
@@ -39,7 +61,7 @@ pub fn mark(function: &mut Function) -> MergedLoads {
                 && function.dfg.inst_args(inst).iter().any(|value| load.values.contains(value))
             {
                 if opcode.can_trap() {
-                    merged.insert((position.bits(), load.code), load.position.bits());
+                    function.set_srcloc(inst, merged.add(MergedLoad { user: position, load: load.position }));
                 } else if !accesses || stores_to(function, data, load.address) {
                     function.set_srcloc(inst, load.position);
                     if load.values.len() < DEEPEST_PATTERN {
@@ -49,7 +71,7 @@ pub fn mark(function: &mut Function) -> MergedLoads {
             }
             if let InstructionData::Load { arg, offset, .. } = data {
                 let (address, values) = ((arg, offset.into()), function.dfg.inst_results(inst).into());
-                last = data.memflags_trap_code(&function.dfg).map(|code| LastLoad { position, code, address, values });
+                last = data.memflags_trap_code(&function.dfg).map(|_| LastLoad { position, address, values });
             } else if accesses || opcode.can_trap() || opcode.is_call() {
                 last = None;
             }

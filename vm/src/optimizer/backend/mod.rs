@@ -1,9 +1,11 @@
 //! Runs Cranelift on a job, which needs nothing from the process that made it.
 
 mod fault_positions;
+mod live_stores;
 mod object;
 mod phases;
 mod pinned;
+pub mod pressure;
 mod target;
 mod wide_loads;
 
@@ -15,7 +17,8 @@ use serde::{Deserialize, Serialize};
 
 pub use self::object::{Object, ReferenceKind};
 pub use self::target::Target;
-use super::panics;
+use super::budget::Budget;
+use super::{Refusal, panics};
 
 #[derive(Serialize, Deserialize)]
 pub struct Job {
@@ -26,28 +29,41 @@ pub struct Job {
 }
 
 impl Job {
-    pub fn run(self) -> Result<Object> {
+    /// Whether it is too small for any shape to cost Cranelift much.
+    pub fn is_small(&self) -> bool {
+        Budget::is_small(&self.function)
+    }
+
+    pub fn run(self) -> Result<Object, Refusal> {
         let (object, times) = phases::measure(|| panics::contain(|| self.compile()));
         Ok(Object { times, ..object?? })
     }
 
-    fn compile(self) -> Result<Object> {
-        let isa = self.target.isa()?;
+    fn compile(self) -> Result<Object, Refusal> {
         let mut context = optimize(self.function, self.target)?;
         wide_loads::widen(&mut context.func);
         pinned::reread(&mut context);
-        let merged_loads = fault_positions::mark(&mut context.func);
-        context.verify_if(&*isa)?;
-        let (function, domtree) = (&context.func, &context.domtree);
-        let code =
-            isa.compile_function(function, domtree, &mut Default::default(), false, &mut ControlPlane::default())?;
-        Object::new(&code.apply_params(&function.params), &merged_loads, self.wants_marks)
+        Budget::check_optimized(&context)?;
+        Ok(lower(context, self.target, self.wants_marks)?)
     }
 }
 
 /// Runs the passes that work on Cranelift's IR.
-pub fn optimize(function: Function, target: Target) -> Result<Context> {
+pub fn optimize(mut function: Function, target: Target) -> Result<Context> {
+    if target.optimizes() {
+        live_stores::protect(&mut function);
+    }
     let mut context = Context::for_function(function);
     context.optimize(&*target.isa()?, &mut ControlPlane::default()).map_err(|error| anyhow!("{error:?}"))?;
     Ok(context)
+}
+
+/// Selects instructions, allocates registers and emits the code.
+fn lower(mut context: Context, target: Target, wants_marks: bool) -> Result<Object> {
+    let isa = target.isa()?;
+    let merged_loads = fault_positions::mark(&mut context.func);
+    context.verify_if(&*isa)?;
+    let (function, domtree) = (&context.func, &context.domtree);
+    let code = isa.compile_function(function, domtree, &mut Default::default(), false, &mut ControlPlane::default())?;
+    Object::new(&code.apply_params(&function.params), &merged_loads, wants_marks)
 }

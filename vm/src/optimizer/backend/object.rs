@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail};
 use cranelift_codegen::binemit::Reloc;
-use cranelift_codegen::ir::{ExternalName, SourceLoc};
+use cranelift_codegen::ir::ExternalName;
 use cranelift_codegen::{CompiledCode, FinalizedMachExceptionHandler, FinalizedMachReloc, FinalizedRelocTarget};
 use serde::{Deserialize, Serialize};
 
@@ -57,17 +57,15 @@ impl Object {
     pub(super) fn new(code: &CompiledCode, merged_loads: &MergedLoads, wants_marks: bool) -> Result<Self> {
         let buffer = &code.buffer;
         let ranges = buffer.get_srclocs_sorted();
-        let position = |location: SourceLoc| (!location.is_default()).then(|| Position(location.bits()));
-        let position_at = |offset: u32| {
+        let position_at = |offset: u32, of_fault: bool| {
             let range = ranges.get(ranges.partition_point(|range| range.end <= offset))?;
-            position(range.loc).filter(|_| range.start <= offset)
+            merged_loads.position(range.loc, of_fault).filter(|_| range.start <= offset)
         };
 
         let mut traps = Vec::with_capacity(buffer.traps().len());
         for trap in buffer.traps() {
-            let of_load = |user: Position| merged_loads.get(&(user.0, trap.code)).copied().map_or(user, Position);
             let cause = trap_codes::decode(trap.code).context("unknown trap code")?;
-            traps.push((CodeOffset(trap.offset), position_at(trap.offset).map(of_load), cause));
+            traps.push((CodeOffset(trap.offset), position_at(trap.offset, trap_codes::is_fault(trap.code)), cause));
         }
 
         let mut stack_maps = buffer.user_stack_maps().iter().peekable();
@@ -80,7 +78,7 @@ impl Object {
             let live_refs = stack_map.into_iter().flat_map(|(.., map)| map.entries()).map(|(_, slot)| slot).collect();
             Call {
                 return_address: CodeOffset(site.ret_addr),
-                position: position_at(site.ret_addr - 1),
+                position: position_at(site.ret_addr - 1, false),
                 landing,
                 live_refs,
             }
@@ -89,13 +87,14 @@ impl Object {
         anyhow::ensure!(stack_maps.next().is_none(), "a stack map belongs to no call");
 
         let marks = ranges.iter().filter(|_| wants_marks);
+        let marks = marks.filter_map(|range| Some((CodeOffset(range.start), merged_loads.position(range.loc, false)?)));
         Ok(Self {
             code: buffer.data().to_vec(),
             frame_size: buffer.frame_layout().context("no frame layout")?.frame_to_fp_offset,
             references: buffer.relocs().iter().map(Reference::new).collect::<Result<_>>()?,
             traps,
             calls,
-            marks: marks.filter_map(|range| Some((CodeOffset(range.start), position(range.loc)?))).collect(),
+            marks: marks.collect(),
             times: PhaseTimes::default(),
         })
     }

@@ -28,6 +28,11 @@ impl Target {
         if self.is_x86_64 { Arch::X86_64 } else { Arch::Aarch64 }
     }
 
+    /// Whether Cranelift's mid-end runs.
+    pub fn optimizes(self) -> bool {
+        self.optimizes
+    }
+
     /// Whether generated code uses the feature. Cranelift takes each of SSSE3 to AVX2 to imply those before it.
     pub fn has(self, feature: Feature) -> bool {
         let implied = match feature {

@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use super::context::Region;
 use super::values::{Values, ir_type};
 use super::{ScopeId, Symbol, Translator};
-use crate::module::{DefinedFuncIndex, FuncIndex, Signature, ValType};
+use crate::module::{DefinedFuncIndex, FuncIndex, ModuleOffset, Signature, ValType};
 use crate::native::abi::{self, Place};
 use crate::native::tables::Position;
 use crate::native::{RuntimeCall, Stub};
@@ -29,6 +29,8 @@ pub struct Site {
     pub caller: Option<Position>,
     /// The `try` that sees the callee's exceptions.
     pub scope: Option<ScopeId>,
+    /// The instruction, if it is a tail call.
+    pub tail_call: Option<ModuleOffset>,
 }
 
 #[derive(Clone, Copy)]
@@ -86,11 +88,14 @@ impl Translator<'_, '_> {
     ) -> Result<(), Refusal> {
         if !is_tail {
             self.store_fuel();
-            return call(self, Site { caller: Some(self.position()), scope: self.scope });
+            return call(self, Site { caller: Some(self.position()), scope: self.scope, tail_call: None });
         }
         // In a frame that was inlined at an ordinary call, this is a call from that frame's caller.
         self.leave_frame();
-        call(self, Site { caller: self.frame.caller, scope: self.frame.outer_scope })?;
+        call(
+            self,
+            Site { caller: self.frame.caller, scope: self.frame.outer_scope, tail_call: Some(self.frame.offset) },
+        )?;
         if self.reachable {
             self.return_();
         }

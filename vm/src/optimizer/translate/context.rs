@@ -45,6 +45,16 @@ impl Region {
         (Self::Element, "element"),
         (Self::Frame, "frame"),
     ];
+
+    /// Whether anything reads the region once the guest has been stopped between two instructions.
+    pub fn outlives_the_call(region: &AliasRegionData) -> bool {
+        match Self::ALL[region.user_id as usize].0 {
+            Self::Memory | Self::Table | Self::Global | Self::Runtime => true,
+            Self::Allocator | Self::FrozenObject | Self::Field | Self::Element => true,
+            // Fuel is stored before each of its tests, which Cranelift knows to be traps.
+            Self::Call | Self::Limits | Self::Frame => false,
+        }
+    }
 }
 
 pub struct Regions([AliasRegion; Region::ALL.len()]);

@@ -178,7 +178,8 @@ impl Translator<'_, '_> {
         self.fall_to(&mut found);
 
         self.continue_in(slow, true);
-        let expected = self.i32(expected.map_or(0, |id| id.0));
+        let tail_call = site.tail_call.map_or(0, |offset| u64::from(offset.0));
+        let expected = self.i64(tail_call << 32 | expected.map_or(0, |id| u64::from(id.0)));
         self.store(Region::Call, reference, self.pinned, ContextOffset::CALLEE.0);
         self.store(Region::Call, expected, self.pinned, ContextOffset::EXPECTED_TYPE.0);
         let stub = self.host_address(Stub::Resolve.address().0, 0x3333_3333_3333);

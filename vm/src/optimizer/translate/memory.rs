@@ -65,7 +65,7 @@ impl Translator<'_, '_> {
         }
 
         let flags =
-            self.regions.flags(Region::Memory).with_trap_code(Some(trap_codes::encode(Trap::MemoryOutOfBounds)));
+            self.regions.flags(Region::Memory).with_trap_code(Some(trap_codes::encode_fault(Trap::MemoryOutOfBounds)));
         // A constant index is better added to the pinned register, one copy of which serves many accesses.
         if self.code.bounds == BoundsMode::Low && memory.0 == 0 && faults_outside && constant.is_none() {
             let base = if self.code.settings.for_listing { LISTED_LOW_ADDRESS } else { low_address() };

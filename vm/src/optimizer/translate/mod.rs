@@ -28,6 +28,7 @@ use cranelift_codegen::ir::{self, Function, InstBuilder, UserFuncName, Value, ty
 use cranelift_entity::{EntitySet, PrimaryMap};
 use cranelift_frontend::{FuncInstBuilder, FunctionBuilder, FunctionBuilderContext, Variable};
 
+pub use self::context::Region;
 use self::context::Regions;
 use self::control::Construct;
 pub use self::exceptions::Scope;

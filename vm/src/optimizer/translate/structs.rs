@@ -187,7 +187,7 @@ impl Translator<'_, '_> {
     pub(super) fn object_flags(&mut self, object: Value, region: Region, if_null: Option<Trap>) -> MemFlagsData {
         let trap = if_null.filter(|_| !self.facts.is_non_null(object));
         self.facts.set_non_null(object);
-        self.regions.flags(region).with_trap_code(trap.map(trap_codes::encode))
+        self.regions.flags(region).with_trap_code(trap.map(trap_codes::encode_fault))
     }
 
     pub(super) fn check_non_null(&mut self, reference: Value, trap: Trap) {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
-use mimeo::{Config, CpuFeatures, OptLevel, StoreLimitsBuilder, Tier, Validation};
+use mimeo::{Config, CpuFeatures, OptLevel, OptimizerPlace, StoreLimitsBuilder, Tier, Validation};
 
 use super::quantity;
 use super::wasmtime::WasmFlags;
@@ -88,8 +88,8 @@ struct Tiering {
     /// Wait for each optimization, so that a run repeats exactly
     #[arg(long)]
     tier_up_sync: bool,
-    /// Where Cranelift runs
-    #[arg(long, value_enum, value_name = "PLACE", default_value_t = Place::Thread)]
+    /// Where Cranelift runs; `auto` gives a process only the large functions
+    #[arg(long, value_enum, value_name = "PLACE", default_value_t = Place::Auto)]
     optimizer: Place,
     /// Leave it to the system to move a new thread to an idle processor
     #[arg(long)]
@@ -129,6 +129,7 @@ enum When {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Place {
+    Auto,
     Thread,
     Process,
 }
@@ -175,9 +176,12 @@ impl EngineOptions {
         if let Some(features) = self.compilers.cpu_features {
             config.cpu_features(features);
         }
-        if let Place::Process = tiering.optimizer {
-            config.optimizer(mimeo::OptimizerPlace::Process(std::env::current_exe()?, vec!["serve-optimizer".into()]));
-        }
+        let role = || vec!["serve-optimizer".into()];
+        config.optimizer(match (tiering.optimizer, std::env::current_exe()) {
+            (Place::Auto, Ok(program)) => OptimizerPlace::ProcessForLargeJobs(program, role()),
+            (Place::Auto | Place::Thread, _) => OptimizerPlace::Thread,
+            (Place::Process, program) => OptimizerPlace::Process(program?, role()),
+        });
         if let Some(threshold) = tiering.tier_up_threshold {
             config.tier_up_threshold(threshold);
         }

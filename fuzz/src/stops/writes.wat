@@ -1,0 +1,62 @@
+;; The frame for a generated round of writes, which fills in the words in capitals.
+(module
+  (type $box (struct (field i32)))
+  (type $pair (struct (field (mut i32)) (field (mut anyref))))
+  (type $row (array (mut anyref)))
+  (memory 1)
+  (memory $wide i64 1)
+  (table $table 2 anyref)
+  (global $zero (mut i32) (i32.const 0))
+  (global $small (mut i32) (i32.const 0))
+  (global $vector (mut v128) (v128.const i64x2 0 0))
+  (global $boxed (mut anyref) (ref.null any))
+  (global $pair (mut (ref $pair)) (struct.new_default $pair))
+  (global $row (mut (ref $row)) (array.new_default $row (i32.const 2)))
+  BALLAST
+
+  (func $set_small (param i32) (global.set $small (local.get 0)))
+  (func $store (param i32 i32) (i32.store offset=128 (local.get 0) (local.get 1)))
+  (func $spin (param i32) (loop (br_if 0 (local.tee 0 (i32.sub (local.get 0) (i32.const 1))))))
+
+  (func $rounds (param $zero i32) (param $done i32) (param $rounds i32) (local $left i32) (local $pair (ref $pair)) (local $row (ref $row))
+    (local.set $pair (global.get $pair))
+    (local.set $row (global.get $row))
+    (loop $round
+      ROUND
+      (local.set $done (i32.add (local.get $done) (i32.const WRITES)))
+      (local.set $rounds (i32.sub (local.get $rounds) (i32.const 1)))
+      AGAIN))
+
+  (func $run (export "run") (param $depth i32) (param $rounds i32)
+    (if (local.get $depth)
+      (then (call $run (i32.sub (local.get $depth) (i32.const 1)) (local.get $rounds)))
+      (else (call $rounds (global.get $zero) (i32.const 0) (local.get $rounds)))))
+
+  (func (export "reset")
+    (global.set $small (i32.const 0))
+    (global.set $vector (v128.const i64x2 0 0))
+    (global.set $boxed (ref.null any))
+    (memory.fill (i32.const 0) (i32.const 0) (i32.const 512))
+    (i32.store $wide (i64.const 8) (i32.const 0))
+    (table.set $table (i32.const 1) (ref.null any))
+    (global.set $pair (struct.new_default $pair))
+    (global.set $row (array.new_default $row (i32.const 2))))
+
+  (func $number (param anyref) (result i32)
+    (if (ref.is_null (local.get 0)) (then (return (i32.const 0))))
+    (if (ref.test (ref i31) (local.get 0)) (then (return (i31.get_u (ref.cast (ref i31) (local.get 0))))))
+    (struct.get $box 0 (ref.cast (ref $box) (local.get 0))))
+
+  (func (export "read") (result i32 i32 i32 i32 i32 i32 i32 i32 i32 i32 i32 i32)
+    (global.get $small)
+    (i32x4.extract_lane 3 (global.get $vector))
+    (call $number (global.get $boxed))
+    (i32.load (i32.const 64))
+    (i32.load (i32.const 128))
+    (i32.load (i32.const 268))
+    (i32.load $wide (i64.const 8))
+    (call $number (table.get $table (i32.const 1)))
+    (struct.get $pair 0 (global.get $pair))
+    (call $number (struct.get $pair 1 (global.get $pair)))
+    (call $number (array.get $row (global.get $row) (i32.const 0)))
+    (call $number (array.get $row (global.get $row) (i32.const 1)))))
