@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
-use mimeo::{Engine, Error, Extern, Instance, Linker, Module, Result, Store, StoreLimits, StoreLimitsBuilder};
-use mimeo::{ThrownException, Trap, Val, WasmBacktrace};
+use mimeo::{
+    Engine, Error, Extern, Instance, Linker, Module, Result, Store, StoreLimits, StoreLimitsBuilder, ThrownException,
+    Trap, Val, WasmBacktrace,
+};
 
 use crate::case::{Contents, LIBRARY};
 use crate::{Call, Case, Mode, Outcome, Step, Trace, Value};

@@ -42,9 +42,10 @@ const REVERSED: [(&str, usize); 6] = [
 /// Words without which a script cannot touch the managed heap.
 const ALLOCATING_WORDS: [&str; 5] = ["struct.new", "array.new", "ref.extern", "ref.host", "throw"];
 
-/// This script keeps thousands of objects alive while it allocates enough to force collections by itself. Copying them
-/// all at every allocation takes many minutes.
-const TOO_SLOW_UNDER_STRESS: &str = "gc-stress::wasm3/gc-live-references.wast";
+/// These scripts keep thousands of objects or frames alive while they allocate enough to force collections by
+/// themselves. Visiting them all at every allocation takes many minutes.
+const TOO_SLOW_UNDER_STRESS: [&str; 2] =
+    ["gc-stress::wasm3/gc-live-references.wast", "gc-stress::regressions/half-built-object.wast"];
 
 #[derive(Clone)]
 struct Script {
@@ -60,7 +61,7 @@ pub fn trials() -> Result<Vec<Trial>> {
         let owned = script.clone();
         let standard: Configure = if script.name.starts_with("wasm-v2/") { only_wasm_2 } else { |config| config };
         let trial = mode.trial(&script.name, standard, move |engine| owned.check(engine));
-        match trial.name().ends_with(TOO_SLOW_UNDER_STRESS) {
+        match TOO_SLOW_UNDER_STRESS.iter().any(|name| trial.name().ends_with(name)) {
             true => trial.with_kind("quadratic under stress").with_ignored_flag(true),
             false => trial,
         }

@@ -12,7 +12,6 @@ mod op;
 mod syntax;
 
 mod cell;
-mod complete;
 pub mod coverage;
 mod encoding;
 #[cfg(feature = "cranelift")]

@@ -5,10 +5,18 @@ use names::*;
 /// Every name that generated expressions use.
 #[allow(unused_imports, reason = "which of them appear depends on the blocks")]
 pub mod names {
-    pub use crate::encoding::{
-        AccessKind::*, Class::*, Coding::*, Condition::*, Immediate::*, MaskPart::*, Patch::*, Role::*, Shape::*,
-        Source::*, Trap::*, *,
-    };
+    pub use crate::encoding::AccessKind::*;
+    pub use crate::encoding::Class::*;
+    pub use crate::encoding::Coding::*;
+    pub use crate::encoding::Condition::*;
+    pub use crate::encoding::Immediate::*;
+    pub use crate::encoding::MaskPart::*;
+    pub use crate::encoding::Patch::*;
+    pub use crate::encoding::Role::*;
+    pub use crate::encoding::Shape::*;
+    pub use crate::encoding::Source::*;
+    pub use crate::encoding::Trap::*;
+    pub use crate::encoding::*;
 }
 
 include!(concat!(env!("OUT_DIR"), "/tables.rs"));

@@ -32,44 +32,17 @@
 //! | Tell what went wrong | [`InvalidModule`], [`MissingImports`], [`Trap`], [`ThrownException`], [`WasmBacktrace`] |
 //!
 //! [`Error`] is `anyhow`'s, and downcasts to the types in the last row.
-#![cfg_attr(
-    not(all(native, feature = "cranelift", feature = "disasm")),
-    allow(dead_code, unused_imports, reason = "shared code has parts that only a compiler or a listing uses")
-)]
-
-mod api;
-#[cfg(native)]
-mod baseline;
-mod counters;
-pub mod diagnostics;
-mod executor;
-mod interpreter;
-#[cfg(native)]
-mod liveness;
-mod module;
-#[cfg(native)]
-mod native;
-#[cfg(all(native, feature = "cranelift"))]
-mod optimizer;
-mod runtime;
-#[cfg(feature = "wat")]
-pub mod script;
-mod settings;
-mod sys;
-#[cfg(native)]
-mod tiering;
-#[cfg(all(feature = "wasi", unix))]
-pub mod wasi;
 
 pub use anyhow::{Error, Result, bail, ensure, format_err};
-
-pub use self::api::*;
-pub use self::diagnostics::{FrameInfo, FrameSymbol, WasmBacktrace};
-pub use self::module::InvalidModule;
-#[cfg(all(native, feature = "cranelift"))]
-pub use self::optimizer::serve_optimizer;
-pub use self::runtime::{LimitExceeded, ResourceLimiter, Trap};
-pub use self::settings::{OptLevel, OptimizerPlace, Tier, Validation};
+pub use mimeo_core::api::*;
+#[doc(inline)]
+pub use mimeo_inspect as diagnostics;
+#[cfg(feature = "wat")]
+#[doc(inline)]
+pub use mimeo_script as script;
+#[cfg(all(feature = "wasi", unix))]
+#[doc(inline)]
+pub use mimeo_wasi as wasi;
 
 /// The tools for errors, under the path that Wasmtime has them.
 pub mod error {

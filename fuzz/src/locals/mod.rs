@@ -42,8 +42,10 @@ pub fn check_function(input: &[u8]) -> Result<bool, Finding> {
 
 /// Holds each of a program's modes, with unused locals in every function, to the interpreter without them.
 pub fn check_padded(program: &Program) -> Result<(), Finding> {
-    let expected = observe(&program.case, Mode::of(Tier::Interpreter));
+    let mut expected = observe(&program.case, Mode::of(Tier::Interpreter));
     let padded = Case { module: Source::from_binary(pad(&program.case.module.binary)), ..program.case.clone() };
+    // The declarations move every instruction.
+    expected.backtraces = observe(&padded, Mode::of(Tier::Interpreter)).backtraces;
     program.modes.iter().try_for_each(|&mode| hold_to(&expected, &padded, mode).map(drop))
 }
 

@@ -74,7 +74,8 @@ const RIVALS: usize = 14;
 
 impl Probe {
     pub(super) fn strategy() -> impl Strategy<Value = Self> {
-        use {Place::*, Use::*};
+        use Place::*;
+        use Use::*;
         let number = || any::<(u8, u128)>().prop_map(|(family, bits)| Number { family, bits });
         let operand = (number(), select(&[Pinned, Constant, Computed, Pinned, Constant, Cold, Spilled, Repeated]));
         let usage = select(&[Stack, FirstLocal, LastLocal, If, BrIf, Select, Extend]);

@@ -8,21 +8,29 @@ family! {
         /// Finds the store's context, for the snippets that take one of its fields.
         find_store [pages: uimm(12), rest: simm(9)] { sub x16, x21, pages, lsl 12; ldur x16, [x16, rest] }
         /// Names the address that the next call or jump goes to.
-        aim [address: imm64] {
+        load_target [address: imm64] {
             movz x9, (address & 0xffff) as u32;
             movk x9, (address >> 16 & 0xffff) as u32, lsl 16;
             movk x9, (address >> 32 & 0xffff) as u32, lsl 32;
             movk x9, (address >> 48 & 0xffff) as u32, lsl 48
         }
 
-        /// Aims at the first word of the callee's record, of 16 bytes, and compares that word with zero.
-        aim_at_import [pages: uimm(12), callee: simm(9), records: simm(9)] {
+        /// Takes the first word of the callee's record, of 16 bytes, as that address, and compares it with zero.
+        load_shortcut [pages: uimm(12), callee: simm(9), records: simm(9)] {
             sub x16, x21, pages, lsl 12;
             ldur w9, [x16, callee];
             ldur x16, [x16, records];
             add x16, x16, x9, lsl 4;
             ldr x9, [x16];
             cmp x9, 0
+        }
+
+        /// Tells the stub that follows which function is being called.
+        name_callee [pages: uimm(12), callee: simm(9), low: uimm(16), high: uimm(16)] {
+            sub x16, x21, pages, lsl 12;
+            movz w17, low;
+            movk w17, high, lsl 16;
+            stur w17, [x16, callee]
         }
 
         /// Begins a frame that holds the pinned register.

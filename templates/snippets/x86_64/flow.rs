@@ -24,7 +24,7 @@ family! {
         /// Calls the address in a cell near the code.
         call_through [distance: imm32] { call QWORD [rip + distance] }
         /// Calls a helper with its arguments in the frame.
-        call_helper [helper: imm64, arguments: imm32] { lea rdi, [rbp + arguments]; mov rax, QWORD helper; call rax }
+        call_helper [arguments: imm32, cell: imm32] { lea rdi, [rbp + arguments]; call QWORD [rip + cell] }
         /// Returns.
         ret [] { ret }
         /// Faults.

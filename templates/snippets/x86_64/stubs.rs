@@ -7,16 +7,19 @@ family! {
         /// Finds the store's context, for the snippets that take one of its fields.
         find_store [offset: imm32] { mov r11, [r15 + offset] }
         /// Names the address that the next call or jump goes to.
-        aim [address: imm64] { mov rax, QWORD address }
+        load_target [address: imm64] { mov rax, QWORD address }
 
-        /// Aims at the first word of the callee's record, of 16 bytes, and compares that word with zero.
-        aim_at_import [callee: imm32, records: imm32] {
+        /// Takes the first word of the callee's record, of 16 bytes, as that address, and compares it with zero.
+        load_shortcut [callee: imm32, records: imm32] {
             mov eax, [r15 + callee];
             mov r10, [r15 + records];
             add eax, eax;
             mov rax, [r10 + rax * 8];
             test rax, rax
         }
+
+        /// Tells the stub that follows which function is being called.
+        name_callee [callee: imm32, index: imm32] { mov DWORD [r15 + callee], index }
 
         /// Begins a frame that holds the pinned register.
         begin_frame [] { push rbp; mov rbp, rsp; push r15 }

@@ -13,6 +13,9 @@ impl Arch {
     /// Every architecture.
     pub const ALL: [Self; 2] = [Self::X86_64, Self::Aarch64];
 
+    /// The architecture of this process, where Mimeo generates code for it.
+    pub const HOST: Self = if cfg!(target_arch = "aarch64") { Self::Aarch64 } else { Self::X86_64 };
+
     /// The name used in target triples.
     pub const fn name(self) -> &'static str {
         match self {

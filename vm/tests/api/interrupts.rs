@@ -213,7 +213,8 @@ fn a_thread_that_blocks_the_signal_holds_up_no_one_else() -> Result<()> {
     let handle = deaf.interrupt_handle();
     let waiter = thread::spawn(move || (wait.call(&mut deaf, ()), deaf));
 
-    use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+    use std::sync::atomic::AtomicU32;
+    use std::sync::atomic::Ordering::SeqCst;
     // SAFETY: The memory cannot move, lives until the thread is joined, and is used only atomically.
     let [spinning, released] = unsafe { &*std::ptr::with_exposed_provenance::<[AtomicU32; 2]>(has_blocked.recv()?) };
     while spinning.load(SeqCst) == 0 {
@@ -243,7 +244,8 @@ fn the_host_can_grow_and_allocate_in_a_store_that_is_stopped() {
         let structs = StructRefPre::new(&mut *store, StructType::new(engine, [field])?);
         // Long enough to be filled, and scanned, in several pieces.
         let long = ArrayRef::new(&mut *store, &arrays, &Val::null_any_ref(), 300_000)?;
-        let allocations: [&dyn Fn(StoreContextMut<'_, ()>) -> Result<()>; 3] = [
+        type Allocation<'a> = &'a dyn Fn(StoreContextMut<'_, ()>) -> Result<()>;
+        let allocations: [Allocation<'_>; 3] = [
             &|store| ExternRef::new(store, ()).map(drop),
             &|store| StructRef::new(store, &structs, &[long.into()]).map(drop),
             &|store| ArrayRef::new_fixed(store, &arrays, &[long.into(); 64]).map(drop),

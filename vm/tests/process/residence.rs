@@ -40,8 +40,10 @@ pub fn trials() -> Vec<Trial> {
     unless_emulated(everywhere.into_iter().chain(with_huge_pages).collect()).collect()
 }
 
+/// It leaves out the pages of the executable, which come in as the compilers first run.
 pub fn resident() -> usize {
-    kibibytes(&fs::read_to_string("/proc/self/smaps_rollup").unwrap(), "Rss:") << 10
+    let totals = fs::read_to_string("/proc/self/smaps_rollup").unwrap();
+    (kibibytes(&totals, "Anonymous:") + kibibytes(&totals, "Pss_Shmem:")) << 10
 }
 
 fn kibibytes(text: &str, key: &str) -> usize {

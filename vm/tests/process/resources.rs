@@ -1,6 +1,7 @@
 //! Mimeo makes do with what the process is allowed, and gives back what it takes.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::{fs, thread};
 
 use libtest_mimic::Trial;
@@ -263,10 +264,12 @@ fn code_is_added_beside_running_code_under_a_limit_on_file_size() {
 fn calls_that_pass_a_thousand_values_have_room() {
     let (values, zeros, drops) = ("i32 ".repeat(1000), "i32.const 7 ".repeat(1000), "drop ".repeat(999));
     let gets: String = (0..1000).map(|index| format!("local.get {index} ")).collect();
+    // Each function stays under the baseline's limit, and together they take about 100 MiB.
+    let relay = format!("(func (type $wide) {gets} {})", "call $same ".repeat(600)).repeat(5);
     let text = format!(
-        r#"(module (import "host" "call" (func)) (func $same (param {values}) (result {values}) {gets})
-          (func (export "run") (param i32) (result i32) {zeros} {} {drops}))"#,
-        "call $same ".repeat(3000)
+        r#"(module (type $wide (func (param {values}) (result {values})))
+          (import "host" "call" (func)) (func $same (type $wide) {gets}) {relay}
+          (func (export "run") (param i32) (result i32) {zeros} call 2 call 3 call 4 call 5 call 6 {drops}))"#
     );
     let module = Module::new(&engine(Tier::Baseline), text).unwrap();
     assert_eq!(Guest::of(&module, || ()).call("run", 0).unwrap(), 7);

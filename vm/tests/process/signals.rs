@@ -1,7 +1,8 @@
 //! Mimeo's signal handlers live beside the embedder's.
 
 use std::os::unix::process::ExitStatusExt;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use mimeo::{Config, Engine, Tier, Trap};

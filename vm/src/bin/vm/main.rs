@@ -19,7 +19,6 @@ mod wast;
 mod watchdog;
 
 use anyhow::Result;
-
 use options::Command;
 use outcome::Status;
 

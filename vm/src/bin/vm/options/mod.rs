@@ -14,9 +14,8 @@ use std::time::Duration;
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum, ValueHint};
 use clap_complete::Shell;
-use mimeo::wasi::FsPerms;
-
 pub use engine::{Compilers, EngineOptions, Reports};
+use mimeo::wasi::FsPerms;
 use wasmtime::WasiFlags;
 
 /// A WebAssembly VM that starts at once and finishes first.

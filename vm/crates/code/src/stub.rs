@@ -1,0 +1,152 @@
+//! The ways out of generated code. `mimeo-native` has the code behind each.
+
+use mimeo_module::{Signature, effects};
+use serde::{Deserialize, Serialize};
+
+use crate::CodegenOptions;
+
+/// Something that generated code calls, or jumps to in a tail call.
+///
+/// The first four stand in for the real callee: they take its arguments and give its results.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Stub {
+    /// Compiles and enters the defined function whose index is in the context's `callee`.
+    Compile,
+    /// Calls the imported function whose index is in the context's `callee`.
+    Import,
+    /// The same for a plain signature, which reaches a host function by its shortcut.
+    PlainImport,
+    /// Calls the function whose reference is in the context's `callee`, if it has the context's `expected_type`.
+    ///
+    /// [`TypeTag::NONE`](crate::TypeTag::NONE), for `call_ref`, admits any. Indirect calls come here unless the target is a compiled
+    /// function of the same instance with exactly the expected type.
+    Resolve,
+    /// Reports that the calling baseline function's counter has run out, and may replace its frame.
+    ///
+    /// It preserves every register but the flags and `r11`, or `x16`, `x17` and `x30`, and it never collects.
+    Hot,
+    /// [`RuntimeCall::MemoryCopy`] within memory 0, which does a short copy without leaving the guest.
+    ShortCopy,
+    /// The same for [`RuntimeCall::MemoryFill`].
+    ShortFill,
+    Runtime(RuntimeCall),
+}
+
+impl Stub {
+    const FIXED: [Self; 7] =
+        [Self::Compile, Self::Import, Self::PlainImport, Self::Resolve, Self::Hot, Self::ShortCopy, Self::ShortFill];
+    pub const COUNT: usize = Self::FIXED.len() + RuntimeCall::ALL.len();
+
+    /// The stub through which to call an import. A plain one has up to five integers, and gives at most one.
+    #[inline]
+    pub fn import(Signature { params, results }: &Signature) -> Self {
+        let is_plain = params.len() <= 5 && results.len() <= 1 && !params.iter().chain(results).any(|ty| ty.is_float());
+        if is_plain { Self::PlainImport } else { Self::Import }
+    }
+
+    /// The stub through which to make a runtime call with these immediates. Only the runtime can charge fuel.
+    pub fn runtime(call: RuntimeCall, immediates: &[impl Copy + Into<u64>], options: &CodegenOptions) -> Self {
+        match call {
+            _ if options.fuel || immediates.iter().any(|&immediate| immediate.into() != 0) => Self::Runtime(call),
+            RuntimeCall::MemoryCopy => Self::ShortCopy,
+            RuntimeCall::MemoryFill => Self::ShortFill,
+            _ => Self::Runtime(call),
+        }
+    }
+
+    /// Every stub, in the order of its index.
+    #[inline]
+    pub fn all() -> impl Iterator<Item = Self> {
+        Self::FIXED.into_iter().chain(RuntimeCall::ALL.iter().map(|&call| Self::Runtime(call)))
+    }
+
+    #[inline]
+    pub fn index(self) -> usize {
+        match self {
+            Self::Compile => 0,
+            Self::Import => 1,
+            Self::PlainImport => 2,
+            Self::Resolve => 3,
+            Self::Hot => 4,
+            Self::ShortCopy => 5,
+            Self::ShortFill => 6,
+            Self::Runtime(call) => Self::FIXED.len() + call as usize,
+        }
+    }
+
+    /// What listings, profilers and debuggers call it.
+    pub fn name(self) -> String {
+        match self {
+            Self::Runtime(call) => format!("mimeo::stub::{call:?}"),
+            _ => format!("mimeo::stub::{self:?}"),
+        }
+    }
+}
+
+macro_rules! runtime_calls {
+    ($($(#[$doc:meta])* $name:ident($($param:ident),*) $(for $operator:ident)?;)*) => {
+        /// An operation that is called through [`Stub::Runtime`], like a guest function.
+        ///
+        /// The arguments are the instruction's operands and then its immediates, each zero-extended to an `i64`, and
+        /// the result is an `i64`. The call unwinds if it fails, so it needs a call site and nothing is tested after it.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+        pub enum RuntimeCall {
+            $($(#[$doc])* $name,)*
+        }
+
+        impl RuntimeCall {
+            pub const ALL: &[Self] = &[$(Self::$name),*];
+
+            pub const fn param_count(self) -> usize {
+                match self {
+                    $(Self::$name => [$(stringify!($param)),*].len(),)*
+                }
+            }
+
+            /// Whether it is a bulk operation. Fuel is stored before such a call and reloaded after it; the call tests it.
+            pub fn charges_fuel(self) -> bool {
+                match self {
+                    $($(Self::$name => effects::of::$operator.is_bulk,)?)*
+                    Self::Allocate | Self::IsInstanceOf => false,
+                }
+            }
+        }
+    };
+}
+
+runtime_calls! {
+    /// Gives the old size in pages, or -1.
+    MemoryGrow(delta, memory) for MemoryGrow;
+    MemoryFill(to, byte, len, memory) for MemoryFill;
+    MemoryCopy(to, from, len, target, source) for MemoryCopy;
+    MemoryInit(to, from, len, segment, memory) for MemoryInit;
+    DataDrop(segment) for DataDrop;
+
+    /// Gives the old size, or -1.
+    TableGrow(fill, delta, table) for TableGrow;
+    TableFill(to, value, len, table) for TableFill;
+    TableCopy(to, from, len, target, source) for TableCopy;
+    TableInit(to, from, len, segment, table) for TableInit;
+    ElemDrop(segment) for ElemDrop;
+
+    /// The slow path of inline allocation: gives `size` bytes with nothing written, not even a header.
+    Allocate(size);
+    /// The value of the elements is in the first overflow cell.
+    ArrayNew(len, ty) for ArrayNew;
+    ArrayNewData(from, len, ty, segment) for ArrayNewData;
+    ArrayNewElem(from, len, ty, segment) for ArrayNewElem;
+    /// The value is in the first overflow cell.
+    ArrayFill(array, to, len) for ArrayFill;
+    ArrayCopy(target, to, source, from, len) for ArrayCopy;
+    ArrayInitData(array, to, from, len, segment) for ArrayInitData;
+    ArrayInitElem(array, to, from, len, segment) for ArrayInitElem;
+    /// Gives 1 if a reference is of a defined type, and 0 if it is not or is null. For function and deep types.
+    IsInstanceOf(reference, ty);
+
+    /// Throws an exception object, and never returns. Fuel is stored before it and reloaded by the handler.
+    Throw(exception) for ThrowRef;
+
+    AtomicWait32(address, expected, timeout, memory, offset) for MemoryAtomicWait32;
+    AtomicWait64(address, expected, timeout, memory, offset) for MemoryAtomicWait64;
+    AtomicNotify(address, count, memory, offset) for MemoryAtomicNotify;
+}

@@ -1,0 +1,103 @@
+//! The handle to everything that modules and stores share.
+
+use std::fmt;
+use std::sync::{Arc, Weak};
+
+use anyhow::Result;
+
+use super::interrupt::Epochs;
+use super::{Config, Statistics};
+use crate::executor::Executor;
+
+/// Compiles and runs modules under one [`Config`]. It is cheap to clone, and threads may share it.
+///
+/// A [`Module`](crate::Module) can be instantiated only in a [`Store`](crate::Store) of the same engine.
+#[derive(Clone)]
+pub struct Engine(Arc<Shared>);
+
+struct Shared {
+    executor: Executor,
+    config: Config,
+    epochs: Epochs,
+}
+
+impl Engine {
+    /// Makes an engine.
+    ///
+    /// # Errors
+    /// If the options ask for something that this build, processor or process cannot do.
+    pub fn new(config: &Config) -> Result<Self> {
+        config.check()?;
+        let executor = Executor::new(config.settings.clone())?;
+        if config.epochs {
+            executor.check_interruptible()?;
+        }
+        Ok(Self(Arc::new(Shared { executor, config: config.clone(), epochs: Epochs::default() })))
+    }
+
+    /// The options that it was made with.
+    #[inline]
+    pub fn config(&self) -> &Config {
+        &self.0.config
+    }
+
+    /// Whether two handles are to the same engine.
+    #[inline]
+    pub fn same(a: &Self, b: &Self) -> bool {
+        Arc::ptr_eq(&a.0, &b.0)
+    }
+
+    /// Why [`Tier::Auto`](crate::Tier::Auto) uses the interpreter, if the system has refused executable memory.
+    pub fn fallback_reason(&self) -> Option<&str> {
+        self.0.executor.fallback_reason.as_deref()
+    }
+
+    /// What the engine has done so far, over all its modules.
+    pub fn statistics(&self) -> Statistics {
+        self.0.executor.counters.read()
+    }
+
+    /// Advances the epoch, and stops each store whose [deadline](crate::Store::set_epoch_deadline) that reaches.
+    ///
+    /// Any thread may call this, but a signal handler may not.
+    pub fn increment_epoch(&self) {
+        self.0.epochs.increment();
+    }
+
+    /// A handle that does not keep the engine alive, as for a thread that advances its epoch.
+    pub fn weak(&self) -> EngineWeak {
+        EngineWeak(Arc::downgrade(&self.0))
+    }
+
+    #[inline]
+    pub(crate) fn executor(&self) -> &Executor {
+        &self.0.executor
+    }
+
+    pub(super) fn epochs(&self) -> &Epochs {
+        &self.0.epochs
+    }
+}
+
+impl Default for Engine {
+    fn default() -> Self {
+        Self::new(&Config::default()).expect("the default options work everywhere")
+    }
+}
+
+impl fmt::Debug for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Engine").field(self.config()).finish()
+    }
+}
+
+/// A handle to an [`Engine`] that does not keep it alive.
+#[derive(Clone, Debug)]
+pub struct EngineWeak(Weak<Shared>);
+
+impl EngineWeak {
+    /// The engine, if it still exists.
+    pub fn upgrade(&self) -> Option<Engine> {
+        self.0.upgrade().map(Engine)
+    }
+}

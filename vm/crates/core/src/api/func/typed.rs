@@ -1,0 +1,131 @@
+//! Calls whose types have been checked in advance.
+#![allow(unsafe_code)]
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use anyhow::{Result, ensure};
+use mimeo_module::{Signature, ValType};
+use mimeo_runtime::{Function, RawVal};
+
+use super::{Func, WasmParams, WasmResults};
+use crate::api::AsContextMut;
+use crate::api::store::{Core, Stored, foreign};
+
+/// A [`Func`] that is known to take `Params` and to give `Results`. This is the fastest way to call a guest.
+pub struct TypedFunc<Params, Results> {
+    func: Func,
+    target: Stored<Resolved>,
+    types: PhantomData<fn(Params) -> Results>,
+}
+
+#[derive(Clone, Copy)]
+struct Resolved {
+    function: Function,
+    #[cfg(native)]
+    native: Option<mimeo_native::Callee>,
+    /// Whether a parameter is a reference to a defined type, which no Rust type can promise.
+    checks_arguments: bool,
+}
+
+impl<Params: WasmParams, Results: WasmResults> TypedFunc<Params, Results> {
+    pub(super) fn new(core: &Core, func: Func) -> Result<Self> {
+        let function = core.function(core.open(func.0)?);
+        let checks_arguments = check(core.func_type(function).signature(), Params::TYPES, Results::TYPES)?;
+        let target = Resolved {
+            function,
+            #[cfg(native)]
+            native: match function {
+                Function::Guest { instance, func } => mimeo_native::Callee::new(&core.instances[instance], func),
+                Function::Host(_) => None,
+            },
+            checks_arguments,
+        };
+        Ok(Self { func, target: core.handle(target), types: PhantomData })
+    }
+
+    /// The function, without its types.
+    pub fn func(&self) -> &Func {
+        &self.func
+    }
+
+    /// Calls the function.
+    ///
+    /// # Errors
+    /// As for [`Func::call`].
+    #[inline]
+    pub fn call(&self, mut store: impl AsContextMut, params: Params) -> Result<Results> {
+        let core = store.as_context_mut().core();
+        if Params::TYPES.len() >= Results::TYPES.len() {
+            self.call_with(core, params, Params::Cells::default().as_mut())
+        } else {
+            self.call_with(core, params, Results::Cells::default().as_mut())
+        }
+    }
+
+    #[inline(always)]
+    fn call_with(&self, core: &mut Core, params: Params, cells: &mut [RawVal]) -> Result<Results> {
+        let target = core.find(&self.target).ok_or_else(foreign)?;
+        params.lower_all(core, cells)?;
+        if const { has_references(Params::TYPES) } && target.checks_arguments {
+            check_arguments(core, target.function, cells)?;
+        }
+        #[cfg(native)]
+        if let Some(callee) = &target.native {
+            // SAFETY: `find` has checked the store, `new` the types, and `lower_all` the arguments.
+            unsafe { callee.call(core, (Params::TYPES, Results::TYPES), cells) }
+                .map_err(|failure| core.failed(failure))?;
+            return Ok(Results::lift_all(core, cells));
+        }
+        // SAFETY: As above.
+        unsafe { core.call(target.function, cells) }?;
+        Ok(Results::lift_all(core, cells))
+    }
+}
+
+const fn has_references(types: &[ValType]) -> bool {
+    match types {
+        [] => false,
+        [first, rest @ ..] => matches!(first, ValType::Ref(_)) || has_references(rest),
+    }
+}
+
+/// Checks Rust's types against a signature, and says whether each call must still check its arguments.
+fn check(signature: &Signature, params: &[ValType], results: &[ValType]) -> Result<bool> {
+    let may_pass = |given: ValType, wanted: ValType| match (given, wanted) {
+        (ValType::Ref(given), ValType::Ref(wanted)) if wanted.heap.type_id().is_some() => {
+            wanted.heap.top() == given.heap.top()
+        }
+        _ => given.is_subtype_of(wanted),
+    };
+    let all = |from: &[ValType], to: &[ValType], fits: &dyn Fn(ValType, ValType) -> bool| {
+        from.len() == to.len() && from.iter().zip(to).all(|(&from, &to)| fits(from, to))
+    };
+    ensure!(
+        all(params, &signature.params, &may_pass) && all(&signature.results, results, &ValType::is_subtype_of),
+        "type mismatch: the function is (func{signature}), not (func{})",
+        Signature { params: params.into(), results: results.into() }
+    );
+    Ok(signature.params.iter().any(|ty| ty.type_id().is_some()))
+}
+
+fn check_arguments(core: &Core, function: Function, cells: &[RawVal]) -> Result<()> {
+    for (index, (&ty, cell)) in core.func_type(function).signature().params.iter().zip(cells).enumerate() {
+        if let ValType::Ref(ty) = ty {
+            ensure!(core.ref_matches(cell.reference(), ty), "type mismatch: argument {index} is not a {ty}");
+        }
+    }
+    Ok(())
+}
+
+impl<Params, Results> Clone for TypedFunc<Params, Results> {
+    fn clone(&self) -> Self {
+        Self { func: self.func, target: self.target, types: PhantomData }
+    }
+}
+
+impl<Params, Results> fmt::Debug for TypedFunc<Params, Results> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("TypedFunc").field(&self.func).finish()
+    }
+}

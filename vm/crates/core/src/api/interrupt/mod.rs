@@ -1,0 +1,192 @@
+//! Stops a store's guests: at a timeout, at an epoch, or at another thread's request.
+
+mod epochs;
+mod schedule;
+mod timer;
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use mimeo_runtime::Interrupter;
+use mimeo_sys::ForkSafeMutex;
+
+pub(super) use self::epochs::Epochs;
+use self::schedule::Unsignalled;
+use super::Engine;
+use super::store::Core;
+
+/// Why a store is stopped. Each stands until it is withdrawn, whatever happens to the others.
+#[derive(Clone, Copy)]
+enum Reason {
+    Request,
+    Timeout,
+    Epoch,
+}
+
+/// Holds a store stopped while there is any reason to.
+struct StopState {
+    interrupter: Interrupter,
+    /// By [`Reason`].
+    reasons: ForkSafeMutex<[bool; 3]>,
+}
+
+impl StopState {
+    /// Keeps guest code from starting or resuming. Code that is running goes on until it is signalled.
+    fn request(&self, reason: Reason) {
+        let mut reasons = self.reasons.lock();
+        reasons[reason as usize] = true;
+        self.interrupter.request();
+    }
+
+    fn withdraw(&self, reason: Reason) {
+        let mut reasons = self.reasons.lock();
+        if std::mem::take(&mut reasons[reason as usize]) && !reasons.contains(&true) {
+            self.interrupter.withdraw();
+        }
+    }
+}
+
+/// Stops a store's guests from any thread. Get one from [`Store::interrupt_handle`](crate::Store::interrupt_handle).
+///
+/// ```
+/// # use mimeo::*;
+/// # let mut store = Store::<()>::default();
+/// let module = Module::new(store.engine(), r#"(func (export "spin") (loop br 0))"#)?;
+/// let spin = Instance::new(&mut store, &module, &[])?.get_typed_func::<(), ()>(&mut store, "spin")?;
+/// let handle = store.interrupt_handle();
+/// std::thread::spawn(move || handle.interrupt());
+/// assert_eq!(spin.call(&mut store, ()).unwrap_err().downcast_ref(), Some(&Trap::Interrupt));
+/// # Result::<()>::Ok(())
+/// ```
+#[derive(Clone)]
+pub struct InterruptHandle(Arc<StopState>);
+
+impl InterruptHandle {
+    /// Makes the call in progress, and every later one until [`InterruptHandle::reset`], trap with
+    /// [`Trap::Interrupt`](crate::Trap::Interrupt).
+    ///
+    /// It does not wait for a host function to return. A signal handler may not call it.
+    pub fn interrupt(&self) {
+        self.0.request(Reason::Request);
+        Unsignalled(vec![self.0.clone()]).deliver();
+    }
+
+    /// Withdraws the request, so that the store can run again.
+    pub fn reset(&self) {
+        self.0.withdraw(Reason::Request);
+    }
+}
+
+impl fmt::Debug for InterruptHandle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("InterruptHandle").finish_non_exhaustive()
+    }
+}
+
+/// Tells a host function that blocks, or works for long, when its store has been stopped.
+///
+/// Get one from [`Caller::interruption`](crate::Caller::interruption).
+#[derive(Clone)]
+pub struct Interruption(Arc<StopState>);
+
+impl Interruption {
+    /// Checks whether the host function should give up.
+    ///
+    /// # Errors
+    /// [`Trap::Interrupt`](crate::Trap::Interrupt), for the function to return.
+    #[inline]
+    pub fn check(&self) -> Result<()> {
+        Ok(self.0.interrupter.check()?)
+    }
+}
+
+impl fmt::Debug for Interruption {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Interruption").finish_non_exhaustive()
+    }
+}
+
+/// When one store is to be stopped.
+#[derive(Default)]
+pub(super) struct Deadlines {
+    /// Absent until something may stop the store.
+    stop: OnceLock<Arc<StopState>>,
+    time: Option<Instant>,
+    epoch: Option<u64>,
+    /// Whether the system is known to let a timeout stop the store.
+    is_checked: bool,
+}
+
+impl Deadlines {
+    /// Takes a store that is being dropped off the schedules.
+    pub fn cancel(&mut self, engine: &Engine) {
+        let Some(stop) = self.stop.get() else { return };
+        if let Some(time) = self.time {
+            timer::cancel(stop, time);
+        }
+        if self.epoch.is_some() {
+            engine.epochs().reschedule(stop, self.epoch, |_| None);
+        }
+    }
+}
+
+impl Core {
+    fn stop(&self) -> &Arc<StopState> {
+        let new = || Arc::new(StopState { interrupter: self.interrupter(), reasons: ForkSafeMutex::default() });
+        self.state().deadlines.stop.get_or_init(new)
+    }
+
+    pub(super) fn interrupt_handle(&self) -> InterruptHandle {
+        InterruptHandle(self.stop().clone())
+    }
+
+    #[inline]
+    pub(super) fn interruption(&self) -> Option<Interruption> {
+        self.state().deadlines.stop.get().cloned().map(Interruption)
+    }
+
+    pub(super) fn set_timeout(&mut self, timeout: Option<Duration>) -> Result<()> {
+        self.survive_fork();
+        let old = self.state().deadlines.time;
+        // A time that the clock cannot express never comes.
+        let new = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        if new.is_some() && !self.state().deadlines.is_checked {
+            self.engine().executor().check_interruptible()?;
+            self.state_mut().deadlines.is_checked = true;
+        }
+        match (old, new) {
+            (_, Some(new)) => timer::reschedule(self.stop(), old, new, timeout == Some(Duration::ZERO))?,
+            (Some(old), None) => timer::cancel(self.stop(), old),
+            (None, None) => return Ok(()),
+        }
+        self.state_mut().deadlines.time = new;
+        self.watch_for_fork();
+        Ok(())
+    }
+
+    pub(super) fn set_epoch_deadline(&mut self, ticks: u64) {
+        if self.engine().config().epochs {
+            self.survive_fork();
+            let old = self.state().deadlines.epoch;
+            let new = self.engine().epochs().reschedule(self.stop(), old, |now| Some(now.saturating_add(ticks)));
+            self.state_mut().deadlines.epoch = new;
+            self.watch_for_fork();
+        }
+    }
+
+    /// Schedules the deadlines in the child of a `fork`.
+    pub(super) fn schedule_again(&mut self) {
+        let (stop, Deadlines { time, epoch, .. }) = (self.stop(), &self.state().deadlines);
+        if let Some(time) = *time
+            && timer::reschedule(stop, None, time, time <= Instant::now()).is_err()
+        {
+            // With nothing to keep the time, stopping early is safer than never stopping.
+            stop.request(Reason::Timeout);
+        }
+        if epoch.is_some() {
+            self.engine().epochs().reschedule(stop, None, |_| *epoch);
+        }
+    }
+}

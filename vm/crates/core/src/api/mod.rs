@@ -1,0 +1,56 @@
+//! The public API, in the shapes of Wasmtime's.
+//!
+//! This layer is where the host's values are checked. Below it, everything trusts that an id belongs to its store and
+//! that a cell holds a value of the expected type.
+
+mod config;
+mod engine;
+mod externs;
+mod failure;
+mod func;
+mod gc;
+mod global;
+mod instance;
+mod interrupt;
+mod limits;
+mod linker;
+mod memory;
+mod module;
+mod store;
+mod table;
+#[cfg(feature = "wat")]
+mod text;
+mod types;
+mod value;
+
+pub use mimeo_module::InvalidModule;
+pub use mimeo_module::settings::{OptLevel, OptimizerPlace, Tier, Validation};
+pub use mimeo_module::statistics::Statistics;
+pub use mimeo_runtime::backtrace::{FrameInfo, FrameSymbol, WasmBacktrace};
+pub use mimeo_runtime::{LimitExceeded, ResourceLimiter, Trap};
+
+pub use self::config::{Config, CpuFeatures, ProfilingStrategy};
+pub use self::engine::{Engine, EngineWeak};
+pub use self::externs::{Export, Extern, Tag};
+pub use self::failure::ThrownException;
+pub use self::func::{Caller, Func, IntoFunc, TypedFunc, WasmParams, WasmResults, WasmRet, WasmTy};
+pub use self::gc::{
+    AnyRef, ArrayRef, ArrayRefPre, EqRef, ExnRef, ExnRefPre, ExternRef, GcRef, I31, OwnedRooted, RootScope, Rooted,
+    StructRef, StructRefPre,
+};
+pub use self::global::Global;
+pub use self::instance::Instance;
+pub use self::interrupt::{InterruptHandle, Interruption};
+pub use self::limits::{StoreLimits, StoreLimitsBuilder};
+pub use self::linker::{InstancePre, Linker, MissingImports, UnknownImportError};
+pub use self::memory::{Memory, MemoryAccessError};
+pub use self::module::{ExportType, ImportType, Module, ModuleExport};
+pub use self::store::{AsContext, AsContextMut, Store, StoreContext, StoreContextMut};
+pub use self::table::Table;
+pub use self::types::{
+    ArrayType, ExnType, ExternType, FieldType, Finality, FuncType, GlobalType, HeapType, MemoryType, MemoryTypeBuilder,
+    Mutability, RefType, StorageType, StructType, TableType, TagType, ValType,
+};
+pub use self::value::{Ref, V128, Val};
+#[cfg(all(native, feature = "cranelift"))]
+pub use crate::tiering::serve_optimizer;

@@ -1,0 +1,211 @@
+//! Joins the runtime to whichever tier an engine uses. The public API is built on this.
+#![allow(unsafe_code)]
+
+use std::any::Any;
+use std::sync::Arc;
+
+use anyhow::Result;
+use mimeo_interpreter as interpreter;
+use mimeo_module::settings::{Settings, Tier, Validation};
+use mimeo_module::statistics::Counters;
+use mimeo_module::{DefinedFuncIndex, InvalidModule, Module, ModuleBytes};
+#[cfg(native)]
+use mimeo_native as native;
+use mimeo_runtime::{BoundsMode, Extern, Failure, Function, InstanceCode, InstanceId, PreparedModule, RawVal, Store};
+use mimeo_sys::ForkSafeMutex;
+use mimeo_templates::Arch;
+
+#[cfg(native)]
+use crate::tiering::Tiering;
+
+/// An engine: its settings, and the machinery that they select. A store is interpreted or compiled, never both.
+pub struct Executor {
+    pub settings: Arc<Settings>,
+    pub counters: Arc<Counters>,
+    /// Why [`Tier::Auto`] interprets on a platform that has compilers.
+    pub fallback_reason: Option<String>,
+    #[cfg(native)]
+    tiering: Option<Tiering>,
+}
+
+/// A module with the code that has been made for it so far.
+pub struct Program {
+    pub prepared: PreparedModule,
+    /// One for each bounds mode that an instance has had.
+    code: ForkSafeMutex<Vec<Code>>,
+}
+
+/// A module's functions, in the form that an engine runs.
+#[derive(Clone)]
+enum Code {
+    Interpreted(Arc<interpreter::Code>),
+    #[cfg(native)]
+    Native(Arc<native::ModuleCode>),
+}
+
+impl Code {
+    fn serves(&self, #[cfg_attr(not(native), allow(unused_variables))] bounds: BoundsMode) -> bool {
+        match self {
+            // The interpreter checks every access.
+            Self::Interpreted(_) => true,
+            #[cfg(native)]
+            Self::Native(code) => code.env.options.bounds == bounds,
+        }
+    }
+
+    fn for_instance(self) -> Arc<dyn InstanceCode> {
+        match self {
+            Self::Interpreted(code) => code,
+            #[cfg(native)]
+            Self::Native(code) => code,
+        }
+    }
+
+    /// Prepares a function as its first call would.
+    fn prepare(&self, func: DefinedFuncIndex) -> Result<()> {
+        match self {
+            Self::Interpreted(code) => code.prepare(func),
+            #[cfg(native)]
+            Self::Native(code) if code.is_compiled(func) => Ok(()),
+            #[cfg(native)]
+            Self::Native(code) => code.compiler.compile(code, func),
+        }
+    }
+}
+
+#[cfg(native)]
+impl Program {
+    pub fn first_native_code(&self) -> Option<Arc<native::ModuleCode>> {
+        if let Code::Native(code) = self.code.lock().first()? { Some(code.clone()) } else { None }
+    }
+}
+
+impl Executor {
+    #[cfg(native)]
+    pub fn new(settings: Settings) -> Result<Self> {
+        if let Some(signal) = settings.interrupt_signal {
+            anyhow::ensure!(
+                mimeo_sys::interrupts::can_interrupt_with(signal),
+                "signal {signal} cannot serve for timeouts"
+            );
+        }
+        let (settings, counters) = (Arc::new(settings), Arc::default());
+        let (mut tiering, mut fallback_reason) = (None, None);
+        if settings.tier != Tier::Interpreter {
+            match native::prepare(&settings) {
+                Ok(()) => {
+                    native::register_stubs(&settings)?;
+                    tiering = Some(Tiering::new(&settings)?);
+                }
+                Err(error) if settings.tier == Tier::Auto => fallback_reason = Some(format!("{error:#}")),
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(Self { settings, counters, fallback_reason, tiering })
+    }
+
+    #[cfg(not(native))]
+    pub fn new(settings: Settings) -> Result<Self> {
+        let interprets = matches!(settings.tier, Tier::Auto | Tier::Interpreter);
+        anyhow::ensure!(interprets, "Mimeo generates code only for Linux on x86_64 and AArch64; use the interpreter");
+        Ok(Self { settings: Arc::new(settings), counters: Arc::default(), fallback_reason: None })
+    }
+
+    /// Whether its stores run machine code.
+    pub fn is_compiling(&self) -> bool {
+        #[cfg(native)]
+        return self.tiering.is_some();
+        #[cfg(not(native))]
+        false
+    }
+
+    /// Fails if its guests could not be stopped from another thread.
+    pub fn check_interruptible(&self) -> Result<()> {
+        #[cfg(native)]
+        if self.is_compiling() {
+            let refusal =
+                "this process may not signal its own threads, so only the interpreter could be stopped in time";
+            anyhow::Context::context(mimeo_sys::interrupts::check_allowed(), refusal)?;
+        }
+        Ok(())
+    }
+
+    /// Decodes and validates a module.
+    pub fn load(&self, bytes: ModuleBytes) -> Result<Program, InvalidModule> {
+        let mut module = self.counters.load_time.measure(|| Module::decode(bytes))?;
+        if self.settings.validation == Validation::Eager {
+            self.counters.validate_time.measure(|| module.validate(self.settings.threads))?;
+        }
+        self.counters.functions.add(module.bodies.len() as u64);
+        Ok(Program { prepared: PreparedModule::new(Arc::new(module)), code: ForkSafeMutex::default() })
+    }
+
+    pub fn new_store(&self, data: Box<dyn Any>) -> Store {
+        #[cfg(native)]
+        if self.tiering.is_some() {
+            return Store::new(self.settings.clone(), |context| Box::new(native::NativeFrames(context.clone())), data);
+        }
+        Store::new(self.settings.clone(), |_| Box::new(interpreter::Stack::new(&self.settings)), data)
+    }
+
+    /// Instantiates a program of this engine in a store of this engine, and runs its start function.
+    pub fn instantiate(
+        &self,
+        store: &mut Store,
+        program: &Program,
+        imports: &[Extern],
+    ) -> Result<InstanceId, Box<Failure>> {
+        let instantiate = || {
+            store.instantiate(&program.prepared, imports, |bounds| self.code(program, bounds).map(Code::for_instance))
+        };
+        let instance = self.counters.instantiate_time.measure(instantiate)?;
+        if let Some(start) = program.prepared.module.start {
+            match store.function(store.instances[instance].func_ref(start)) {
+                // It is the instance that calls an imported start function, so that can reach its exports.
+                Function::Host(id) => store.call_host(id, Some(instance), &mut []).map_err(|cause| *cause)?,
+                // SAFETY: A start function has no parameters.
+                function => unsafe { self.call(store, function, &mut []) }?,
+            }
+        }
+        Ok(instance)
+    }
+
+    /// Calls a function. `cells` holds the arguments and receives the results, so it is as long as either list.
+    ///
+    /// # Safety
+    /// The store must be this engine's, and each argument must be a valid value of its parameter's type in that store.
+    #[inline]
+    pub unsafe fn call(&self, store: &mut Store, function: Function, cells: &mut [RawVal]) -> Result<(), Box<Failure>> {
+        match function {
+            Function::Host(id) => store.call_host(id, None, cells).map_err(|cause| (*cause).into()),
+            #[cfg(native)]
+            Function::Guest { instance, func } if self.tiering.is_some() => {
+                // SAFETY: The caller's promise.
+                unsafe { native::call(store, instance, func, cells) }
+            }
+            Function::Guest { instance, func } => interpreter::call(store, instance, func, cells),
+        }
+    }
+
+    /// Gives a function that prepares each function of a program as its first call would.
+    pub fn precompiler(&self, program: &Program) -> Result<impl Fn(DefinedFuncIndex) -> Result<()> + Sync + use<>> {
+        let prepared = &program.prepared;
+        let bounds = BoundsMode::expected(&self.settings, &prepared.module, Arch::HOST, prepared.low_address());
+        self.code(program, bounds).map(|code| move |func| code.prepare(func))
+    }
+
+    /// The program's code for instances with these memories.
+    fn code(&self, program: &Program, bounds: BoundsMode) -> Result<Code> {
+        let mut variants = program.code.lock();
+        if let Some(code) = variants.iter().find(|code| code.serves(bounds)) {
+            return Ok(code.clone());
+        }
+        let (module, settings) = (program.prepared.module.clone(), self.settings.clone());
+        #[cfg(native)]
+        if let Some(tiering) = &self.tiering {
+            let code = native::ModuleCode::new(module, settings, self.counters.clone(), bounds, tiering.compiler())?;
+            return Ok(variants.push_mut(Code::Native(code)).clone());
+        }
+        Ok(variants.push_mut(Code::Interpreted(Arc::new(interpreter::Code::new(module, settings)))).clone())
+    }
+}

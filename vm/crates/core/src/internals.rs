@@ -1,0 +1,34 @@
+//! What lies behind the API's handles, for Mimeo's own crates. `mimeo` does not re-export it.
+
+use std::sync::Arc;
+
+use mimeo_module::settings::Settings;
+
+use crate::{Engine, Module, StoreContext, StoreContextMut};
+
+pub fn settings(engine: &Engine) -> &Settings {
+    &engine.executor().settings
+}
+
+/// Whether its stores run machine code.
+pub fn is_compiling(engine: &Engine) -> bool {
+    engine.executor().is_compiling()
+}
+
+pub fn decoded(module: &Module) -> &Arc<mimeo_module::Module> {
+    module.decoded()
+}
+
+/// The code that the module's first instance has run, if that is machine code.
+#[cfg(native)]
+pub fn native_code(module: &Module) -> Option<Arc<mimeo_native::ModuleCode>> {
+    module.program().first_native_code()
+}
+
+pub fn store<T>(store: StoreContext<'_, T>) -> &mimeo_runtime::Store {
+    store.core()
+}
+
+pub fn store_mut<T>(store: StoreContextMut<'_, T>) -> &mut mimeo_runtime::Store {
+    store.core()
+}

@@ -1,0 +1,12 @@
+//! The public API, and what stands between it and the tiers. The crate `mimeo` re-exports [`api`].
+
+pub mod api;
+mod executor;
+#[doc(hidden)]
+pub mod internals;
+#[cfg(native)]
+mod tiering;
+
+pub use anyhow::{Error, Result};
+
+pub use self::api::*;

@@ -1,0 +1,167 @@
+//! The default policy: start in the baseline, and optimize what turns out to be hot.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use anyhow::Result;
+use mimeo_code::Warmth;
+use mimeo_module::settings::Settings;
+use mimeo_module::{DefinedFuncIndex, ModuleOffset};
+use mimeo_native::{CodeAddress, Compiler, ModuleCode};
+use mimeo_sys::fork;
+
+use super::install_baseline;
+use super::queue::{Queue, Task, cost_of};
+use super::state::{HotFunction, ModuleState, Progress};
+
+/// The work between two reports from one function: rare enough to cost little, often enough to order the queue.
+const QUANTUM: u32 = 30_000;
+/// Reports from a function that waits in the queue are this many times rarer.
+const WAITING_FACTOR: u32 = 4;
+/// The work until a function reports again, after no thread could be started for it.
+const PAUSE_WITHOUT_THREADS: u32 = 100 * QUANTUM;
+/// By default a function is optimized after this much work for each byte of its cost.
+const WORK_PER_BYTE: u64 = 100;
+/// Each entry at a loop is another copy of most of the function.
+const MOST_LOOP_ENTRIES: usize = 8;
+
+pub struct Auto {
+    pub policy: Policy,
+    pub state: Arc<ModuleState>,
+}
+
+#[derive(Clone)]
+pub struct Policy {
+    queue: Arc<Queue>,
+    /// Whether the program waits for the optimizer.
+    waits: bool,
+    threshold: Option<u32>,
+}
+
+/// What to do about a report.
+enum Step {
+    Resume,
+    /// The function is in the queue.
+    Wait,
+    /// Nothing more will come of this function's reports.
+    StopCounting,
+    Enter(CodeAddress),
+    Optimize(Option<ModuleOffset>),
+}
+
+impl Policy {
+    pub fn new(settings: &Settings) -> Self {
+        let waits = settings.tier_up_sync || settings.threads.background == Some(0);
+        Self { queue: Arc::new(Queue::new(settings)), waits, threshold: settings.tier_up_threshold }
+    }
+
+    fn threshold(&self, cost: u64) -> u64 {
+        self.threshold.map_or(cost * WORK_PER_BYTE, |threshold| threshold.max(1).into())
+    }
+
+    /// The work until the function's next report.
+    fn quantum(&self, cost: u64) -> u32 {
+        self.threshold(cost).min(QUANTUM.into()) as u32
+    }
+
+    fn decide(&self, function: &mut HotFunction, header: Option<ModuleOffset>, cost: u64, needs_profile: bool) -> Step {
+        function.heat.add(self.quantum(cost).into());
+        match function.whole {
+            Progress::Refused => Step::StopCounting,
+            Progress::Installed(_) if needs_profile && !function.has_looped => {
+                function.has_looped = true;
+                Step::Resume
+            }
+            Progress::Installed(_) => {
+                header.map_or(Step::Resume, |header| self.decide_for_loop(function, header, cost))
+            }
+            whole if whole.is_under_way() => {
+                function.heat.add((self.quantum(cost) * (WAITING_FACTOR - 1)).into());
+                Step::Wait
+            }
+            _ if function.heat.get() < self.threshold(cost) => Step::Resume,
+            _ => Step::Optimize(None),
+        }
+    }
+
+    /// New calls run optimized code by now, so this is an old call that goes on, and only replacement can help it.
+    fn decide_for_loop(&self, function: &mut HotFunction, header: ModuleOffset, cost: u64) -> Step {
+        function.stranded_work += u64::from(self.quantum(cost));
+        let has_room = function.loops.len() < MOST_LOOP_ENTRIES || self.threshold.is_some();
+        match function.loops.get(&header) {
+            Some(&Progress::Installed(address)) => Step::Enter(address),
+            Some(Progress::Refused) => Step::Resume,
+            _ if function.loops.values().any(|progress| progress.is_under_way()) => Step::Resume,
+            _ if has_room && function.stranded_work >= self.threshold(cost) => Step::Optimize(Some(header)),
+            _ => Step::Resume,
+        }
+    }
+}
+
+/// Makes the counter, which reports when it is negative, report after `work`.
+fn report_after(code: &ModuleCode, func: DefinedFuncIndex, work: u32) {
+    code.counter(func).store((work - 1).cast_signed(), Relaxed);
+}
+
+impl Compiler for Auto {
+    fn compile(&self, code: &Arc<ModuleCode>, func: DefinedFuncIndex) -> Result<()> {
+        report_after(code, func, self.policy.quantum(cost_of(code, func)));
+        install_baseline(code, func, true)
+    }
+
+    fn on_hot(
+        &self,
+        code: &Arc<ModuleCode>,
+        func: DefinedFuncIndex,
+        header: Option<ModuleOffset>,
+    ) -> Option<CodeAddress> {
+        let cost = cost_of(code, func);
+        report_after(code, func, self.policy.quantum(cost));
+        // Work is reported before it is done, so at the lowest threshold a loop reports before its first iteration.
+        let is_early = header.is_some() && self.policy.quantum(cost) == 1;
+        let needs_profile =
+            is_early && code.baseline_code(func).is_some_and(|code| !code.tables.profiled_calls.is_empty());
+        let (step, heat) = self.state.with_function(func, |function| {
+            let step = self.policy.decide(function, header, cost, needs_profile);
+            if let Step::Optimize(header) = step {
+                *function.progress(header) = Progress::Wanted(fork::incarnation());
+            }
+            (step, function.heat.clone())
+        });
+        match step {
+            Step::Resume => {}
+            Step::Wait => report_after(code, func, self.policy.quantum(cost) * WAITING_FACTOR),
+            Step::StopCounting => report_after(code, func, i32::MAX.cast_unsigned()),
+            Step::Enter(address) => return Some(address),
+            Step::Optimize(header) => {
+                let task = Task {
+                    module: Arc::downgrade(code),
+                    state: self.state.clone(),
+                    func,
+                    header,
+                    heat,
+                    cost,
+                    done: None,
+                };
+                if self.policy.waits {
+                    // An interrupted guest stops as soon as it would resume.
+                    return self.policy.queue.run_and_wait(task).ok().flatten().filter(|_| header.is_some());
+                }
+                // If no thread can start, the program goes on in the baseline, and a later report tries again.
+                if self.policy.queue.push(task).is_some() {
+                    self.state.with_function(func, |function| *function.progress(header) = Progress::NotWanted);
+                    report_after(code, func, PAUSE_WITHOUT_THREADS);
+                }
+            }
+        }
+        None
+    }
+
+    fn warmth(&self, code: &ModuleCode, func: DefinedFuncIndex) -> Warmth {
+        match code.is_compiled(func) {
+            false => Warmth::NeverRan,
+            true if self.state.has_reported(func) => Warmth::Hot,
+            true => Warmth::Ran,
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! Takes one function through the optimizer, wherever that runs, and counts how it went.
+#![allow(unsafe_code)]
+
+use std::time::Instant;
+
+use mimeo_module::DefinedFuncIndex;
+use mimeo_module::settings::{OptimizerPlace, Settings};
+use mimeo_module::statistics::Counters;
+use mimeo_native::CodeAddress;
+use mimeo_optimizer::{Job, Object, Refusal, Request};
+
+use super::process::Processes;
+use super::queue::Task;
+
+pub struct Backend {
+    /// Absent where Cranelift runs on the calling thread.
+    processes: Option<Processes>,
+    /// Whether small jobs, and those for which no process starts, run on the calling thread all the same.
+    isolates_large_jobs_only: bool,
+}
+
+impl Backend {
+    pub fn new(settings: &Settings) -> Self {
+        let processes = match &settings.optimizer {
+            OptimizerPlace::Process(program, arguments) | OptimizerPlace::ProcessForLargeJobs(program, arguments) => {
+                Some(Processes::new(program.clone(), arguments.clone()))
+            }
+            _ => None,
+        };
+        Self {
+            processes,
+            isolates_large_jobs_only: matches!(settings.optimizer, OptimizerPlace::ProcessForLargeJobs(..)),
+        }
+    }
+
+    fn run(&self, job: Job) -> Result<Object, Refusal> {
+        let processes = self.processes.as_ref().filter(|_| !(self.isolates_large_jobs_only && job.is_small()));
+        match processes.map(Processes::take) {
+            Some(Ok(worker)) => worker.run(job),
+            Some(Err(error)) if !self.isolates_large_jobs_only => Err(error.into()),
+            Some(Err(_)) | None => job.run(),
+        }
+    }
+
+    /// Installs optimized code that starts at the function's entry, or at a loop's header.
+    ///
+    /// It holds the module only at the start and at the end, so a module that is dropped meanwhile is freed at once.
+    pub fn optimize(&self, &Task { ref module, ref state, func, header, .. }: &Task) -> Option<CodeAddress> {
+        let start = Instant::now();
+        let (counters, translation) = module.upgrade().map(|code| {
+            let constants = &state.constants(&code.env);
+            let request = Request { env: &code.env, constants, profile: &*code, func, header, listing: false };
+            (code.counters.clone(), request.translate())
+        })?;
+        let outcome = translation.and_then(|(job, pending)| {
+            let (artifact, statistics) = pending.link(self.run(job)?)?;
+            // SAFETY: It has just been compiled for this module.
+            let address = module.upgrade().map(|code| unsafe { code.install(artifact) }).transpose()?;
+            counters.add(&statistics);
+            Ok(address)
+        });
+        counters.optimize_time.add(start.elapsed());
+        outcome.unwrap_or_else(|refusal| {
+            count(&refusal, func, &counters);
+            None
+        })
+    }
+}
+
+fn count(refusal: &Refusal, func: DefinedFuncIndex, counters: &Counters) {
+    match refusal {
+        Refusal::OverBudget => counters.over_budget_functions.add(1),
+        // The baseline finds the same fault, and reports it.
+        Refusal::Invalid(_) => {}
+        Refusal::Failed(error) => {
+            counters.failed_functions.add(1);
+            if std::env::var_os("MIMEO_LOG_OPTIMIZER").is_some() {
+                use std::io::Write;
+                _ = writeln!(std::io::stderr(), "mimeo: cannot optimize function body {}: {error:#}", func.0);
+            }
+        }
+    }
+}

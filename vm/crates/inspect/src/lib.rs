@@ -1,0 +1,27 @@
+//! Explains guest code to people: profiles, summaries and listings of machine code.
+//!
+//! The text that these give is for reading, and its form may change in any release.
+
+#[cfg(feature = "disasm")]
+mod disassembler;
+#[cfg(feature = "disasm")]
+mod embedded;
+#[cfg(feature = "disasm")]
+mod listing;
+mod profile;
+#[cfg(native)]
+mod recording;
+#[cfg(feature = "disasm")]
+mod summary;
+#[cfg(feature = "disasm")]
+mod templates;
+
+pub use mimeo_core::{FrameInfo, FrameSymbol, WasmBacktrace};
+
+#[cfg(feature = "disasm")]
+pub use self::disassembler::{Disassembler, Target};
+pub use self::profile::{Place, Profile, Profiler, Sample, TierUp};
+#[cfg(feature = "disasm")]
+pub use self::summary::summary;
+#[cfg(feature = "disasm")]
+pub use self::templates::templates;

@@ -1,0 +1,192 @@
+//! The outermost loop: runs one call from the host, with the whole store at hand.
+
+use mimeo_module::{DefinedFuncIndex, FuncIndex, TypeId};
+use mimeo_runtime::{Backtrace, Cause, Failure, Function, HostFuncId, InstanceId, RawVal, Ref, Store, Trap};
+use smallvec::{SmallVec, smallvec};
+
+use super::instr::{Action, Instr};
+use super::reentry::Nesting;
+use super::slots::{Slot, Slots, words_of};
+use super::stack::{CallStack, Frame, Stack};
+use super::{calls, operation};
+
+/// Calls a guest function. `cells` holds the arguments and receives the results.
+pub fn call(
+    store: &mut Store,
+    instance: InstanceId,
+    func: DefinedFuncIndex,
+    cells: &mut [RawVal],
+) -> Result<(), Box<Failure>> {
+    store.make_ready();
+    let floor = Stack::of(&mut store.frames).calls.frames.len();
+    let mut activation = Activation { store, floor };
+    let outcome = activation.call(instance, func, cells);
+    outcome.map_err(|cause| {
+        let Store { frames, context, .. } = &mut *activation.store;
+        Box::new(Failure { cause, backtrace: Backtrace::collect(context, Stack::of(frames).backtrace()) })
+    })
+}
+
+/// One call from the host. However it ends, by a panic too, it takes its frames with it.
+struct Activation<'a> {
+    store: &'a mut Store,
+    /// How many frames belong to the activations around it.
+    floor: usize,
+}
+
+impl Drop for Activation<'_> {
+    fn drop(&mut self) {
+        let stack = Stack::of(&mut self.store.frames);
+        stack.calls.frames.truncate(self.floor);
+        // A trap reports the count as it was last stored.
+        stack.unstored_fuel = 0;
+    }
+}
+
+impl Activation<'_> {
+    fn call(&mut self, instance: InstanceId, func: DefinedFuncIndex, cells: &mut [RawVal]) -> Result<(), Cause> {
+        let _nesting = Nesting::enter()?;
+        let base = self.stack().free_word();
+        let callee = Function::Guest { instance, func };
+        let params = words_of(&self.store.func_type(callee).signature().params);
+        self.calls().reserve(base + params as usize)?;
+
+        let (mut slots, module) =
+            (Stack::of(&mut self.store.frames).calls.slots(base), &self.store.instances[instance].module);
+        let mut next = Slot(0);
+        for (&ty, &cell) in module.func_signature(module.func_index(func)).params.iter().zip(&*cells) {
+            slots.put(&mut next, ty, cell);
+        }
+        self.enter(Frame::new(instance, func, base))?;
+        self.run()?;
+        let (slots, module) =
+            (Stack::of(&mut self.store.frames).calls.slots(base), &self.store.instances[instance].module);
+        let mut next = Slot(0);
+        for (&ty, cell) in module.func_signature(module.func_index(func)).results.iter().zip(cells) {
+            *cell = slots.take(&mut next, ty);
+        }
+        Ok(())
+    }
+
+    fn run(&mut self) -> Result<(), Cause> {
+        while self.calls().frames.len() > self.floor {
+            if let Some(instr) = calls::run(self.store, self.floor)? {
+                match self.step(&instr) {
+                    Err(Cause::Exception(exception)) => self.catch(exception)?,
+                    outcome => outcome?,
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs an instruction that the inner loops have left.
+    fn step(&mut self, instr: &Instr) -> Result<(), Cause> {
+        let frame = self.calls().top();
+        match instr.action {
+            Action::Operation => operation::run(self.store, frame, instr),
+            Action::GeneralElsewhere => {
+                let Stack { calls, code, .. } = Stack::of(&mut self.store.frames);
+                let general = &frame.function(code).generals[instr.b as usize];
+                let memory = &mut self.store.memories[self.store.instances[frame.instance].memories[general.memory]];
+                Ok((general.run)(general, Slot(instr.a), calls.slots(frame.base), memory.bytes_mut())?)
+            }
+            Action::Throw => match self.calls().slots(frame.base).reference(Slot(instr.a)) {
+                Ref::NULL => Err(Trap::NullException.into()),
+                exception => Err(Cause::Exception(exception)),
+            },
+            Action::CallImport | Action::CallRef | Action::CallIndirect => {
+                let callee = self.callee(frame, instr)?;
+                self.invoke(callee, frame.instance, frame.base + instr.a as usize)
+            }
+            Action::TailCall | Action::TailCallRef | Action::TailCallIndirect => {
+                let callee = self.callee(frame, instr)?;
+                let words = words_of(&self.store.func_type(callee).signature().params);
+                let calls = self.calls();
+                calls.slots(frame.base).copy(Slot(0), Slot(instr.a), words);
+                calls.frames.pop();
+                self.invoke(callee, frame.instance, frame.base)
+            }
+            action => unreachable!("the inner loops run {action:?}"),
+        }
+    }
+
+    fn callee(&mut self, frame: Frame, call: &Instr) -> Result<Function, Trap> {
+        let (slots, instance) =
+            (Stack::of(&mut self.store.frames).calls.slots(frame.base), &self.store.instances[frame.instance]);
+        match call.action {
+            Action::CallRef | Action::TailCallRef => match slots.reference(Slot(call.b)) {
+                Ref::NULL => Err(Trap::NullFunction),
+                reference => Ok(self.store.function(reference)),
+            },
+            Action::CallIndirect | Action::TailCallIndirect => {
+                let element = calls::element(instance, &self.store.tables, call, &slots)?;
+                self.store.indirect_target(element, TypeId(call.c))
+            }
+            _ => Ok(self.store.function(instance.func_ref(FuncIndex(call.b)))),
+        }
+    }
+
+    /// Calls a function whose arguments begin at word `base`, where its results will be.
+    fn invoke(&mut self, callee: Function, caller: InstanceId, base: usize) -> Result<(), Cause> {
+        match callee {
+            Function::Guest { instance, func } => self.enter(Frame::new(instance, func, base)),
+            Function::Host(id) => self.call_host(id, caller, base),
+        }
+    }
+
+    fn enter(&mut self, frame: Frame) -> Result<(), Cause> {
+        let Stack { calls, code, .. } = Stack::knowing(self.store, frame.instance);
+        calls.enter(frame, frame.code(code).function(frame.func)?)?;
+        Ok(self.store.context.check_interrupt()?)
+    }
+
+    fn call_host(&mut self, id: HostFuncId, caller: InstanceId, base: usize) -> Result<(), Cause> {
+        let (slots, func) = (Stack::of(&mut self.store.frames).calls.slots(base), &self.store.host_funcs[id]);
+        let (mut cells, mut next): (SmallVec<[RawVal; 10]>, _) = (smallvec![RawVal::ZERO; func.cells], Slot(0));
+        for (&ty, cell) in func.ty.signature().params.iter().zip(&mut cells) {
+            *cell = slots.take(&mut next, ty);
+        }
+        self.store.call_host(id, Some(caller), &mut cells).map_err(|cause| *cause)?;
+        let (mut slots, mut next) = (Stack::of(&mut self.store.frames).calls.slots(base), Slot(0));
+        for (&ty, &cell) in self.store.host_funcs[id].ty.signature().results.iter().zip(&cells) {
+            slots.put(&mut next, ty, cell);
+        }
+        Ok(self.store.context.check_interrupt()?)
+    }
+
+    /// Resumes at the first handler of this activation that takes `exception`. With none, every frame stays.
+    fn catch(&mut self, exception: Ref) -> Result<(), Cause> {
+        let Store { frames, instances, heap, tags, context, .. } = &mut *self.store;
+        let (Stack { calls, code, .. }, tag) = (Stack::of(frames), heap.exception_tag(exception));
+        let found = calls.frames.iter().enumerate().skip(self.floor).rev().find_map(|(depth, frame)| {
+            let (function, tags) = (frame.function(code), &instances[frame.instance].tags);
+            let handler =
+                function.handlers_at(frame.pc).find(|handler| handler.tag.is_none_or(|index| tags[index] == tag))?;
+            Some((depth, handler, function.labels[handler.target]))
+        });
+        let (depth, handler, pc) = found.ok_or(Cause::Exception(exception))?;
+        calls.frames.truncate(depth + 1);
+        calls.frames[depth].pc = pc;
+
+        let (mut slots, mut next) = (Slots(&mut calls.words[calls.frames[depth].base..]), handler.payload);
+        if handler.tag.is_some() {
+            for field in &tags[tag].layout().fields {
+                slots.put(&mut next, field.storage.unpacked(), heap.get(exception, field.offset, field.storage));
+            }
+        }
+        if let Some(slot) = handler.exception {
+            slots.set_word(slot, exception.0.into());
+        }
+        // A handler may lead back to a loop's header, with no jump on the way.
+        Ok(context.check_interrupt()?)
+    }
+
+    fn stack(&mut self) -> &mut Stack {
+        Stack::of(&mut self.store.frames)
+    }
+
+    fn calls(&mut self) -> &mut CallStack {
+        &mut self.stack().calls
+    }
+}

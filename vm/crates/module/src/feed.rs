@@ -1,0 +1,147 @@
+//! Feeds a function body to wasmparser's validator, faster than wasmparser's own reader does.
+//!
+//! Only the short, well-formed encodings of frequent instructions are decoded here. That reader takes everything else,
+//! and the validator makes every check, so the verdict and its message are the ones that wasmparser alone would give.
+
+use wasmparser::{
+    BinaryReader, BlockType, FrameStack, FuncValidator, MemArg, MemArgTarget, Result, VisitOperator,
+    WasmModuleResources,
+};
+
+use super::FEATURES;
+use super::opcode::*;
+
+/// Validates `body`, which lies at `offset` in its module.
+pub fn validate(validator: &mut FuncValidator<impl WasmModuleResources>, body: &[u8], offset: u64) -> Result<()> {
+    let end = offset + body.len() as u64;
+    let position = |rest: &[u8]| end - rest.len() as u64;
+    let reader_of = |rest| BinaryReader::new_features(rest, position(rest), FEATURES);
+    let after = |reader: BinaryReader<'_>| &body[body.len() - reader.bytes_remaining()..];
+
+    let mut reader = reader_of(body);
+    validator.read_locals(&mut reader)?;
+    let mut rest = after(reader);
+    while !rest.is_empty() {
+        let mut visitor = validator.visitor(position(rest));
+        if let Some(&window) = rest.first_chunk()
+            && visitor.current_frame().is_some()
+            && let Some((len, verdict)) = visit_frequent(&mut visitor, window)
+        {
+            verdict?;
+            rest = &rest[len as usize..];
+        } else {
+            let mut reader = reader_of(rest);
+            reader.visit_operator(&mut visitor)??;
+            rest = after(reader);
+        }
+    }
+    reader_of(rest).finish_expression(&validator.visitor(end))
+}
+
+/// Visits the instruction with which `window` begins, if it is a frequent one. Gives its length too.
+///
+/// Only types matter, so constants are given as 0, and one opcode stands for others of the same type.
+#[inline(always)]
+fn visit_frequent<'a, V: VisitOperator<'a>>(visitor: &mut V, window: [u8; 8]) -> Option<(u32, V::Output)> {
+    let ([opcode, second, ..], word) = (window, u64::from_le_bytes(window));
+    let index = || (second < 0x80).then_some(u32::from(second));
+    let number = |most: u64| short_number(word >> 8).filter(|&(value, _)| value <= most);
+    let access = |max_align: u8| {
+        let (offset, len) = short_number(word >> 16).filter(|_| second <= max_align)?;
+        Some((2 + len, MemArg { align: second, max_align, offset, target: MemArgTarget::Memory(0), ordering: None }))
+    };
+    match opcode {
+        LOCAL_GET => Some((2, visitor.visit_local_get(index()?))),
+        LOCAL_SET => Some((2, visitor.visit_local_set(index()?))),
+        LOCAL_TEE => Some((2, visitor.visit_local_tee(index()?))),
+        GLOBAL_GET => Some((2, visitor.visit_global_get(index()?))),
+        GLOBAL_SET => Some((2, visitor.visit_global_set(index()?))),
+        I32_CONST => number(i32::MAX as u64).map(|(_, len)| (1 + len, visitor.visit_i32_const(0))),
+        I64_CONST => number(u64::MAX).map(|(_, len)| (1 + len, visitor.visit_i64_const(0))),
+
+        I32_EQZ => Some((1, visitor.visit_i32_eqz())),
+        I32_EQ..=I32_GE_U | I32_ADD..=I32_ROTR => Some((1, visitor.visit_i32_add())),
+        I64_ADD..=I64_ROTR => Some((1, visitor.visit_i64_add())),
+
+        I32_LOAD | I32_LOAD8_S..=I32_LOAD16_U => {
+            let max_align = if opcode == I32_LOAD { 2 } else { (opcode - I32_LOAD8_S) / 2 };
+            access(max_align).map(|(len, memarg)| (len, visitor.visit_i32_load(memarg)))
+        }
+        I64_LOAD => access(3).map(|(len, memarg)| (len, visitor.visit_i64_load(memarg))),
+        I32_STORE => access(2).map(|(len, memarg)| (len, visitor.visit_i32_store(memarg))),
+        I32_STORE8 => access(0).map(|(len, memarg)| (len, visitor.visit_i32_store(memarg))),
+        I64_STORE => access(3).map(|(len, memarg)| (len, visitor.visit_i64_store(memarg))),
+
+        CALL => number(u32::MAX.into()).map(|(callee, len)| (1 + len, visitor.visit_call(callee as u32))),
+        BLOCK if second == EMPTY_BLOCK => Some((2, visitor.visit_block(BlockType::Empty))),
+        BR => Some((2, visitor.visit_br(index()?))),
+        BR_IF => Some((2, visitor.visit_br_if(index()?))),
+        END => Some((1, visitor.visit_end())),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use wasmparser::{FuncToValidate, FunctionBody};
+
+    use super::*;
+    use crate::Module;
+
+    /// Every length of number, the limits of each range, and each alignment and flag of an access.
+    const IMMEDIATES: [&[u8]; 22] = [
+        &[],
+        &[0],
+        &[1],
+        &[0x40, 0x0b],
+        &[0x7f],
+        &[0x80, 0],
+        &[0x81, 0x80, 0x80, 0x80, 0],
+        &[0xff, 0xff, 0xff, 0xff, 0x07],
+        &[0x80, 0x80, 0x80, 0x80, 0x08],
+        &[0x80, 0x80, 0x80, 0x80, 0x10],
+        &[0x80, 0x80, 0x80, 0x80, 0x78],
+        &[0x80, 0x80, 0x80, 0x80, 0x80, 0],
+        &[0, 0],
+        &[1, 0x80, 1],
+        &[2, 0],
+        &[3, 0],
+        &[4, 0],
+        &[0, 0xff, 0xff, 0xff, 0xff, 0x0f],
+        &[0, 0x80, 0x80, 0x80, 0x80, 0x10],
+        &[0, 0x80, 0x80, 0x80, 0x80, 0x80, 0],
+        &[0x40, 0, 0],
+        &[0x40, 1, 0],
+    ];
+    /// Local 0 is an `i32`, and local 1 an `i64`.
+    const OPERANDS: [&[u8]; 7] = [&[], &[0], &[1], &[0, 0], &[0, 1], &[1, 0], &[1, 1]];
+
+    #[test]
+    fn every_first_byte_gets_the_verdict_of_wasmparser_alone() {
+        let mut valid = 0;
+        for memory in ["", "(memory 1)", "(memory i64 1)"] {
+            let text = format!("{memory} (global (mut i32) (i32.const 0)) (func (param i32 i64)) (func (param i64))");
+            let module = Module::decode(wat::parse_str(text).unwrap().into()).unwrap();
+            let resources = module.unchecked.as_ref().unwrap();
+            let validator =
+                || FuncToValidate { resources, index: 0, ty: 0, features: FEATURES }.into_validator(Default::default());
+            for body in (0..=u8::MAX).flat_map(bodies) {
+                let describe = |verdict: Result<()>| verdict.map_err(|error| error.to_string());
+                let alone = describe(validator().validate(&FunctionBody::new(BinaryReader::new(&body, 100))));
+                assert_eq!(describe(validate(&mut validator(), &body, 100)), alone, "{memory} {body:02x?}");
+                valid += usize::from(alone.is_ok());
+            }
+        }
+        assert!(valid > 2000, "only {valid} bodies are valid");
+    }
+
+    /// Bodies with no locals of their own, which store the instruction's result, if any, in one of the parameters.
+    fn bodies(opcode: u8) -> impl Iterator<Item = Vec<u8>> {
+        let starts = OPERANDS.iter().flat_map(move |locals| {
+            let operands: Vec<u8> = locals.iter().flat_map(|&local| [LOCAL_GET, local]).collect();
+            IMMEDIATES.map(|immediates| [&[0], &operands[..], &[opcode], immediates].concat())
+        });
+        let uses: [&[u8]; 3] = [&[], &[LOCAL_SET, 0], &[LOCAL_SET, 1]];
+        starts.flat_map(move |start| uses.map(|usage| [&start, usage, &[NOP; 7], &[END]].concat()))
+    }
+}

@@ -1,0 +1,138 @@
+//! A module's machine code, which its instances and threads share.
+//!
+//! It lies in one [`CodeSpace`], together with the [`data`] that it reaches relative to the program counter.
+
+mod data;
+mod install;
+mod lookup;
+mod profile;
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::AtomicI32;
+use std::sync::atomic::Ordering::Acquire;
+
+use anyhow::{Context, Result};
+use mimeo_code::{CodegenOptions, ModuleEnv, Warmth};
+use mimeo_module::settings::Settings;
+use mimeo_module::statistics::Counters;
+use mimeo_module::{Composite, DefinedFuncIndex, Module, ModuleOffset};
+use mimeo_runtime::{BoundsMode, Instance, InstanceCode};
+use mimeo_sys::{self as sys, CodeSpace, ForkSafeMutex};
+
+pub(crate) use self::data::Data;
+use self::install::Versions;
+pub use self::lookup::FunctionCode;
+use self::lookup::Installed;
+use crate::tools::Registration;
+
+/// The address of an instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct CodeAddress(pub usize);
+
+/// Supplies one module's code on demand. It runs on the guest's thread, and may neither collect nor run guest code.
+pub trait Compiler: Send + Sync {
+    /// Installs code for a function that is being called and has none.
+    fn compile(&self, code: &Arc<ModuleCode>, func: DefinedFuncIndex) -> Result<()>;
+
+    /// Reacts to a counter that has run out, at the function's entry or at a loop's header, and sets it again.
+    ///
+    /// For a loop it may give the code of a loop entry, which then replaces the running frame.
+    fn on_hot(&self, _: &Arc<ModuleCode>, _: DefinedFuncIndex, _header: Option<ModuleOffset>) -> Option<CodeAddress> {
+        None
+    }
+
+    fn warmth(&self, _: &ModuleCode, _: DefinedFuncIndex) -> Warmth {
+        Warmth::Unknown
+    }
+}
+
+/// The code of one module for one bounds mode.
+pub struct ModuleCode {
+    pub env: ModuleEnv,
+    pub settings: Arc<Settings>,
+    pub counters: Arc<Counters>,
+    pub compiler: Box<dyn Compiler>,
+    /// Declared before `space`, so that it is withdrawn before the addresses can be reused.
+    registration: Registration,
+    space: CodeSpace,
+    /// Held for the whole of an installation.
+    versions: ForkSafeMutex<Versions>,
+    installed: Installed,
+}
+
+/// The room that a module's code may need.
+fn most_code(module: &Module) -> usize {
+    /// Real code grows about fourfold, and may be compiled several times.
+    const GROWTH: usize = 256;
+    const GROWTH_UNDER_A_LIMIT: usize = 12;
+    /// A call or a branch of two bytes moves every value of its type, however many those are.
+    const GROWTH_PER_VALUE: usize = 32;
+    /// Without a file for code, each version of a function may take a page.
+    const PER_FUNCTION: usize = 8 << 10;
+    if sys::address_space_is_limited() {
+        return module.code_size() * GROWTH_UNDER_A_LIMIT + module.bodies.len() * 64;
+    }
+    let values = module.types.values().map(|ty| match &ty.composite {
+        Composite::Func(signature) => signature.params.len() + signature.results.len(),
+        Composite::Struct(_) | Composite::Array(_) => 0,
+    });
+    let growth = GROWTH.max(values.max().unwrap_or(0) * GROWTH_PER_VALUE);
+    module.code_size() * growth + module.bodies.len() * PER_FUNCTION
+}
+
+impl ModuleCode {
+    pub fn new(
+        module: Arc<Module>,
+        settings: Arc<Settings>,
+        counters: Arc<Counters>,
+        bounds: BoundsMode,
+        compiler: Box<dyn Compiler>,
+    ) -> Result<Arc<Self>> {
+        let env = ModuleEnv::new(module, CodegenOptions::new(&settings, bounds));
+        let space = CodeSpace::new(env.data.size(), most_code(&env.module), settings.perf_map)
+            .context("cannot reserve room for the module's code")?;
+        Data::initialize(&env, &space).context("cannot allocate the module's function slots")?;
+        let (registration, versions, installed) =
+            (Registration::new(space.code()), Default::default(), Default::default());
+        Ok(Arc::new(Self { env, settings, counters, compiler, registration, space, versions, installed }))
+    }
+
+    /// The code of an instance, unless that is interpreted.
+    pub fn of(instance: &Instance) -> Option<&Self> {
+        (&*instance.code as &dyn std::any::Any).downcast_ref()
+    }
+
+    #[inline]
+    pub fn module(&self) -> &Arc<Module> {
+        &self.env.module
+    }
+
+    /// Whether the function's slot holds its code, as it then always will. A function that is not has never run.
+    #[inline]
+    pub fn is_compiled(&self, func: DefinedFuncIndex) -> bool {
+        self.cells().type_tag(func).load(Acquire) != 0
+    }
+
+    /// What the function's slot holds now.
+    #[inline]
+    pub fn best_code(&self, func: DefinedFuncIndex) -> Option<CodeAddress> {
+        self.is_compiled(func).then(|| CodeAddress(self.cells().slot(func).load(Acquire)))
+    }
+
+    /// The countdown that baseline code decrements. It starts at 0, so set it before the code is installed.
+    pub fn counter(&self, func: DefinedFuncIndex) -> &AtomicI32 {
+        self.cells().counter(func)
+    }
+
+    /// The addresses that this module's code has or may come to have.
+    pub fn code_range(&self) -> Range<usize> {
+        self.space.code()
+    }
+}
+
+impl InstanceCode for ModuleCode {
+    fn data(&self) -> *const u8 {
+        self.space.data()
+    }
+}

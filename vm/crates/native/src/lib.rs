@@ -1,0 +1,31 @@
+//! The part of the runtime that runs machine code, whichever compiler made it.
+//!
+//! A [`ModuleCode`] installs artifacts. `activation.rs` draws the stack, and says how a guest is entered, left and stopped.
+#![cfg(native)]
+#![allow(missing_docs, reason = "this crate is internal")]
+
+mod activation;
+mod code;
+mod dispatch;
+mod entry;
+mod exit;
+mod fault;
+mod hot;
+mod probe;
+mod runtime_calls;
+mod shortcut;
+mod stack;
+mod stub_code;
+mod stubs;
+mod thread;
+mod thunks;
+mod tools;
+mod walk;
+
+pub use self::activation::{check_interrupt, may_be_interrupted};
+pub use self::code::{CodeAddress, Compiler, FunctionCode, ModuleCode};
+pub use self::entry::{Callee, call, prepare};
+pub use self::probe::function_at;
+pub use self::shortcut::with_shortcut;
+pub use self::tools::{register_stubs, sampler};
+pub use self::walk::NativeFrames;

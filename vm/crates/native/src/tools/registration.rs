@@ -1,0 +1,87 @@
+//! Makes generated code known to native tools: always to the unwinder, and on request to `perf` and gdb.
+#![allow(unsafe_code)]
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use anyhow::Result;
+use mimeo_code::Stub;
+use mimeo_module::settings::Settings;
+use mimeo_sys::registry::{DebuggerObject, UnwindTable};
+use mimeo_sys::{ForkSafeMutex, perf_map};
+
+use super::unwind::{FrameKind, eh_frame};
+use super::{code_name, elf};
+use crate::stubs::{stub_layout, stubs};
+use crate::{FunctionCode, ModuleCode};
+
+/// What the tools have been told about one module's code. It must be dropped before the code's addresses are reused.
+pub struct Registration {
+    _unwind_table: UnwindTable,
+    debugger_objects: ForkSafeMutex<Vec<DebuggerObject>>,
+}
+
+impl Registration {
+    /// Covers all the code that will ever lie in `space`.
+    pub fn new(space: Range<usize>) -> Self {
+        Self { _unwind_table: describe(space, FrameKind::Generated), debugger_objects: ForkSafeMutex::default() }
+    }
+
+    /// Names a function before it first runs.
+    #[inline]
+    pub fn add(&self, code: &ModuleCode, function: &FunctionCode) {
+        let range = function.start.0..function.start.0 + function.len as usize;
+        if code.settings.perf_map {
+            // The file was writable when the engine was made, and a full disk is no reason to stop the guest.
+            _ = perf_map::append(&perf_line(&code_name(code, function), &range));
+        }
+        if code.settings.debug_jit {
+            let object = DebuggerObject::register(elf::object(&code_name(code, function), range, FrameKind::Generated));
+            self.debugger_objects.lock().push(object);
+        }
+    }
+}
+
+fn describe(code: Range<usize>, frames: FrameKind) -> UnwindTable {
+    // SAFETY: `eh_frame` gives a well-formed section, and each range that this file is given is described once.
+    unsafe { UnwindTable::register(&eh_frame(code, frames)) }
+}
+
+/// Registers the stubs with each tool that `settings` asks for, once in the life of the process.
+pub fn register_stubs(settings: &Settings) -> Result<()> {
+    static UNWIND_TABLES: OnceLock<[UnwindTable; 3]> = OnceLock::new();
+    static DEBUGGER_OBJECTS: OnceLock<Vec<DebuggerObject>> = OnceLock::new();
+    static REGISTERING: ForkSafeMutex<()> = ForkSafeMutex::new(());
+    let _registering = REGISTERING.lock();
+    UNWIND_TABLES.get_or_init(|| {
+        let (all, entry) = stub_layout();
+        let (before, after) = (all.start..entry.start, entry.end..all.end);
+        [(before, FrameKind::Generated), (entry, FrameKind::Entry), (after, FrameKind::Generated)]
+            .map(|(code, frames)| describe(code, frames))
+    });
+    if settings.perf_map {
+        perf_map::append(&named_stubs().map(|(name, code, _)| perf_line(&name, &code)).collect::<String>())?;
+    }
+    if settings.debug_jit {
+        let register = |(name, code, frames): (String, _, _)| {
+            // gdb takes a step to a lower stack for corruption, except in a function of this name.
+            let name = if frames == FrameKind::Entry { "__morestack" } else { &name };
+            DebuggerObject::register(elf::object(name, code, frames))
+        };
+        DEBUGGER_OBJECTS.get_or_init(|| named_stubs().map(register).collect());
+    }
+    Ok(())
+}
+
+pub(super) fn named_stubs() -> impl Iterator<Item = (String, Range<usize>, FrameKind)> {
+    let (all, entry) = stub_layout();
+    let ends = Stub::all().skip(1).map(|stub| stubs().address(stub).0).chain([all.end]);
+    let stubs =
+        Stub::all().zip(ends).map(|(stub, end)| (stub.name(), stubs().address(stub).0..end, FrameKind::Generated));
+    let switch = ("mimeo::stub::SwitchInstance".to_owned(), all.start..entry.start, FrameKind::Generated);
+    [switch, ("mimeo::stub::Entry".to_owned(), entry, FrameKind::Entry)].into_iter().chain(stubs)
+}
+
+fn perf_line(name: &str, code: &Range<usize>) -> String {
+    format!("{:x} {:x} {name}\n", code.start, code.len())
+}

@@ -1,0 +1,231 @@
+//! The one stack walk, which serves backtraces, exceptions and the collector.
+#![allow(unsafe_code)]
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use mimeo_code::tables::{CallSite, Position};
+use mimeo_runtime::context::{ContextPtr, Landing, VmStoreContext};
+use mimeo_runtime::{Backtrace, BacktraceFrame, Frames, Ref, Store, TagId};
+use smallvec::SmallVec;
+
+use super::activation::Activation;
+use super::stubs::stubs;
+use super::{FunctionCode, ModuleCode};
+
+/// What a frame pointer points to: the caller's frame pointer and the address at which the caller resumes.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(super) struct FrameRecord {
+    pub fp: usize,
+    pub pc: usize,
+}
+
+impl FrameRecord {
+    /// # Safety
+    /// `fp` must be the frame pointer of a live frame.
+    pub unsafe fn read(fp: usize) -> Self {
+        // SAFETY: The caller's promise.
+        unsafe { (fp as *const Self).read() }
+    }
+}
+
+/// The pinned register of a stub's caller, which the stub keeps below its frame record.
+///
+/// # Safety
+/// `fp` must be the live frame of a stub that has left guest code or has switched instances.
+#[inline(always)]
+pub(super) unsafe fn saved_context(fp: usize) -> ContextPtr {
+    // SAFETY: The caller's promise.
+    unsafe { ((fp - size_of::<usize>()) as *const ContextPtr).read() }
+}
+
+/// The frames above `fp`, up to the trampoline's frame `entry`.
+///
+/// # Safety
+/// `fp` must be `entry` or a frame of that activation, which must stay suspended while the iterator is used.
+unsafe fn callers(mut fp: usize, entry: usize) -> impl Iterator<Item = FrameRecord> {
+    std::iter::from_fn(move || {
+        // SAFETY: Every frame of generated code links to the next, and the chain ends at `entry`.
+        let record = (fp != entry).then(|| unsafe { FrameRecord::read(fp) })?;
+        fp = record.fp;
+        (fp != entry).then_some(record)
+    })
+}
+
+/// The exit and entry frames of the activations around the innermost one.
+fn outer_segments(shared: &VmStoreContext) -> impl Iterator<Item = (usize, usize)> {
+    let activations = std::iter::successors(Activation::innermost(shared), |activation| activation.outer());
+    let nested = activations.filter(|activation| activation.outer().is_some());
+    nested.map(|activation| (activation.outer_exit_frame, activation.outer_entry_frame))
+}
+
+/// The exit and entry frames of every activation of a store whose guests are all suspended in stubs.
+fn segments(shared: &VmStoreContext) -> impl Iterator<Item = (usize, usize)> {
+    let innermost =
+        Activation::innermost(shared).map(|_| (shared.exit_frame.load(Relaxed), shared.entry_frame.load(Relaxed)));
+    innermost.into_iter().chain(outer_segments(shared))
+}
+
+/// A guest frame that is suspended in a call.
+struct Suspended<'a> {
+    fp: usize,
+    context: ContextPtr,
+    function: &'a FunctionCode,
+    site: CallSite,
+}
+
+/// The guest frames of one of [`segments`], innermost first.
+///
+/// # Safety
+/// Its guest must stay suspended in a stub, and its store alive, for `'a`.
+unsafe fn suspended_frames<'a>((exit, entry): (usize, usize)) -> impl Iterator<Item = Suspended<'a>> {
+    // SAFETY: The exit frame is that of a stub that has left guest code.
+    let (mut context, switch_return) = (unsafe { saved_context(exit) }, stubs().switch_return);
+    // SAFETY: The caller's promise.
+    unsafe { callers(exit, entry) }.filter_map(move |FrameRecord { fp, pc }| {
+        if pc == switch_return {
+            // SAFETY: The frame is that of the stub that switches instances.
+            context = unsafe { saved_context(fp) };
+            return None;
+        }
+        // SAFETY: The context belongs to a live instance with native code.
+        let code = unsafe { &*(*context.header()).code.cast::<ModuleCode>() };
+        let function = code.function_at(pc - 1).expect("a guest frame runs its instance's code");
+        let site = *function.tables.call_at(function.offset_of(pc)).expect("every call has a site");
+        Some(Suspended { fp, context, function, site })
+    })
+}
+
+/// The landing of the innermost activation's first handler for `tag`.
+///
+/// # Safety
+/// As for [`backtrace`].
+pub(super) unsafe fn find_handler(store: &Store, tag: TagId) -> Option<Landing> {
+    // SAFETY: The caller's promise.
+    let mut frames = unsafe { suspended_frames(segments(&store.context).next()?) };
+    frames.find_map(|Suspended { fp, context, function, site }| {
+        // SAFETY: The context belongs to a live instance.
+        let tags = &store.instances[unsafe { (*context.header()).instance }].tags;
+        let mut handlers = function.tables.handlers_of(&site);
+        let handler = handlers.find(|handler| handler.tag.expand().is_none_or(|index| tags[index] == tag))?;
+        let (pc, sp) = (function.start.0 + handler.target.0 as usize, fp - function.tables.frame_size as usize);
+        Some(Landing { pc, sp, fp, context: context.0.addr() })
+    })
+}
+
+/// The guest frames of a store that runs native code.
+pub struct NativeFrames(pub Arc<VmStoreContext>);
+
+impl Frames for NativeFrames {
+    fn visit_roots(&mut self, visit: &mut dyn FnMut(&mut Ref)) -> usize {
+        let mut frames = 0;
+        // SAFETY: The store is borrowed mutably by Rust, so its guests are all suspended in stubs.
+        for frame in segments(&self.0).flat_map(|segment| unsafe { suspended_frames(segment) }) {
+            frames += 1;
+            for slot in frame.function.tables.live_refs_of(&frame.site) {
+                // SAFETY: The side table says that this part of a suspended frame holds a reference.
+                visit(unsafe { &mut *(frame.fp.wrapping_add_signed(slot.0 as isize) as *mut Ref) });
+            }
+        }
+        frames
+    }
+}
+
+/// The frames of a store, below one that has already left the stack.
+///
+/// # Safety
+/// Its guests must all be suspended in stubs, on this thread.
+pub(super) unsafe fn backtrace(store: &Store, innermost: Option<BacktraceFrame>) -> Backtrace {
+    // SAFETY: The caller's promise.
+    let places = segments(&store.context).flat_map(|segment| unsafe { calls(segment) });
+    Backtrace::collect(&store.context, innermost.into_iter().chain(frames_at(store, places)))
+}
+
+/// The frames of a store whose guest was stopped at `pc`, with `fp` in its frame pointer.
+///
+/// # Safety
+/// A signal must have stopped the store's innermost activation there, in generated code.
+pub(super) unsafe fn backtrace_from(store: &Store, pc: usize, fp: usize) -> Backtrace {
+    let segments = std::iter::once((fp, store.context.entry_frame.load(Relaxed))).chain(outer_segments(&store.context));
+    // SAFETY: The caller's promise, and the activations around that one are suspended.
+    let callers = segments.flat_map(|segment| unsafe { calls(segment) });
+    Backtrace::collect(&store.context, frames_at(store, std::iter::once(Stop::At(pc)).chain(callers)))
+}
+
+/// The code of whichever instance holds `pc`.
+pub(super) fn code_at(store: &Store, pc: usize) -> Option<&ModuleCode> {
+    store.instances.values().rev().filter_map(ModuleCode::of).find(|code| code.code_range().contains(&pc))
+}
+
+/// Where a frame has stopped.
+#[derive(Clone, Copy)]
+enum Stop {
+    /// At the instruction with this address.
+    At(usize),
+    /// In the call that returns to this address.
+    Before(usize),
+}
+
+/// # Safety
+/// As for [`callers`].
+unsafe fn calls((fp, entry): (usize, usize)) -> impl Iterator<Item = Stop> {
+    // SAFETY: The caller's promise.
+    unsafe { callers(fp, entry) }.map(|record| Stop::Before(record.pc))
+}
+
+/// Names frames by their addresses alone, as a signal may land where a frame is half built.
+fn frames_at(store: &Store, stops: impl Iterator<Item = Stop>) -> impl Iterator<Item = BacktraceFrame> {
+    let mut finder = Finder { store, last: None, searches: 0, by_address: Vec::new() };
+    stops.flat_map(move |stop| finder.frames(stop).unwrap_or_default())
+}
+
+/// Finds the functions of one backtrace, in time that does not grow with the number of instances.
+struct Finder<'a> {
+    store: &'a Store,
+    /// The function found last; deep stacks repeat it.
+    last: Option<(&'a ModuleCode, &'a FunctionCode)>,
+    searches: u32,
+    by_address: Vec<&'a ModuleCode>,
+}
+
+impl<'a> Finder<'a> {
+    /// After this many searches through the instances, it pays to sort them.
+    const MOST_LINEAR_SEARCHES: u32 = 16;
+
+    /// The frame of a guest function, and those of the callees that it has inlined. A stub has none.
+    fn frames(&mut self, stop: Stop) -> Option<SmallVec<[BacktraceFrame; 2]>> {
+        let pc = match stop {
+            Stop::At(pc) => pc,
+            Stop::Before(return_address) => return_address - 1,
+        };
+        if self.last.as_ref().is_none_or(|(_, last)| pc.wrapping_sub(last.start.0) >= last.len as usize) {
+            let code = self.code_at(pc)?;
+            self.last = Some((code, code.function_at(pc)?));
+        }
+        let (code, function) = self.last.as_ref()?;
+        let position = match stop {
+            Stop::At(pc) => function.tables.trap_at(function.offset_of(pc)).map(|site| site.position),
+            Stop::Before(pc) => function.tables.call_at(function.offset_of(pc)).map(|site| site.position),
+        };
+        let position = position.unwrap_or(Position::at(code.module().bodies[function.func].start));
+        Some(function.tables.offsets_of(position).map(|offset| BacktraceFrame::at(code.module(), offset)).collect())
+    }
+
+    fn code_at(&mut self, pc: usize) -> Option<&'a ModuleCode> {
+        let holds = |code: &&ModuleCode| code.code_range().contains(&pc);
+        if let Some(code) = self.last.as_ref().map(|&(code, _)| code).filter(holds) {
+            return Some(code);
+        }
+        if self.searches < Self::MOST_LINEAR_SEARCHES {
+            self.searches += 1;
+            return code_at(self.store, pc);
+        }
+        if self.by_address.is_empty() {
+            self.by_address.extend(self.store.instances.values().filter_map(ModuleCode::of));
+            self.by_address.sort_unstable_by_key(|code| code.code_range().start);
+        }
+        let after = self.by_address.partition_point(|code| code.code_range().start <= pc);
+        self.by_address[..after].last().copied().filter(holds)
+    }
+}

@@ -1,0 +1,74 @@
+//! Runs Cranelift on a job, which needs nothing from the process that made it.
+
+mod fault_positions;
+mod isa;
+mod live_stores;
+mod object;
+mod phases;
+mod pinned;
+pub mod pressure;
+mod wide_loads;
+
+use anyhow::{Result, anyhow};
+use cranelift_codegen::Context;
+use cranelift_codegen::control::ControlPlane;
+use cranelift_codegen::ir::Function;
+use serde::{Deserialize, Serialize};
+
+pub use self::isa::IsaOptions;
+pub use self::object::Object;
+use super::budget::Budget;
+use super::{Refusal, panics};
+
+#[derive(Serialize, Deserialize)]
+pub struct Job {
+    pub(crate) function: Function,
+    pub(crate) isa: IsaOptions,
+    /// Whether the object should say where each stretch of its code came from.
+    pub(crate) wants_marks: bool,
+}
+
+impl Job {
+    /// Whether it is too small for any shape to cost Cranelift much.
+    pub fn is_small(&self) -> bool {
+        Budget::is_small(&self.function)
+    }
+
+    /// How many instructions it has.
+    pub fn size(&self) -> usize {
+        self.function.dfg.num_insts()
+    }
+
+    pub fn run(self) -> Result<Object, Refusal> {
+        let (object, times) = phases::measure(|| panics::contain(|| self.compile()));
+        Ok(Object { times, ..object?? })
+    }
+
+    fn compile(self) -> Result<Object, Refusal> {
+        let mut context = optimize(self.function, self.isa)?;
+        wide_loads::widen(&mut context.func);
+        pinned::reread(&mut context);
+        Budget::check_optimized(&context)?;
+        Ok(lower(context, self.isa, self.wants_marks)?)
+    }
+}
+
+/// Runs the passes that work on Cranelift's IR.
+pub fn optimize(mut function: Function, isa: IsaOptions) -> Result<Context> {
+    if isa.optimizes() {
+        live_stores::protect(&mut function);
+    }
+    let mut context = Context::for_function(function);
+    context.optimize(&*isa.get()?, &mut ControlPlane::default()).map_err(|error| anyhow!("{error:?}"))?;
+    Ok(context)
+}
+
+/// Selects instructions, allocates registers and emits the code.
+fn lower(mut context: Context, isa: IsaOptions, wants_marks: bool) -> Result<Object> {
+    let isa = isa.get()?;
+    let merged_loads = fault_positions::mark(&mut context.func);
+    context.verify_if(&*isa)?;
+    let (function, domtree) = (&context.func, &context.domtree);
+    let code = isa.compile_function(function, domtree, &mut Default::default(), false, &mut ControlPlane::default())?;
+    Object::new(&code.apply_params(&function.params), &merged_loads, wants_marks)
+}

@@ -1,0 +1,146 @@
+//! Makes, fills and copies ranges of array elements: a short one in a loop, and any other in the runtime.
+
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::types::{I32, I64};
+use cranelift_codegen::ir::{Block, InstBuilder, Value};
+use mimeo_code::RuntimeCall;
+use mimeo_module::object_layout::{ARRAY_ELEMENTS_OFFSET, OBJECT_ALIGNMENT};
+use mimeo_module::{StorageType, TypeIndex, ValType};
+use mimeo_runtime::context::StoreOffset;
+
+use super::Translator;
+use super::context::Region;
+use super::control::Kind;
+use super::structs::stored_type;
+
+/// The most elements for which a loop beats a call to the runtime.
+const LONGEST_LOOP: u64 = 48;
+/// The most such loops in a function. Each takes Cranelift about ten times as long as a call does.
+pub const MOST_LOOPS: u32 = 32;
+
+impl Translator<'_, '_> {
+    /// An array of `len` copies of `value`.
+    pub(super) fn filled_array(&mut self, index: TypeIndex, value: Value, len: Value) -> Value {
+        let ty = &self.module.types[index];
+        let storage = ty.element().storage;
+        let short = |this: &mut Self, _| {
+            let header = this.i64((ARRAY_ELEMENTS_OFFSET + OBJECT_ALIGNMENT - 1).into());
+            let unaligned = this.element_address(header, len, storage.size());
+            let size = this.ins().band_imm_s(unaligned, -i64::from(OBJECT_ALIGNMENT));
+            let (array, address) = this.allocate_array(ty, size, len);
+            this.fill_elements(storage, address, value, len);
+            this.push(array);
+        };
+        self.short_or_general(len, &[ValType::I32], short, |this| {
+            this.set_store_field(Region::Call, StoreOffset::overflow(0), value);
+            let array = this.call_runtime(RuntimeCall::ArrayNew, &[len], &[index.0.into()]);
+            let array = this.ins().ireduce(I32, array);
+            this.push(array);
+        });
+        let array = self.pop();
+        self.fresh(array, ty)
+    }
+
+    pub(super) fn array_fill(&mut self, ty: TypeIndex) {
+        let storage = self.module.types[ty].element().storage;
+        let [array, to, value, len] = self.pop_array();
+        let short = |this: &mut Self, otherwise| {
+            let to = this.continue_if_within(storage, array, to, len, otherwise);
+            this.fill_elements(storage, to, value, len);
+        };
+        self.short_or_general(len, &[], short, |this| {
+            this.set_store_field(Region::Call, StoreOffset::overflow(0), value);
+            this.call_runtime(RuntimeCall::ArrayFill, &[array, to, len], &[]);
+        });
+    }
+
+    pub(super) fn array_copy(&mut self, ty: TypeIndex) {
+        let storage = self.module.types[ty].element().storage;
+        let operands @ [target, to, source, from, len] = self.pop_array();
+        let short = |this: &mut Self, otherwise| {
+            let to = this.continue_if_within(storage, target, to, len, otherwise);
+            let from = this.continue_if_within(storage, source, from, len, otherwise);
+            let (distance, bytes) = (this.ins().isub(to, from), this.bytes_of(storage, len));
+            let may_go_upwards = this.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, distance, bytes);
+            this.continue_if(may_go_upwards, otherwise);
+            // Nothing collects during the loop, so a reference can be copied as a number.
+            this.for_each_element(storage, len, |this, offset| {
+                let (to, from) = (this.ins().iadd(to, offset), this.ins().iadd(from, offset));
+                let bits = this.load(stored_type(storage), Region::Element, from, ARRAY_ELEMENTS_OFFSET as i32);
+                this.store(Region::Element, bits, to, ARRAY_ELEMENTS_OFFSET as i32);
+            });
+        };
+        self.short_or_general(len, &[], short, |this| _ = this.call_runtime(RuntimeCall::ArrayCopy, &operands, &[]));
+    }
+
+    /// Translates both ways of doing an instruction, each of which pushes `results`.
+    ///
+    /// `short` may give up, before it has had any effect, by going to the block that it is given.
+    fn short_or_general(
+        &mut self,
+        len: Value,
+        results: &[ValType],
+        short: impl FnOnce(&mut Self, Block),
+        general: impl FnOnce(&mut Self),
+    ) {
+        // Only the runtime charges fuel for elements.
+        let is_allowed = self.fuel.is_none() && self.array_loops_left > 0;
+        if !is_allowed || self.cold || self.as_constant(len).is_some_and(|len| len > LONGEST_LOOP) {
+            return general(self);
+        }
+        self.array_loops_left -= 1;
+        self.open(Kind::Block, &[], results);
+        let (is_short, otherwise) =
+            (self.ins().icmp_imm_u(IntCC::UnsignedLessThanOrEqual, len, LONGEST_LOOP.cast_signed()), self.new_block());
+        self.continue_if(is_short, otherwise);
+        short(self, otherwise);
+        self.end_arm();
+        self.continue_in(otherwise, true);
+        general(self);
+        self.close();
+    }
+
+    /// Goes on if the array has `len` elements from `start`. Gives the address [`ARRAY_ELEMENTS_OFFSET`] below them.
+    fn continue_if_within(
+        &mut self,
+        storage: StorageType,
+        array: Value,
+        start: Value,
+        len: Value,
+        otherwise: Block,
+    ) -> Value {
+        let [start, len, available] = [start, len, self.array_len(array)].map(|value| self.widen(value));
+        let end = self.ins().iadd(start, len);
+        let fits = self.ins().icmp(IntCC::UnsignedLessThanOrEqual, end, available);
+        self.continue_if(fits, otherwise);
+        let address = self.object_address(array);
+        self.element_address(address, start, storage.size())
+    }
+
+    fn fill_elements(&mut self, storage: StorageType, address: Value, value: Value, len: Value) {
+        self.for_each_element(storage, len, |this, offset| {
+            let address = this.ins().iadd(address, offset);
+            this.write_storage(storage, this.element_flags(), value, address, ARRAY_ELEMENTS_OFFSET);
+        });
+    }
+
+    fn bytes_of(&mut self, storage: StorageType, len: Value) -> Value {
+        let len = self.widen(len);
+        self.ins().ishl_imm_u(len, i64::from(storage.size().ilog2()))
+    }
+
+    /// Runs `body`, which must be straight code, with the byte offset of each of `len` elements.
+    fn for_each_element(&mut self, storage: StorageType, len: Value, body: impl FnOnce(&mut Self, Value)) {
+        let (zero, bytes) = (self.i64(0), self.bytes_of(storage, len));
+        let (again, done) = (self.new_block(), self.new_block());
+        let offset = self.builder.append_block_param(again, I64);
+        self.ins().brif(len, again, &[zero.into()], done, &[]);
+        self.builder.switch_to_block(again);
+        body(self, offset);
+        let next = self.ins().iadd_imm_u(offset, i64::from(storage.size()));
+        let has_more = self.ins().icmp(IntCC::UnsignedLessThan, next, bytes);
+        self.ins().brif(has_more, again, &[next.into()], done, &[]);
+        self.builder.seal_block(again);
+        self.continue_in(done, self.cold);
+    }
+}

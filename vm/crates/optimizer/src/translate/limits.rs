@@ -1,0 +1,111 @@
+//! Counts fuel and call depth exactly as the other tiers do, whatever is inlined.
+
+use cranelift_codegen::ir::InstBuilder;
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::types::{I32, I64};
+use cranelift_frontend::{FunctionBuilder, Variable};
+use mimeo_runtime::Trap;
+use mimeo_runtime::context::StoreOffset;
+
+use super::Translator;
+use super::context::Region;
+
+pub struct Fuel {
+    left: Variable,
+    /// Opcodes since the last branch that have not been taken from `left`.
+    pending: u64,
+}
+
+impl Fuel {
+    pub fn declare(builder: &mut FunctionBuilder<'_>) -> Self {
+        Self { left: builder.declare_var(I64), pending: 0 }
+    }
+}
+
+impl Translator<'_, '_> {
+    pub(super) fn count_opcode(&mut self) {
+        if self.reachable {
+            self.charge_fuel(1);
+        }
+    }
+
+    pub(super) fn charge_fuel(&mut self, units: u64) {
+        if let Some(fuel) = &mut self.fuel {
+            fuel.pending += units;
+        }
+    }
+
+    /// Brings the variable up to date, as it must be on every edge that leaves straight-line code.
+    pub(super) fn settle_fuel(&mut self) {
+        if let Some(fuel) = self.fuel.as_mut().filter(|fuel| fuel.pending > 0) {
+            let before = self.builder.use_var(fuel.left);
+            let after = self.builder.ins().iadd_imm_s(before, -std::mem::take(&mut fuel.pending).cast_signed());
+            self.builder.def_var(fuel.left, after);
+        }
+    }
+
+    /// Drops the count of opcodes that led to a trap, which reports the count that was last stored.
+    pub(super) fn discard_fuel(&mut self) {
+        if let Some(fuel) = &mut self.fuel {
+            fuel.pending = 0;
+        }
+    }
+
+    pub(super) fn store_fuel(&mut self) {
+        self.settle_fuel();
+        if let Some(fuel) = &self.fuel {
+            let left = self.builder.use_var(fuel.left);
+            self.set_store_field(Region::Limits, StoreOffset::FUEL, left);
+        }
+    }
+
+    pub(super) fn load_fuel(&mut self) {
+        if let Some(Fuel { left: variable, .. }) = self.fuel {
+            let left = self.store_field(I64, Region::Limits, StoreOffset::FUEL);
+            self.builder.def_var(variable, left);
+            self.fuel = Some(Fuel { left: variable, pending: 0 });
+        }
+    }
+
+    /// Traps if the fuel, which has just been stored or loaded, has run out.
+    pub(super) fn test_fuel(&mut self) {
+        if let Some(fuel) = &self.fuel {
+            let left = self.builder.use_var(fuel.left);
+            let is_spent = self.ins().icmp_imm_s(IntCC::SignedLessThan, left, 0);
+            self.trap_if(is_spent, Trap::OutOfFuel);
+        }
+    }
+
+    /// Counts the entry of the current frame against the limit on call depth.
+    pub(super) fn count_call(&mut self) {
+        self.adopt_call();
+        if let Some(outside) = self.frame.depth_left {
+            let inside = self.ins().iadd_imm_s(outside, -1);
+            let is_too_deep = self.ins().icmp_imm_s(IntCC::SignedLessThan, inside, 0);
+            self.trap_if(is_too_deep, Trap::StackOverflow);
+            self.frame.depth_left = Some(inside);
+            self.restore_depth();
+        }
+    }
+
+    /// Takes over a call that has been counted already.
+    pub(super) fn adopt_call(&mut self) {
+        if self.env.options.deterministic {
+            self.frame.depth_left = Some(self.store_field(I32, Region::Limits, StoreOffset::DEPTH_LEFT));
+        }
+    }
+
+    /// Makes the current frame the innermost that is counted.
+    pub(super) fn restore_depth(&mut self) {
+        if let Some(inside) = self.frame.depth_left {
+            self.set_store_field(Region::Limits, StoreOffset::DEPTH_LEFT, inside);
+        }
+    }
+
+    pub(super) fn uncount_call(&mut self) {
+        if let Some(inside) = self.frame.depth_left {
+            let outside = self.ins().iadd_imm_s(inside, 1);
+            self.set_store_field(Region::Limits, StoreOffset::DEPTH_LEFT, outside);
+        }
+    }
+}

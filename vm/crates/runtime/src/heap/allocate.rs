@@ -1,0 +1,120 @@
+//! Finds room for objects, collecting when there is none.
+//!
+//! Any function here may move every object, so callers read their references only afterwards. New objects are not
+//! zeroed: callers write every field before anything else allocates.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use anyhow::Context;
+use mimeo_module::DefinedType;
+use mimeo_module::object_layout::*;
+
+use super::ExternData;
+use super::spaces::Spaces;
+use crate::context::ContextOffset;
+use crate::{Cause, Ref, Store, TagId, Trap};
+
+impl Store {
+    /// Room for an object of `size` bytes, a multiple of [`OBJECT_ALIGNMENT`].
+    #[inline]
+    pub fn allocate(&mut self, size: u64) -> Result<Ref, Cause> {
+        if u64::from(self.context.heap_next.load(Relaxed)) + size > self.context.heap_limit.load(Relaxed).into() {
+            self.make_room(size)?;
+        }
+        let object = self.context.heap_next.load(Relaxed);
+        self.context.heap_next.store(object + size as u32, Relaxed);
+        Ok(Ref(object))
+    }
+
+    /// A struct of a registered type, with only its header written.
+    #[inline]
+    pub fn new_object(&mut self, ty: &DefinedType) -> Result<Ref, Cause> {
+        let object = self.allocate(ty.layout().size.into())?;
+        self.heap.set_word(object, 0, Header::of(ty).0);
+        Ok(object)
+    }
+
+    /// An exception with only its header and tag written. The layout of the tag's type places the payload.
+    pub fn new_exception(&mut self, tag: TagId) -> Result<Ref, Cause> {
+        let exception = self.new_object(&self.tags[tag].clone())?;
+        self.heap.set_word(exception, EXCEPTION_TAG_OFFSET, tag.0);
+        Ok(exception)
+    }
+
+    /// An array of a registered type, with only its header and length written. Charges no fuel.
+    pub fn new_array(&mut self, ty: &DefinedType, length: u32) -> Result<Ref, Cause> {
+        let array = self.allocate(array_size(ty.element().storage, length))?;
+        self.heap.set_word(array, 0, Header::of(ty).0);
+        self.heap.set_word(array, ARRAY_LENGTH_OFFSET, length);
+        Ok(array)
+    }
+
+    /// An external object. The collector drops `data` once the object is unreachable.
+    pub fn new_extern(&mut self, data: ExternData) -> Result<Ref, Cause> {
+        self.heap.finish_collection();
+        let object = self.allocate(OBJECT_ALIGNMENT.into())?;
+        self.heap.set_word(object, 0, Header::EXTERN.0);
+        self.heap.set_word(object, EXTERN_DATA_OFFSET, self.heap.externs.len() as u32);
+        self.heap.externs.push((object, data));
+        Ok(object)
+    }
+
+    /// Collects now, whether or not the store has been interrupted.
+    pub fn collect_garbage(&mut self) {
+        if self.heap.spaces.is_some() {
+            self.begin_collection();
+            self.heap.finish_collection();
+            self.heap.sizing.was_nearly_full = false;
+            self.publish_limit();
+        }
+    }
+
+    /// Fixes the heap's address.
+    pub(crate) fn reserve_heap(&mut self) -> anyhow::Result<()> {
+        if self.heap.spaces.is_none() {
+            let spaces = Spaces::new(self.settings.max_heap, self.settings.huge_page_policy())
+                .context("cannot reserve the managed heap")?;
+            self.context.heap_next.store(spaces.start(), Relaxed);
+            for instance in self.instances.values_mut() {
+                instance.context.write(ContextOffset::HEAP_BASE, spaces.base());
+            }
+            self.heap.spaces = Some(spaces);
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn make_room(&mut self, size: u64) -> Result<(), Cause> {
+        self.reserve_heap()?;
+        self.heap.finish_collection();
+        if size > self.largest_capacity() {
+            return Err(Trap::AllocationTooLarge.into());
+        }
+        let (capacity, mut outcome) = (self.heap.sizing.capacity, Ok(()));
+        // A collection that an interrupt had suspended may have made room.
+        if self.used_bytes() + size > capacity || self.settings.gc_stress {
+            if capacity > 0 {
+                self.begin_collection();
+                self.heap.continue_collection()?;
+            }
+            let live = self.used_bytes();
+            outcome = self.fit_heap(live, size);
+        }
+        self.publish_limit();
+        outcome
+    }
+
+    /// Lets generated code allocate in the current half.
+    fn publish_limit(&mut self) {
+        let end = self.spaces().start() + self.heap.sizing.capacity as u32;
+        self.context.heap_limit.store(if self.settings.gc_stress { 0 } else { end }, Relaxed);
+    }
+
+    fn used_bytes(&mut self) -> u64 {
+        (self.context.heap_next.load(Relaxed) - self.spaces().start()).into()
+    }
+
+    pub(super) fn spaces(&mut self) -> &mut Spaces {
+        self.heap.spaces.as_mut().expect("the heap has been reserved")
+    }
+}

@@ -1,0 +1,90 @@
+//! A module bound to its imports and its own state.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use cranelift_entity::PrimaryMap;
+use mimeo_module::*;
+
+use super::context::{Context, ContextLayout};
+use super::{GlobalId, MemoryId, Ref, TableId, TagId};
+
+/// A module's code in the form that one tier runs. The runtime only keeps it alive.
+pub trait InstanceCode: Any + Send + Sync {
+    /// The data that the module's machine code shares, if it has any.
+    fn data(&self) -> *const u8 {
+        std::ptr::null()
+    }
+}
+
+/// Something in a store that can be imported or exported.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extern {
+    Func(Ref),
+    Table(TableId),
+    Memory(MemoryId),
+    Global(GlobalId),
+    Tag(TagId),
+}
+
+pub struct Instance {
+    pub module: Arc<Module>,
+    pub code: Arc<dyn InstanceCode>,
+    pub layout: ContextLayout,
+    pub context: Context,
+    /// The reference to the first defined function; the others follow it.
+    pub func_base: u32,
+    pub imported_functions: PrimaryMap<FuncIndex, Ref>,
+    /// Owns what the context's `host_imports` points to.
+    pub(super) _host_imports: Vec<super::context::HostImport>,
+    pub memories: PrimaryMap<MemoryIndex, MemoryId>,
+    pub tables: PrimaryMap<TableIndex, TableId>,
+    pub globals: PrimaryMap<GlobalIndex, GlobalId>,
+    pub tags: PrimaryMap<TagIndex, TagId>,
+    /// The items of each element segment; empty once it has been dropped.
+    pub(super) elements: PrimaryMap<ElemIndex, Vec<Ref>>,
+    pub(super) dropped_data: cranelift_entity::EntitySet<DataIndex>,
+    /// Whether instantiation has copied, and so dropped, the active data segments.
+    pub(super) data_initialized: bool,
+}
+
+impl Instance {
+    /// The result of `ref.func`.
+    #[inline]
+    pub fn func_ref(&self, func: FuncIndex) -> Ref {
+        match self.module.defined(func) {
+            Some(defined) => Ref(self.func_base + defined.0),
+            None => self.imported_functions[func],
+        }
+    }
+
+    /// What one of the module's indices stands for in this instance.
+    pub fn resolve(&self, entity: Entity) -> Extern {
+        match entity {
+            Entity::Func(index) => Extern::Func(self.func_ref(index)),
+            Entity::Table(index) => Extern::Table(self.tables[index]),
+            Entity::Memory(index) => Extern::Memory(self.memories[index]),
+            Entity::Global(index) => Extern::Global(self.globals[index]),
+            Entity::Tag(index) => Extern::Tag(self.tags[index]),
+        }
+    }
+
+    /// `data.drop`.
+    #[inline]
+    pub fn drop_data(&mut self, segment: DataIndex) {
+        self.dropped_data.insert(segment);
+    }
+
+    /// `elem.drop`.
+    #[inline]
+    pub fn drop_elements(&mut self, segment: ElemIndex) {
+        self.elements[segment] = Vec::new();
+    }
+
+    /// The bytes of a data segment; none once it has been dropped.
+    pub(super) fn data(&self, index: DataIndex) -> &[u8] {
+        let segment = &self.module.data[index];
+        let dropped = self.dropped_data.contains(index) || (self.data_initialized && segment.target.is_some());
+        if dropped { &[] } else { self.module.slice(segment.bytes) }
+    }
+}

@@ -1,0 +1,57 @@
+//! The state of running programs, and the operations on it that every tier shares.
+#![allow(missing_docs, reason = "this crate is internal")]
+
+pub mod backtrace;
+mod bulk;
+mod const_expr;
+pub mod context;
+mod elements;
+mod failure;
+mod function;
+mod global;
+pub mod heap;
+mod instance;
+mod instantiate;
+mod interrupt;
+mod limits;
+mod memory;
+mod memory_template;
+mod pages;
+mod readiness;
+mod sparse;
+mod store;
+mod store_context;
+mod table;
+mod trap;
+mod value;
+mod wait;
+
+pub use self::bulk::BYTES_PER_FUEL;
+pub use self::failure::{Backtrace, BacktraceFrame, Cause, Failure};
+pub use self::function::{Function, HostCallback, HostFunc};
+pub use self::global::Global;
+pub use self::instance::{Extern, Instance, InstanceCode};
+pub use self::instantiate::PreparedModule;
+pub use self::interrupt::Interrupter;
+pub use self::limits::{LimitExceeded, ResourceLimiter};
+pub use self::memory::{BoundsMode, Memory};
+pub use self::pages::{LEADING_GUARD, LowAddress, TRAILING_GUARD};
+pub use self::store::{Frames, Store};
+pub use self::table::Table;
+pub use self::trap::Trap;
+pub use self::value::{RawVal, Ref};
+
+mimeo_module::indices! {
+    /// An instance in its store.
+    InstanceId;
+    /// A host function in its store.
+    HostFuncId;
+    /// A memory in its store.
+    MemoryId;
+    /// A table in its store.
+    TableId;
+    /// A global in its store.
+    GlobalId;
+    /// A tag in its store. Exceptions match by it.
+    TagId;
+}

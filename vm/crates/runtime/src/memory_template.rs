@@ -1,0 +1,97 @@
+//! Makes a module's memory cheaply for its second and later instances.
+//!
+//! The first instance copies the module's data. Later ones map it copy-on-write, or take over the pages of an
+//! instance that has been dropped.
+#![allow(unsafe_code)]
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, OnceLock};
+
+use mimeo_module::settings::Settings;
+use mimeo_module::{ConstExpr, MemoryIndex, Module, PAGE_SIZE};
+use mimeo_sys::{Image, Need};
+use mimeo_templates::Arch;
+
+use super::context::ContextLayout;
+use super::memory::BoundsMode;
+use super::pages::{LowAddress, Pages, Placement};
+
+/// How many reservations a module keeps for instances to come.
+const SPARE_RESERVATIONS: usize = 8;
+/// Less data than this is copied faster than it is mapped.
+const SMALLEST_IMAGE: usize = 16 << 10;
+
+pub(super) struct MemoryTemplate {
+    pub low_address: LowAddress,
+    used: AtomicBool,
+    /// The initial data with its offset, where it can be mapped.
+    image: OnceLock<Option<(Image, usize)>>,
+    spare: Mutex<Vec<Pages>>,
+}
+
+impl MemoryTemplate {
+    pub fn new(low_address: LowAddress) -> Self {
+        Self { low_address, used: false.into(), image: OnceLock::new(), spare: Mutex::default() }
+    }
+
+    /// Guarded pages of `len` bytes with room for a context, unless address space is short.
+    pub fn pages(&self, module: &Module, len: usize, settings: &Settings) -> Option<Pages> {
+        let spare = self.spare.lock().ok().and_then(|mut spare| spare.pop());
+        let mut pages = spare.or_else(|| {
+            let context_size = ContextLayout::new(module, BoundsMode::Guarded).size();
+            let placement = Placement::new(settings, Arch::HOST, self.low_address);
+            Pages::guarded(context_size, placement, settings.huge_page_policy())
+        })?;
+        pages.grow_to(len).ok()?;
+        if !pages.has_image
+            && self.used.swap(true, Relaxed)
+            && Need::Optional.is_affordable()
+            && let Some((image, offset)) = self.image.get_or_init(|| build_image(module, len))
+        {
+            // SAFETY: A memory keeps the template that has made it, and so the image.
+            unsafe { pages.map_image(image, *offset) }.ok()?;
+        }
+        Some(pages)
+    }
+
+    /// Keeps pages for another instance, once they are as new and `len` bytes long.
+    pub fn recycle(&self, mut pages: Pages, len: usize) {
+        if Need::Optional.is_affordable()
+            && pages.is_worth_reusing()
+            && pages.reset(len).is_ok()
+            && let Ok(mut spare) = self.spare.lock()
+            && spare.len() < SPARE_RESERVATIONS
+        {
+            spare.push(pages);
+        }
+    }
+}
+
+/// Lays out the active data segments, if they all go to fixed places in memory 0 and nobody can see them arrive.
+fn build_image(module: &Module, memory_len: usize) -> Option<(Image, usize)> {
+    // Through an imported table, a function could outlive an instantiation that fails before the data is copied.
+    if module.imported.tables > 0 {
+        return None;
+    }
+    let mut pieces = Vec::new();
+    for segment in module.data.values() {
+        match segment.target {
+            None => {}
+            Some((MemoryIndex(0), ConstExpr::Bits(offset)))
+                if offset + u64::from(segment.bytes.len) <= memory_len as u64 =>
+            {
+                pieces.push((offset as usize, module.slice(segment.bytes)));
+            }
+            Some(_) => return None,
+        }
+    }
+    let page = PAGE_SIZE as usize;
+    let start = pieces.iter().map(|(offset, _)| offset / page * page).min()?;
+    let end = pieces.iter().map(|(offset, bytes)| (offset + bytes.len()).next_multiple_of(page)).max()?;
+    if pieces.iter().map(|(_, bytes)| bytes.len()).sum::<usize>() < SMALLEST_IMAGE {
+        return None;
+    }
+    let image = Image::new(end - start, pieces.into_iter().map(|(offset, bytes)| (offset - start, bytes))).ok()?;
+    Some((image, start))
+}

@@ -1,0 +1,138 @@
+//! The owner of everything that a group of instances can reach.
+
+use std::any::Any;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use cranelift_entity::PrimaryMap;
+use mimeo_module::settings::Settings;
+use mimeo_module::{ExternType, GlobalType, TypeHandle};
+
+use super::context::VmStoreContext;
+use super::global::GlobalCell;
+use super::heap::Heap;
+use super::*;
+
+/// The guest frames of a store, kept by whichever tier runs it.
+pub trait Frames: Any + Send + Sync {
+    /// Shows the collector every managed reference in a live frame, each exactly once. Gives the number of frames.
+    fn visit_roots(&mut self, visit: &mut dyn FnMut(&mut Ref)) -> usize;
+}
+
+/// Finds the limiter in the embedder's data.
+type FindLimiter = Box<dyn (FnMut(&mut dyn Any) -> &mut dyn ResourceLimiter) + Send + Sync>;
+
+/// Instances and all that they use. Nothing is removed from a store until it is dropped.
+pub struct Store {
+    pub settings: Arc<Settings>,
+    pub context: Arc<VmStoreContext>,
+    pub instances: PrimaryMap<InstanceId, Instance>,
+    pub host_funcs: PrimaryMap<HostFuncId, Arc<HostFunc>>,
+    pub memories: PrimaryMap<MemoryId, Memory>,
+    pub tables: PrimaryMap<TableId, Table>,
+    pub globals: PrimaryMap<GlobalId, Global>,
+    pub tags: PrimaryMap<TagId, TypeHandle>,
+    pub heap: Heap,
+    pub frames: Box<dyn Frames>,
+    /// The embedder's data. Nothing replaces it, so it keeps the type that it was given with.
+    data: Box<dyn Any>,
+    pub limiter: Option<FindLimiter>,
+    pub(super) fork_watch: Option<super::readiness::ForkWatch>,
+    /// How many elements all the tables hold.
+    pub(super) table_elements: u64,
+    /// How many memories and tables modules have defined. A limiter does not count the host's.
+    pub(super) defined_memories: usize,
+    pub(super) defined_tables: usize,
+    /// Types that host-made tables and globals mention.
+    mentioned_types: Vec<TypeHandle>,
+}
+
+impl Store {
+    pub fn new(
+        settings: Arc<Settings>,
+        frames: impl FnOnce(&Arc<VmStoreContext>) -> Box<dyn Frames>,
+        data: Box<dyn Any>,
+    ) -> Self {
+        let context = Arc::new(VmStoreContext::new());
+        Self {
+            heap: Heap::new(context.clone()),
+            frames: frames(&context),
+            settings,
+            context,
+            instances: PrimaryMap::new(),
+            host_funcs: PrimaryMap::new(),
+            memories: PrimaryMap::new(),
+            tables: PrimaryMap::new(),
+            globals: PrimaryMap::new(),
+            tags: PrimaryMap::new(),
+            data,
+            limiter: None,
+            fork_watch: None,
+            table_elements: 0,
+            defined_memories: 0,
+            defined_tables: 0,
+            mentioned_types: Vec::new(),
+        }
+    }
+
+    /// The address of the embedder's data.
+    #[inline]
+    pub fn data(&self) -> *const u8 {
+        std::ptr::from_ref(&*self.data).cast()
+    }
+
+    /// The same, to write through, together with the memories.
+    #[inline]
+    pub fn data_and_memories(&mut self) -> (*mut u8, &mut PrimaryMap<MemoryId, Memory>) {
+        (std::ptr::from_mut(&mut *self.data).cast(), &mut self.memories)
+    }
+
+    #[inline]
+    pub fn into_data(self) -> Box<dyn Any> {
+        self.data
+    }
+
+    /// Adds a global for the host.
+    pub fn new_global(&mut self, ty: GlobalType, value: RawVal) -> GlobalId {
+        self.keep_type(ty.content.type_id());
+        let mut cell = GlobalCell::new();
+        cell.set(value);
+        self.globals.push(Global { ty, cell })
+    }
+
+    /// Adds a tag, which is distinct from every other.
+    pub fn new_tag(&mut self, ty: TypeHandle) -> TagId {
+        self.heap.register_type(&ty);
+        self.tags.push(ty)
+    }
+
+    /// The type that something has now: a memory's or a table's minimum is its current size.
+    pub fn extern_type(&self, item: Extern) -> ExternType {
+        match item {
+            Extern::Func(func) => ExternType::Func(self.func_type(self.function(func)).clone()),
+            Extern::Table(id) => ExternType::Table(self.tables[id].current_type()),
+            Extern::Memory(id) => ExternType::Memory(self.memories[id].current_type()),
+            Extern::Global(id) => ExternType::Global(self.globals[id].ty),
+            Extern::Tag(id) => ExternType::Tag(self.tags[id].clone()),
+        }
+    }
+
+    /// Takes the fuel for a bulk operation of `units`, and tests what is left.
+    #[inline]
+    pub fn charge(&self, units: u64) -> Result<(), Trap> {
+        if !self.settings.fuel {
+            return Ok(());
+        }
+        let left = self.context.fuel.load(Relaxed).saturating_sub_unsigned(units);
+        self.context.fuel.store(left, Relaxed);
+        if left < 0 { Err(Trap::OutOfFuel) } else { Ok(()) }
+    }
+
+    pub(super) fn limiter(&mut self) -> Option<&mut dyn ResourceLimiter> {
+        Some(self.limiter.as_mut()?(&mut *self.data))
+    }
+
+    pub(super) fn keep_type(&mut self, id: Option<mimeo_module::TypeId>) {
+        self.mentioned_types.extend(id.and_then(TypeHandle::find));
+    }
+}

@@ -1,0 +1,87 @@
+//! The list of traps.
+
+macro_rules! traps {
+    ($($(#[$doc:meta])* $name:ident = $reason:literal,)*) => {
+        /// Why a guest was stopped. Prints as `wasm trap: REASON`.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, thiserror::Error, serde::Serialize, serde::Deserialize)]
+        #[error("wasm trap: {}", self.reason())]
+        #[non_exhaustive]
+        pub enum Trap {
+            $($(#[$doc])* $name,)*
+        }
+
+        impl Trap {
+            /// Every trap, in the order of its discriminant.
+            #[doc(hidden)]
+            pub const ALL: &[Self] = &[$(Self::$name),*];
+
+            /// The reason, in the words of the official test suite.
+            pub fn reason(self) -> &'static str {
+                match self {
+                    $(Self::$name => $reason,)*
+                }
+            }
+        }
+    };
+}
+
+traps! {
+    /// Calls nested deeper than the stack allows.
+    StackOverflow = "call stack exhausted",
+    /// An access fell outside a linear memory or a data segment.
+    MemoryOutOfBounds = "out of bounds memory access",
+    /// An atomic access was not aligned to its size.
+    HeapMisaligned = "unaligned atomic",
+    /// An access fell outside a table or an element segment.
+    TableOutOfBounds = "out of bounds table access",
+    /// An indirect call's index lay past the end of its table.
+    UndefinedElement = "undefined element",
+    /// An indirect call found null in its table.
+    IndirectCallToNull = "uninitialized element",
+    /// An indirect call found a function of another type.
+    BadSignature = "indirect call type mismatch",
+    /// A division or a conversion gave a result that does not fit.
+    IntegerOverflow = "integer overflow",
+    /// An integer was divided by zero.
+    IntegerDivisionByZero = "integer divide by zero",
+    /// NaN was converted to an integer.
+    BadConversionToInteger = "invalid conversion to integer",
+    /// An `unreachable` instruction ran.
+    UnreachableCodeReached = "unreachable",
+    /// The host stopped the call, at a deadline or by request.
+    Interrupt = "timeout",
+    /// The store ran out of fuel.
+    OutOfFuel = "all fuel consumed",
+    /// A wait named a memory that is not shared.
+    AtomicWaitNonSharedMemory = "expected shared memory",
+    /// `ref.as_non_null` met null.
+    NullReference = "null reference",
+    /// `call_ref` met null.
+    NullFunction = "null function reference",
+    /// A struct instruction met null.
+    NullStruct = "null structure reference",
+    /// An array instruction met null.
+    NullArray = "null array reference",
+    /// `i31.get` met null.
+    NullI31 = "null i31 reference",
+    /// `throw_ref` met null.
+    NullException = "null exception reference",
+    /// An access fell outside an array.
+    ArrayOutOfBounds = "out of bounds array access",
+    /// The managed heap has no room for an object.
+    AllocationTooLarge = "allocation too large for the managed heap",
+    /// `ref.cast` met a reference of another type.
+    CastFailure = "cast failure",
+}
+
+impl From<mimeo_templates::Trap> for Trap {
+    fn from(trap: mimeo_templates::Trap) -> Self {
+        match trap {
+            mimeo_templates::Trap::DivideByZero => Self::IntegerDivisionByZero,
+            mimeo_templates::Trap::IntegerOverflow => Self::IntegerOverflow,
+            mimeo_templates::Trap::InvalidConversion => Self::BadConversionToInteger,
+            mimeo_templates::Trap::MemoryOutOfBounds => Self::MemoryOutOfBounds,
+            mimeo_templates::Trap::UnalignedAtomic => Self::HeapMisaligned,
+        }
+    }
+}

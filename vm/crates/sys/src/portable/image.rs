@@ -1,0 +1,22 @@
+//! Stands in for shared initial contents off Linux, where every memory gets a copy of its data.
+#![allow(unsafe_code)]
+
+use std::io;
+
+pub enum Image {}
+
+impl Image {
+    pub fn new<'a>(_len: usize, _pieces: impl Iterator<Item = (usize, &'a [u8])>) -> io::Result<Self> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub fn size(&self) -> usize {
+        match *self {}
+    }
+
+    /// # Safety
+    /// There is no image on which to call this.
+    pub(crate) unsafe fn map_at(&self, _start: *mut u8) -> io::Result<()> {
+        match *self {}
+    }
+}

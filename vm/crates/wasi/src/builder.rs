@@ -1,0 +1,218 @@
+//! Collects what a guest is granted.
+
+use std::ffi::OsStr;
+use std::io::{self, Read, Write};
+use std::path::Path;
+use std::{env, fmt, mem};
+
+use anyhow::Context;
+
+use super::context::{StringList, WasiP1Ctx};
+use super::descriptor::{Descriptor, Descriptors};
+use super::hint::DirectoryNeed;
+use super::host::{Clocks, Directory, File, ListingBudget, Random, StandardStream};
+
+/// What a guest may do beneath a granted directory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FsPerms {
+    /// Read files and list directories. Any change gives the guest `EPERM`.
+    ReadOnly,
+    /// Also create, change, rename and remove them.
+    ReadWrite,
+}
+
+/// Builds a [`WasiP1Ctx`].
+///
+/// At first the guest has clocks and randomness, an empty standard input, and outputs that go nowhere.
+pub struct WasiCtxBuilder {
+    arguments: StringList,
+    environment: Vec<(Vec<u8>, Vec<u8>)>,
+    stdin: Descriptor,
+    stdout: Descriptor,
+    stderr: Descriptor,
+    directories: Vec<Descriptor>,
+    max_open_files: usize,
+    deterministic: bool,
+    seed: Option<u64>,
+}
+
+impl WasiCtxBuilder {
+    /// Starts with nothing granted.
+    pub fn new() -> Self {
+        Self {
+            arguments: StringList::default(),
+            environment: Vec::new(),
+            stdin: Descriptor::reader(io::empty()),
+            stdout: Descriptor::writer(io::sink()),
+            stderr: Descriptor::writer(io::sink()),
+            directories: Vec::new(),
+            max_open_files: usize::MAX,
+            deterministic: false,
+            seed: None,
+        }
+    }
+
+    /// Supplies standard input, for example from a [`MemoryInputPipe`](super::MemoryInputPipe).
+    ///
+    /// A timeout cannot end a `read` that blocks inside `input`.
+    pub fn stdin(&mut self, input: impl Read + Send + 'static) -> &mut Self {
+        self.stdin = Descriptor::reader(input);
+        self
+    }
+
+    /// Receives standard output, for example in a [`MemoryOutputPipe`](super::MemoryOutputPipe).
+    ///
+    /// A timeout cannot end a `write` that blocks inside `output`.
+    pub fn stdout(&mut self, output: impl Write + Send + 'static) -> &mut Self {
+        self.stdout = Descriptor::writer(output);
+        self
+    }
+
+    /// Receives standard error, as [`stdout`](Self::stdout) does standard output.
+    pub fn stderr(&mut self, output: impl Write + Send + 'static) -> &mut Self {
+        self.stderr = Descriptor::writer(output);
+        self
+    }
+
+    /// Lets the guest read this process's standard input through [`io::stdin`], whose buffer it shares with the host.
+    ///
+    /// The host must not hold that lock while the guest reads.
+    pub fn inherit_stdin(&mut self) -> &mut Self {
+        self.stdin = Descriptor::inherited_input(File::inherited(StandardStream::Input));
+        self
+    }
+
+    /// Lets the guest write to this process's standard output, unbuffered and after whatever [`print!`] has buffered.
+    pub fn inherit_stdout(&mut self) -> &mut Self {
+        self.stdout = Descriptor::inherited_output(File::inherited(StandardStream::Output));
+        self
+    }
+
+    /// Lets the guest write to this process's standard error.
+    pub fn inherit_stderr(&mut self) -> &mut Self {
+        self.stderr = Descriptor::inherited_output(File::inherited(StandardStream::Error));
+        self
+    }
+
+    /// Shares all three standard streams with the guest.
+    pub fn inherit_stdio(&mut self) -> &mut Self {
+        self.inherit_stdin().inherit_stdout().inherit_stderr()
+    }
+
+    /// Gives the guest all three standard streams, bypassing [`io::stdin`] and [`io::stdout`].
+    ///
+    /// This suits a host that keeps nothing in their buffers. No more input is read than the guest asks for, so the
+    /// rest is left for the next process.
+    pub fn inherit_raw_stdio(&mut self) -> &mut Self {
+        self.stdin = Descriptor::inherited_input(File::inherited(StandardStream::RawInput));
+        self.stdout = Descriptor::inherited_output(File::inherited(StandardStream::RawOutput));
+        self.inherit_stderr()
+    }
+
+    /// Appends an argument. By convention the first is the program's name.
+    pub fn arg(&mut self, argument: impl AsRef<OsStr>) -> &mut Self {
+        self.arguments.push(&[argument.as_ref().as_encoded_bytes()]);
+        self
+    }
+
+    /// Appends several arguments.
+    pub fn args(&mut self, arguments: &[impl AsRef<OsStr>]) -> &mut Self {
+        arguments.iter().fold(self, Self::arg)
+    }
+
+    /// Appends this process's arguments.
+    pub fn inherit_args(&mut self) -> &mut Self {
+        env::args_os().fold(self, Self::arg)
+    }
+
+    /// Sets an environment variable, replacing an earlier value.
+    pub fn env(&mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> &mut Self {
+        let name = name.as_ref().as_encoded_bytes();
+        self.environment.retain(|(known, _)| known != name);
+        self.environment.push((name.to_vec(), value.as_ref().as_encoded_bytes().to_vec()));
+        self
+    }
+
+    /// Sets several environment variables.
+    pub fn envs(&mut self, variables: &[(impl AsRef<OsStr>, impl AsRef<OsStr>)]) -> &mut Self {
+        variables.iter().fold(self, |builder, (name, value)| builder.env(name, value))
+    }
+
+    /// Passes on every environment variable of this process.
+    pub fn inherit_env(&mut self) -> &mut Self {
+        env::vars_os().fold(self, |builder, (name, value)| builder.env(name, value))
+    }
+
+    /// Grants everything beneath `host_path`, which the guest knows as `guest_path`.
+    ///
+    /// # Errors
+    /// If `host_path` cannot be opened as a directory.
+    pub fn preopened_dir(
+        &mut self,
+        host_path: impl AsRef<Path>,
+        guest_path: impl AsRef<str>,
+        perms: FsPerms,
+    ) -> mimeo_core::Result<&mut Self> {
+        let host_path = host_path.as_ref();
+        let directory =
+            Directory::grant(host_path).with_context(|| format!("cannot grant directory {}", host_path.display()))?;
+        self.directories.push(Descriptor::grant(directory, guest_path.as_ref(), perms));
+        Ok(self)
+    }
+
+    /// Limits how many files and directories the guest may have opened at once. One more gives it `EMFILE`.
+    ///
+    /// The standard streams and the granted directories do not count.
+    pub fn max_open_files(&mut self, limit: usize) -> &mut Self {
+        self.max_open_files = limit;
+        self
+    }
+
+    /// Makes runs repeat: clocks are virtual, randomness is seeded and directories are listed in order of name.
+    pub fn deterministic(&mut self, enable: bool) -> &mut Self {
+        self.deterministic = enable;
+        self
+    }
+
+    /// Takes the guest's randomness from a generator with this seed, which is not fit for cryptography.
+    pub fn random_seed(&mut self, seed: u64) -> &mut Self {
+        self.seed = Some(seed);
+        self
+    }
+
+    /// Makes the context, and leaves this builder as new.
+    pub fn build_p1(&mut self) -> WasiP1Ctx {
+        let built = mem::take(self);
+        let mut environment = StringList::default();
+        for (name, value) in &built.environment {
+            environment.push(&[name, b"=", value]);
+        }
+        let seed = built.seed.or(built.deterministic.then_some(0));
+        WasiP1Ctx {
+            arguments: built.arguments,
+            environment,
+            directory_need: if built.directories.is_empty() { DirectoryNeed::Unknown } else { DirectoryNeed::Granted },
+            descriptors: Descriptors::new(
+                [built.stdin, built.stdout, built.stderr].into_iter().chain(built.directories),
+                built.max_open_files,
+            ),
+            listings: ListingBudget::default(),
+            clocks: if built.deterministic { Clocks::simulated() } else { Clocks::real() },
+            random: seed.map_or(Random::Secure(None), Random::Seeded),
+            deterministic: built.deterministic,
+        }
+    }
+}
+
+impl Default for WasiCtxBuilder {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for WasiCtxBuilder {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("WasiCtxBuilder").finish_non_exhaustive()
+    }
+}

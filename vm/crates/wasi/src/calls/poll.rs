@@ -1,0 +1,152 @@
+//! `poll_oneoff`, with which a guest sleeps or waits for its streams.
+
+use std::time::{Duration, Instant};
+
+use super::Call;
+use crate::abi::{ClockId, Fd, Pointer, Rights, Version, record};
+use crate::descriptor::{Descriptors, Resource};
+use crate::errno::{Errno, Result};
+use crate::host::{Clocks, Direction, File, Readiness};
+
+/// Far above what a program can have open, and low enough that a call takes little of the host's memory.
+const MAX_SUBSCRIPTIONS: u32 = 1 << 16;
+const EVENT_SIZE: usize = 32;
+
+const CLOCK: u8 = 0;
+const FD_READ: u8 = 1;
+const FD_WRITE: u8 = 2;
+
+struct Subscription<'a> {
+    userdata: u64,
+    kind: u8,
+    /// An error belongs to this subscription's event, and does not fail the call.
+    condition: Result<Condition<'a>>,
+}
+
+#[derive(Clone, Copy)]
+enum Condition<'a> {
+    After(Duration),
+    /// A pipe or a terminal, about which the system has to be asked.
+    Stream(&'a File, Direction),
+    /// Something that never makes the guest wait, with the number of bytes to report.
+    Ready(u64),
+}
+
+impl Call<'_> {
+    pub fn poll_oneoff(&mut self, subscriptions: Pointer, events: Pointer, count: u32, result: Pointer) -> Result {
+        if !(1..=MAX_SUBSCRIPTIONS).contains(&count) {
+            return Err(Errno::Invalid);
+        }
+        let result = self.memory.reserve(result)?;
+        self.memory.array::<EVENT_SIZE>(events, count)?;
+        let (deterministic, clocks) = (self.wasi.deterministic, &mut self.wasi.clocks);
+        let size = subscription_size(self.version);
+        let subscriptions: Vec<_> = (self.memory.bytes(subscriptions, u64::from(count) * size as u64)?.chunks(size))
+            .map(|bytes| Subscription::decode(bytes, self.version, &self.wasi.descriptors, clocks, deterministic))
+            .collect::<Result<_>>()?;
+
+        let timeout = subscriptions.iter().filter_map(Subscription::patience).min();
+        let streams: Vec<_> = subscriptions.iter().filter_map(Subscription::stream).collect();
+        let start = Instant::now();
+        let (mut states, elapsed) = match timeout {
+            Some(timeout) if streams.is_empty() && (deterministic || timeout.is_zero()) => {
+                clocks.skip(timeout);
+                (smallvec::SmallVec::new().into_iter(), timeout)
+            }
+            _ => (self.waiter.poll(&streams, timeout)?.into_iter(), start.elapsed()),
+        };
+
+        let occurred = subscriptions.iter().filter_map(|subscription| subscription.event(elapsed, &mut states));
+        let mut written = 0u32;
+        for (place, event) in self.memory.array_mut(events, count)?.iter_mut().zip(occurred) {
+            *place = event;
+            written += 1;
+        }
+        self.memory.fill(result, written.to_le_bytes());
+        Ok(())
+    }
+}
+
+impl<'a> Subscription<'a> {
+    fn decode(
+        bytes: &[u8],
+        version: Version,
+        descriptors: &'a Descriptors,
+        clocks: &mut Clocks,
+        deterministic: bool,
+    ) -> Result<Self> {
+        let word = |index: usize| u64::from_le_bytes(bytes.as_chunks().0[index]);
+        let (userdata, kind, subject) = (word(0), word(1) as u8, word(2) as u32);
+        let condition = match kind {
+            // An identifier comes first, which no event reports.
+            CLOCK if version == Version::Unstable => clock_condition(clocks, word(3) as u32, word(4), word(6) as u16),
+            CLOCK => clock_condition(clocks, subject, word(3), word(5) as u16),
+            FD_READ => fd_condition(descriptors, Fd(subject), Direction::Read, deterministic),
+            FD_WRITE => fd_condition(descriptors, Fd(subject), Direction::Write, deterministic),
+            _ => return Err(Errno::Invalid),
+        };
+        Ok(Self { userdata, kind, condition })
+    }
+
+    /// The longest that this subscription lets the call take.
+    fn patience(&self) -> Option<Duration> {
+        match self.condition {
+            Ok(Condition::After(time)) => Some(time),
+            Ok(Condition::Stream(..)) => None,
+            Ok(Condition::Ready(_)) | Err(_) => Some(Duration::ZERO),
+        }
+    }
+
+    fn stream(&self) -> Option<(&'a File, Direction)> {
+        if let Ok(Condition::Stream(file, direction)) = self.condition { Some((file, direction)) } else { None }
+    }
+
+    /// The event, if it has occurred. A stream takes its state from `states`, which are in the streams' order.
+    fn event(&self, elapsed: Duration, states: &mut impl Iterator<Item = Readiness>) -> Option<[u8; EVENT_SIZE]> {
+        let (errno, bytes, hung_up) = match self.condition {
+            Err(errno) => (errno as u64, 0, false),
+            Ok(Condition::After(time)) => (time <= elapsed).then_some((0, 0, false))?,
+            Ok(Condition::Ready(bytes)) => (0, bytes, false),
+            Ok(Condition::Stream(file, direction)) => {
+                let state = states.next().filter(|&state| state != Readiness::Blocked)?;
+                (0, transferable(file, direction), state == Readiness::HungUp)
+            }
+        };
+        Some(record([self.userdata, errno | u64::from(self.kind) << 16, bytes, hung_up.into()]))
+    }
+}
+
+fn subscription_size(version: Version) -> usize {
+    match version {
+        Version::Unstable => 56,
+        Version::Preview1 => 48,
+    }
+}
+
+fn clock_condition<'a>(clocks: &mut Clocks, clock: u32, time: u64, flags: u16) -> Result<Condition<'a>> {
+    let clock = ClockId::decode(clock)?;
+    let wait = match (clock, flags) {
+        // These clocks stand still while the guest waits.
+        (ClockId::ProcessCpuTime | ClockId::ThreadCpuTime, _) => return Err(Errno::NotSupported),
+        (_, 0) => time,
+        (_, 1) => time.saturating_sub(clocks.now(clock)),
+        _ => return Err(Errno::Invalid),
+    };
+    Ok(Condition::After(Duration::from_nanos(wait)))
+}
+
+fn fd_condition(descriptors: &Descriptors, fd: Fd, direction: Direction, deterministic: bool) -> Result<Condition<'_>> {
+    let descriptor = descriptors.get(fd)?;
+    descriptor.require(Rights::POLL | if direction == Direction::Read { Rights::READ } else { Rights::WRITE })?;
+    Ok(match &descriptor.resource {
+        Resource::File(file) if !file.is_stream() => Condition::Ready(transferable(file, direction)),
+        Resource::File(file) if !deterministic => Condition::Stream(file, direction),
+        // In a deterministic run the transfer that follows does the waiting, where the guest cannot see it.
+        _ => Condition::Ready(1),
+    })
+}
+
+/// The system does not tell how much a write would take, only that it is something.
+fn transferable(file: &File, direction: Direction) -> u64 {
+    if direction == Direction::Read { file.available() } else { 1 }
+}

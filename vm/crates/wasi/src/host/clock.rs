@@ -1,0 +1,84 @@
+//! The guest's clocks, real or simulated.
+
+use std::time::{Duration, Instant, SystemTime};
+
+use rustix::time::ClockId as HostClock;
+
+use crate::abi::{ClockId, NANOSECONDS_PER_SECOND, Timestamp};
+
+/// How far simulated time moves at each reading, so that a guest that spins on a clock gets on.
+const SIMULATED_TICK: Timestamp = 1_000;
+/// The start of the year 2000, at which simulated time begins.
+const SIMULATED_EPOCH: Timestamp = 946_684_800 * NANOSECONDS_PER_SECOND;
+
+pub(crate) enum Clocks {
+    /// The monotonic clock counts from the guest's start, which keeps the host's uptime to itself.
+    Real {
+        start: Instant,
+    },
+    Simulated {
+        elapsed: Timestamp,
+    },
+}
+
+impl Clocks {
+    pub fn real() -> Self {
+        Self::Real { start: Instant::now() }
+    }
+
+    pub fn simulated() -> Self {
+        Self::Simulated { elapsed: 0 }
+    }
+
+    pub fn resolution(&self, clock: ClockId) -> Timestamp {
+        match self {
+            Self::Real { .. } => nanoseconds(duration(rustix::time::clock_getres(host_clock(clock)))),
+            Self::Simulated { .. } => SIMULATED_TICK,
+        }
+        .max(1)
+    }
+
+    pub fn now(&mut self, clock: ClockId) -> Timestamp {
+        match self {
+            Self::Real { start } => nanoseconds(match clock {
+                ClockId::Realtime => SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(),
+                ClockId::Monotonic => start.elapsed(),
+                ClockId::ProcessCpuTime | ClockId::ThreadCpuTime => match host_clock(clock) {
+                    HostClock::Monotonic => start.elapsed(),
+                    clock => duration(rustix::time::clock_gettime(clock)),
+                },
+            }),
+            Self::Simulated { elapsed } => {
+                *elapsed = elapsed.saturating_add(SIMULATED_TICK);
+                elapsed.saturating_add(if clock == ClockId::Realtime { SIMULATED_EPOCH } else { 0 })
+            }
+        }
+    }
+
+    /// Moves simulated time on in place of a sleep. Real time takes no notice.
+    pub fn skip(&mut self, time: Duration) {
+        if let Self::Simulated { elapsed } = self {
+            *elapsed = elapsed.saturating_add(nanoseconds(time));
+        }
+    }
+}
+
+fn nanoseconds(duration: Duration) -> Timestamp {
+    duration.as_nanos().try_into().unwrap_or(Timestamp::MAX)
+}
+
+fn duration(time: rustix::time::Timespec) -> Duration {
+    time.try_into().unwrap_or_default()
+}
+
+/// The monotonic clock stands in where the system has no clocks for processor time.
+fn host_clock(clock: ClockId) -> HostClock {
+    match clock {
+        ClockId::Realtime => HostClock::Realtime,
+        #[cfg(any(target_os = "linux", target_os = "android", target_os = "freebsd", target_vendor = "apple"))]
+        ClockId::ProcessCpuTime => HostClock::ProcessCPUTime,
+        #[cfg(any(target_os = "linux", target_os = "android", target_os = "freebsd", target_vendor = "apple"))]
+        ClockId::ThreadCpuTime => HostClock::ThreadCPUTime,
+        _ => HostClock::Monotonic,
+    }
+}

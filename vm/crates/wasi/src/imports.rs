@@ -1,0 +1,140 @@
+//! Defines the WASI functions in a [`Linker`].
+
+use anyhow::bail;
+use mimeo_core::{Caller, Extern, Linker, Result};
+
+use super::I32Exit;
+use super::abi::{Fd, Pointer, Version};
+use super::calls::Call;
+use super::context::WasiP1Ctx;
+use super::errno::{self, Errno};
+use super::host::{self, Waiter};
+use super::memory::GuestMemory;
+
+/// The WebAssembly type that carries a parameter.
+macro_rules! carrier {
+    (u64) => {
+        u64
+    };
+    ($other:ident) => {
+        u32
+    };
+}
+
+/// Gives a parameter its meaning.
+macro_rules! typed {
+    (Fd, $value:ident) => {
+        Fd($value)
+    };
+    (Pointer, $value:ident) => {
+        Pointer($value)
+    };
+    ($plain:ident, $value:ident) => {
+        $value
+    };
+}
+
+/// Defines each function as the method of [`Call`] with its name.
+macro_rules! define {
+    ($linker:ident, $version:ident, $context:ident; $($name:ident($($parameter:ident: $type:ident),*);)*) => {$(
+        let function = move |caller: Caller<'_, T>, $($parameter: carrier!($type)),*| {
+            enter(caller, $version, $context, &|call| call.$name($(typed!($type, $parameter)),*))
+        };
+        $linker.func_wrap($version.module(), stringify!($name), function)?;
+    )*};
+}
+
+pub(super) fn define<T: 'static>(
+    linker: &mut Linker<T>,
+    version: Version,
+    context: impl Fn(&mut T) -> &mut WasiP1Ctx + Copy + Send + Sync + 'static,
+) -> Result<()> {
+    define! { linker, version, context;
+        args_get(pointers: Pointer, strings: Pointer);
+        args_sizes_get(count: Pointer, size: Pointer);
+        environ_get(pointers: Pointer, strings: Pointer);
+        environ_sizes_get(count: Pointer, size: Pointer);
+        clock_res_get(clock: u32, result: Pointer);
+        clock_time_get(clock: u32, precision: u64, result: Pointer);
+        fd_advise(fd: Fd, offset: u64, length: u64, advice: u32);
+        fd_allocate(fd: Fd, offset: u64, length: u64);
+        fd_close(fd: Fd);
+        fd_datasync(fd: Fd);
+        fd_fdstat_get(fd: Fd, result: Pointer);
+        fd_fdstat_set_flags(fd: Fd, flags: u32);
+        fd_fdstat_set_rights(fd: Fd, rights: u64, inheritable: u64);
+        fd_filestat_get(fd: Fd, result: Pointer);
+        fd_filestat_set_size(fd: Fd, size: u64);
+        fd_filestat_set_times(fd: Fd, accessed: u64, modified: u64, flags: u32);
+        fd_pread(fd: Fd, list: Pointer, count: u32, offset: u64, result: Pointer);
+        fd_prestat_get(fd: Fd, result: Pointer);
+        fd_prestat_dir_name(fd: Fd, buffer: Pointer, length: u32);
+        fd_pwrite(fd: Fd, list: Pointer, count: u32, offset: u64, result: Pointer);
+        fd_read(fd: Fd, list: Pointer, count: u32, result: Pointer);
+        fd_readdir(fd: Fd, buffer: Pointer, length: u32, cookie: u64, result: Pointer);
+        fd_renumber(from: Fd, to: Fd);
+        fd_seek(fd: Fd, offset: u64, whence: u32, result: Pointer);
+        fd_sync(fd: Fd);
+        fd_tell(fd: Fd, result: Pointer);
+        fd_write(fd: Fd, list: Pointer, count: u32, result: Pointer);
+        path_create_directory(fd: Fd, path: Pointer, length: u32);
+        path_filestat_get(fd: Fd, lookup: u32, path: Pointer, length: u32, result: Pointer);
+        path_filestat_set_times(
+            fd: Fd, lookup: u32, path: Pointer, length: u32, accessed: u64, modified: u64, flags: u32
+        );
+        path_link(fd: Fd, lookup: u32, path: Pointer, length: u32, new_fd: Fd, new_path: Pointer, new_length: u32);
+        path_open(
+            fd: Fd, lookup: u32, path: Pointer, length: u32, how: u32, rights: u64, inheritable: u64, flags: u32,
+            result: Pointer
+        );
+        path_readlink(fd: Fd, path: Pointer, length: u32, buffer: Pointer, capacity: u32, result: Pointer);
+        path_remove_directory(fd: Fd, path: Pointer, length: u32);
+        path_rename(fd: Fd, path: Pointer, length: u32, new_fd: Fd, new_path: Pointer, new_length: u32);
+        path_symlink(target: Pointer, target_length: u32, fd: Fd, path: Pointer, length: u32);
+        path_unlink_file(fd: Fd, path: Pointer, length: u32);
+        poll_oneoff(subscriptions: Pointer, events: Pointer, count: u32, result: Pointer);
+        random_get(buffer: Pointer, length: u32);
+        sock_recv(fd: Fd, list: Pointer, count: u32, flags: u32, received: Pointer, result_flags: Pointer);
+        sock_send(fd: Fd, list: Pointer, count: u32, flags: u32, sent: Pointer);
+        sock_shutdown(fd: Fd, how: u32);
+    }
+    if version == Version::Preview1 {
+        define! { linker, version, context; sock_accept(fd: Fd, flags: u32, result: Pointer); }
+    }
+    linker.func_wrap(version.module(), "proc_exit", |status: i32| -> Result<()> { Err(I32Exit(status).into()) })?;
+    linker.func_wrap(version.module(), "proc_raise", |_signal: u32| Errno::NotSupported as u32)?;
+    linker.func_wrap(version.module(), "sched_yield", || {
+        host::yield_now();
+        0u32
+    })?;
+    Ok(())
+}
+
+/// Runs one call against the caller's memory, and returns the error number for the guest.
+fn enter<T: 'static>(
+    mut caller: Caller<'_, T>,
+    version: Version,
+    context: impl Fn(&mut T) -> &mut WasiP1Ctx,
+    function: &dyn Fn(&mut Call<'_>) -> errno::Result,
+) -> Result<u32> {
+    let interruption = caller.interruption();
+    let interrupted = interruption.as_ref().map(|interruption| || interruption.check().is_err());
+    let waiter = Waiter { interrupted: interrupted.as_ref().map(|interrupted| interrupted as _) };
+    let exported = caller.get_export("memory").and_then(Extern::into_memory);
+    let (memory, data) = match exported {
+        Some(memory) => memory.data_and_store_mut(&mut caller),
+        None => (Default::default(), caller.data_mut()),
+    };
+    match function(&mut Call { wasi: context(data), memory: GuestMemory(memory), waiter, version }) {
+        Ok(()) => Ok(0),
+        Err(Errno::Fault) if exported.is_none() => {
+            bail!("the module passes WASI a pointer, so it must export its memory as `memory`")
+        }
+        Err(errno) => {
+            if let (Errno::Intr, Some(interruption)) = (errno, &interruption) {
+                interruption.check()?;
+            }
+            Ok(errno as u32)
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! WASI preview 1: the system interface that command-line programs are compiled against.
+//!
+//! A guest gets only what its [`WasiCtxBuilder`] grants.
+//!
+//! ```
+//! use mimeo::wasi::{MemoryOutputPipe, WasiCtxBuilder, p1};
+//! use mimeo::{Engine, Linker, Module, Store};
+//!
+//! let engine = Engine::default();
+//! let module = Module::new(&engine, r#"(module
+//!     (import "wasi_snapshot_preview1" "fd_write" (func $write (param i32 i32 i32 i32) (result i32)))
+//!     (memory (export "memory") 1)
+//!     (data (i32.const 0) "\08\00\00\00\02\00\00\00hi")
+//!     (func (export "_start") (drop (call $write (i32.const 1) (i32.const 0) (i32.const 1) (i32.const 16)))))"#)?;
+//!
+//! let mut linker = Linker::new(&engine);
+//! p1::add_to_linker_sync(&mut linker, |wasi| wasi)?;
+//! let output = MemoryOutputPipe::new(1024);
+//! let mut store = Store::new(&engine, WasiCtxBuilder::new().stdout(output.clone()).build_p1());
+//! let instance = linker.instantiate(&mut store, &module)?;
+//! instance.get_typed_func::<(), ()>(&mut store, "_start")?.call(&mut store, ())?;
+//! assert_eq!(output.contents(), b"hi");
+//! # Ok::<(), mimeo::Error>(())
+//! ```
+#![cfg(unix)]
+
+// `imports` is the only file here that calls the VM, `calls` gives each function its meaning over a byte slice, and
+// `host` holds every system call.
+mod abi;
+mod builder;
+mod calls;
+mod context;
+mod descriptor;
+mod errno;
+mod hint;
+mod host;
+mod imports;
+mod memory;
+pub mod p0;
+pub mod p1;
+mod pipe;
+
+pub use builder::{FsPerms, WasiCtxBuilder};
+pub use pipe::{MemoryInputPipe, MemoryOutputPipe};
+
+/// The paths under which Wasmtime offers the same types.
+pub mod p2 {
+    /// Standard streams that live in memory.
+    pub mod pipe {
+        pub use crate::{MemoryInputPipe, MemoryOutputPipe};
+    }
+}
+
+/// The error with which a call ends when the guest exits, holding its exit status.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the guest exited with status {0}")]
+pub struct I32Exit(pub i32);

@@ -1,0 +1,18 @@
+//! Offers `wasi_unstable`, the version before preview 1, to modules through a [`Linker`].
+
+use mimeo_core::{Linker, Result};
+
+use super::abi::Version;
+use super::p1::WasiP1Ctx;
+
+/// Defines every function of `wasi_unstable`, as [`p1::add_to_linker_sync`](super::p1::add_to_linker_sync) does those
+/// of preview 1. A linker may have both, and they may share one [`WasiP1Ctx`].
+///
+/// # Errors
+/// If the linker already has one of the names and does not allow shadowing.
+pub fn add_to_linker_sync<T: 'static>(
+    linker: &mut Linker<T>,
+    context: impl Fn(&mut T) -> &mut WasiP1Ctx + Copy + Send + Sync + 'static,
+) -> Result<()> {
+    super::imports::define(linker, Version::Unstable, context)
+}
