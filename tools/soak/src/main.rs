@@ -1,7 +1,8 @@
 //! Loads, runs, traps, times out and drops guests on several threads, and fails if the process grows.
 
 use std::fs;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
