@@ -179,6 +179,8 @@ fn small_requests_for_randomness_make_no_system_call() {
     random(&mut guest);
     refuse(libc::SYS_getrandom, libc::ENOSYS);
     refuse(libc::SYS_openat, libc::EACCES);
+    #[cfg(target_arch = "x86_64")]
+    refuse(libc::SYS_open, libc::EACCES);
     let drawn: std::collections::BTreeSet<_> = (0..1000).map(|_| random(&mut guest)).collect();
     assert_eq!(drawn.len(), 1000);
     assert_eq!(guest.call("random_get", &[0, 2 << 20]).unwrap(), EACCES, "a new key is due");
