@@ -138,6 +138,8 @@ pub struct Trace {
     pub state: Vec<(String, Contents)>,
     /// How often baseline code entered optimized code at a loop.
     pub loop_entries: u64,
+    /// How many functions had code that was stored.
+    pub functions_loaded: u64,
     /// Whether an exported memory lay at the low address.
     pub has_low_memory: bool,
 }

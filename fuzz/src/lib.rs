@@ -16,5 +16,5 @@ pub mod targets;
 
 pub use case::{Call, Case, Outcome, Step, Trace, Value};
 pub use finding::{Finding, hold_to};
-pub use mode::{Mode, Rules};
+pub use mode::{Mode, Rules, Storage};
 pub use observe::observe;

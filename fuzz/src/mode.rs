@@ -1,9 +1,10 @@
 //! The ways in which Mimeo can run a case.
 
 use std::fmt;
+use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use mimeo::{Config, OptLevel, Tier};
+use mimeo::{Cache, CacheConfig, Config, OptLevel, Tier};
 use mimeo_templates::{Feature, Features};
 
 /// The settings that a guest can observe, and that therefore belong to the case.
@@ -22,6 +23,22 @@ impl fmt::Display for Rules {
     }
 }
 
+/// Where modules and their code are kept from one process to the next.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Storage {
+    /// A cache in this folder.
+    Cache(&'static Path),
+    /// Precompiled files in this folder.
+    Precompiled(&'static Path),
+}
+
+impl Storage {
+    /// A cache that takes even the smallest module.
+    pub(crate) fn cache(folder: &Path) -> Cache {
+        Cache::new(CacheConfig::new().with_directory(folder).with_smallest_module(0).clone()).expect("it is named")
+    }
+}
+
 /// The settings that no guest may be able to observe. It displays as options of `vm wast`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Mode {
@@ -33,6 +50,7 @@ pub struct Mode {
     checked_bounds: bool,
     low_memory: bool,
     gc_stress: bool,
+    pub(crate) storage: Option<Storage>,
 }
 
 impl Mode {
@@ -47,6 +65,7 @@ impl Mode {
             checked_bounds: false,
             low_memory: matches!(tier, Tier::Optimized | Tier::Auto),
             gc_stress: false,
+            storage: None,
         }
     }
 
@@ -73,6 +92,11 @@ impl Mode {
     /// The same with a collection at every allocation.
     pub fn with_gc_stress(self) -> Self {
         Self { gc_stress: true, ..self }
+    }
+
+    /// The same with modules that are stored, and taken from there if they are.
+    pub fn with_storage(self, storage: Storage) -> Self {
+        Self { storage: Some(storage), ..self }
     }
 
     /// The modes that are held to the plain interpreter. `variety` picks the options of each, and when tier-up happens.
@@ -116,6 +140,9 @@ impl Mode {
         if let Some(threshold) = self.threshold {
             config.tier_up_threshold(threshold).tier_up_sync(true);
         }
+        if let Some(Storage::Cache(folder)) = self.storage {
+            config.cache(Some(Storage::cache(folder)));
+        }
         config
     }
 
@@ -138,6 +165,7 @@ impl fmt::Display for Mode {
             self.checked_bounds.then(|| "--checked-bounds".to_owned()),
             (!self.low_memory).then(|| "--no-low-memory".to_owned()),
             self.gc_stress.then(|| "--gc-stress".to_owned()),
+            self.storage.map(|storage| format!("(through {storage:?})")),
         ];
         write!(out, "{}", options.into_iter().flatten().collect::<Vec<_>>().join(" "))
     }

@@ -1,5 +1,6 @@
 //! Runs a case, and records all that can be seen of it.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::time::Duration;
 
 use mimeo::{
@@ -8,7 +9,7 @@ use mimeo::{
 };
 
 use crate::case::{Contents, LIBRARY};
-use crate::{Call, Case, Mode, Outcome, Step, Trace, Value};
+use crate::{Call, Case, Mode, Outcome, Step, Storage, Trace, Value};
 
 /// No case takes nearly this long, unless a wrong translation has made it endless.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -29,7 +30,7 @@ pub fn observe(case: &Case, mode: Mode) -> Trace {
 
     let (mut trace, mut instance) = (Trace::default(), None);
     step(&mut trace, case, &mut store, |store| {
-        instance = Some(instantiate(case, store)?);
+        instance = Some(instantiate(case, mode, store)?);
         Ok(Vec::new())
     });
     if let Some(instance) = instance {
@@ -45,7 +46,7 @@ pub fn observe(case: &Case, mode: Mode) -> Trace {
     let statistics = store.engine().statistics();
     // A function that Cranelift refuses stays in the baseline, where it would pass unnoticed.
     assert_eq!(statistics.failed_functions, 0, "the optimizer failed");
-    Trace { loop_entries: statistics.osr_entries, ..trace }
+    Trace { loop_entries: statistics.osr_entries, functions_loaded: statistics.functions_loaded, ..trace }
 }
 
 fn step<T>(
@@ -71,15 +72,27 @@ fn outcome_of(error: Error) -> Outcome {
     }
 }
 
-pub(crate) fn instantiate(case: &Case, store: &mut Store<StoreLimits>) -> Result<Instance> {
+pub(crate) fn instantiate(case: &Case, mode: Mode, store: &mut Store<StoreLimits>) -> Result<Instance> {
     let engine = store.engine().clone();
     let mut linker = Linker::new(&engine);
     linker.func_wrap("spectest", "print_i32", |_: i32| {})?;
     if let Some(library) = &case.library {
-        let library = linker.instantiate(&mut *store, &Module::from_binary(&engine, &library.binary)?)?;
+        let library = linker.instantiate(&mut *store, &load(&engine, mode, &library.binary)?)?;
         linker.instance(&mut *store, LIBRARY, library)?;
     }
-    linker.instantiate(store, &Module::from_binary(&engine, &case.module.binary)?)
+    linker.instantiate(store, &load(&engine, mode, &case.module.binary)?)
+}
+
+#[allow(unsafe_code)]
+fn load(engine: &Engine, mode: Mode, binary: &[u8]) -> Result<Module> {
+    let Some(Storage::Precompiled(folder)) = mode.storage else { return Module::from_binary(engine, binary) };
+    let name = BuildHasherDefault::<DefaultHasher>::new().hash_one((binary, engine.precompile_compatibility_hash()));
+    let path = folder.join(name.to_string());
+    if !path.exists() {
+        std::fs::write(&path, engine.precompile_module(binary)?)?;
+    }
+    // SAFETY: Only the line above writes to that folder.
+    unsafe { Module::deserialize_file(engine, path) }
 }
 
 pub(crate) fn invoke(store: &mut Store<StoreLimits>, instance: Instance, call: &Call) -> Result<Vec<Value>> {

@@ -2,9 +2,11 @@
 
 use std::cell::Cell;
 use std::fmt::Display;
+use std::path::Path;
 
 use mimeo_fuzz::programs::{Genome, Program};
-use mimeo_fuzz::{locals, opcodes, stops, targets};
+use mimeo_fuzz::{Mode, Storage, locals, opcodes, stops, targets};
+use mimeo_rerun::Turn;
 use mimeo_templates::{Op, coverage};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestError, TestRunner};
@@ -101,6 +103,40 @@ fn programs_agree_on_every_tier() {
     // Programs that trap at once, or never get hot, would agree without testing anything.
     assert!(total < 100 || (finished >= total / 2 && entered >= total / 4));
     assert!(total < 100 || low >= total / 4 || !cfg!(target_arch = "x86_64"));
+}
+
+/// Both processes have one seed, so the second finds each program that it makes. While it shrinks one, it does not.
+fn check_stored(test: &str, storage: fn(&'static Path) -> Storage) {
+    let turn = |folder: &Path, turn| {
+        let (storage, [total, loaded]) = (storage(Box::leak(folder.into())), [0; 2].map(Cell::new));
+        check(40, 2, Genome::strategy(), |genome| {
+            let Program { case, modes } = Program::new(&genome);
+            // The baseline, the optimizer, and late tier-up.
+            let modes = [modes[1], modes[4], modes[6]].map(|mode: Mode| mode.with_storage(storage)).into();
+            Program { case, modes }.check().map(|summary| {
+                total.update(|count| count + 1);
+                loaded.update(|count| count + u32::from(summary.loaded_code));
+            })
+        });
+        assert!(turn == Turn::First || loaded.get() >= total.get() * 3 / 4, "{loaded:?} of {total:?} had stored code");
+        Ok(())
+    };
+    mimeo_rerun::twice(test, turn).unwrap();
+}
+
+#[test]
+fn programs_run_from_the_cache_of_another_process() {
+    check_stored("programs_run_from_the_cache_of_another_process", Storage::Cache);
+}
+
+#[test]
+fn programs_run_from_the_precompiled_files_of_another_process() {
+    check_stored("programs_run_from_the_precompiled_files_of_another_process", Storage::Precompiled);
+}
+
+#[test]
+fn damaged_entries_and_files_give_no_wrong_result() {
+    check_target(targets::stored, 100, 60);
 }
 
 /// Runs a property that gives how often it has stopped a guest in mid-run, which must be often.

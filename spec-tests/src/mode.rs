@@ -1,8 +1,11 @@
 //! The ways in which Mimeo can run a module.
 
+use std::path::Path;
+
 use anyhow::{Result, ensure};
 use libtest_mimic::Trial;
-use mimeo::{Config, Engine, Tier};
+use mimeo::{Cache, CacheConfig, Config, Engine, Tier};
+use mimeo_rerun::Turn;
 
 pub type Configure = fn(&mut Config) -> &mut Config;
 
@@ -56,15 +59,39 @@ impl Mode {
         configure: Configure,
         check: impl FnOnce(&Engine) -> Result<()> + Send + 'static,
     ) -> Trial {
-        let test = move || {
-            let engine = Engine::new(configure((self.adjust)(Config::new().tier(self.tier))))?;
-            check(&engine)?;
-            // A function that Cranelift fails on stays in the baseline, so no result would show it.
-            let failed = engine.statistics().failed_functions;
-            ensure!(failed == 0, "the optimizer failed on {failed} functions");
-            Ok(())
-        };
+        let test = move || self.run(configure(&mut Config::new()), check);
         Trial::test(format!("{}::{subject}", self.name), || test().map_err(|error| format!("{error:#}").into()))
+    }
+
+    /// A test in which one process fills a cache as it runs `check`, and another runs it again from there.
+    pub fn cached_trial(
+        subject: &str,
+        configure: Configure,
+        check: impl FnOnce(&Engine) -> Result<()> + Send + 'static,
+    ) -> Trial {
+        // The second process begins with code of both compilers, and goes on counting.
+        let mode = Self::new("cached", Tier::Auto, |it| it.tier_up_sync(true).tier_up_threshold(20).low_memory(true));
+        let name = format!("{}::{subject}", mode.name);
+        Trial::test(name.clone(), move || {
+            let turn = |folder: &Path, turn| {
+                let cache = Cache::new(CacheConfig::new().with_directory(folder).with_smallest_module(0).clone())?;
+                let before = cache.entries()?.len();
+                mode.run(configure(Config::new().cache(Some(cache.clone()))), check)?;
+                let (hits, after) = (cache.cache_hits(), cache.entries()?.len());
+                ensure!(turn == Turn::First || hits >= before && after == before, "{hits} hits, {before} then {after}");
+                Ok(())
+            };
+            mimeo_rerun::twice(&name, turn).map_err(|error| format!("{error:#}").into())
+        })
+    }
+
+    fn run(self, config: &mut Config, check: impl FnOnce(&Engine) -> Result<()>) -> Result<()> {
+        let engine = Engine::new((self.adjust)(config.tier(self.tier)))?;
+        check(&engine)?;
+        // A function that Cranelift fails on stays in the baseline, so no result would show it.
+        let failed = engine.statistics().failed_functions;
+        ensure!(failed == 0, "the optimizer failed on {failed} functions");
+        Ok(())
     }
 }
 

@@ -57,16 +57,20 @@ struct Script {
 pub fn trials() -> Result<Vec<Trial>> {
     let mut scripts = official_scripts();
     find_own_scripts(&Path::new(env!("CARGO_MANIFEST_DIR")).join("scripts"), "", &mut scripts)?;
-    let trial = |script: &Script, mode: Mode| {
-        let owned = script.clone();
+    let trials = |script: &Script| {
         let standard: Configure = if script.name.starts_with("wasm-v2/") { only_wasm_2 } else { |config| config };
-        let trial = mode.trial(&script.name, standard, move |engine| owned.check(engine));
-        match TOO_SLOW_UNDER_STRESS.iter().any(|name| trial.name().ends_with(name)) {
-            true => trial.with_kind("quadratic under stress").with_ignored_flag(true),
-            false => trial,
-        }
+        let check = || {
+            let owned = script.clone();
+            move |engine: &Engine| owned.check(engine)
+        };
+        let plain = script.modes().map(|mode| mode.trial(&script.name, standard, check()));
+        plain.chain([Mode::cached_trial(&script.name, standard, check())]).collect::<Vec<_>>()
     };
-    Ok(scripts.iter().flat_map(|script| script.modes().map(|mode| trial(script, mode))).collect())
+    let skip_slow = |trial: Trial| match TOO_SLOW_UNDER_STRESS.iter().any(|name| trial.name().ends_with(name)) {
+        true => trial.with_kind("quadratic under stress").with_ignored_flag(true),
+        false => trial,
+    };
+    Ok(scripts.iter().flat_map(trials).map(skip_slow).collect())
 }
 
 /// Turns off the later features that reverse some of what WebAssembly 2.0 says, so that all of its assertions apply.

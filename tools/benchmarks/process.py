@@ -35,10 +35,12 @@ def find_wasmtime() -> Path | None:
 
 
 def measure(command: Command) -> Measurement:
-    """Runs a command once. One that fails ends the benchmark."""
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+    """Runs a command once, with an empty cache. One that fails ends the benchmark."""
+    with (tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors,
+          tempfile.TemporaryDirectory() as cache):
+        environment = {**os.environ, "MIMEO_CACHE_DIR": cache}
         start = time.perf_counter()
-        child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=errors)
+        child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=errors, env=environment)
         _, status, usage = os.wait4(child.pid, 0)
         seconds = time.perf_counter() - start
         child.returncode = os.waitstatus_to_exitcode(status)

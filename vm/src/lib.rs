@@ -26,6 +26,7 @@
 //! |---|---|
 //! | Choose options | [`Config`], [`Engine`] |
 //! | Load and link modules | [`Module`], [`Linker`], [`InstancePre`], [`Instance`] |
+//! | Keep code for later processes | [`Cache`], [`Module::serialize`] |
 //! | Call, and be called | [`TypedFunc`], [`Func`], [`Caller`] |
 //! | Share state with a guest | [`Store`], [`Memory`], [`Global`], [`Table`], [`ExternRef`] |
 //! | Bound a guest | [`Store::set_fuel`], [`Store::set_timeout`], [`InterruptHandle`], [`StoreLimitsBuilder`] |

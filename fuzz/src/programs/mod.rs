@@ -32,6 +32,8 @@ pub struct Summary {
     pub entered_a_loop: bool,
     /// Whether its own memory lay at the low address in some run.
     pub had_low_memory: bool,
+    /// Whether some mode took code from where it was stored.
+    pub loaded_code: bool,
 }
 
 /// A generated program.
@@ -95,6 +97,7 @@ impl Program {
         for &mode in &self.modes {
             let trace = hold_to(&expected, &self.case, mode)?;
             summary.entered_a_loop |= trace.loop_entries > 0;
+            summary.loaded_code |= trace.functions_loaded > 0;
             summary.had_low_memory |= trace.has_low_memory;
         }
         Ok(summary)

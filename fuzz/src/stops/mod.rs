@@ -92,7 +92,7 @@ pub fn check_program(genome: &Genome) -> Result<u64> {
 fn stop_program(case: &Case, mode: Mode) -> Result<u64> {
     let _low_address = mode.claim_low_address();
     let mut store = new_store(case, mode);
-    let instance = instantiate(case, &mut store)?;
+    let instance = instantiate(case, mode, &mut store)?;
     let forever = instance.get_typed_func::<(), ()>(&mut store, "forever")?;
     let mut landed = 0;
     for stop in 0..STOPS {

@@ -4,12 +4,14 @@ mod against_wasmtime;
 mod api;
 mod bytes;
 mod smith;
+mod stored;
 mod wasi;
 
 pub use self::against_wasmtime::against_wasmtime;
 pub use self::api::api;
 pub use self::bytes::bytes;
 pub use self::smith::smith;
+pub use self::stored::stored;
 pub use self::wasi::wasi;
 use crate::programs::{Genome, Program};
 

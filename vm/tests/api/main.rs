@@ -11,4 +11,5 @@ mod loading;
 mod misuse;
 mod reentry;
 mod references;
+mod stored;
 mod tiers;

@@ -1,7 +1,6 @@
 //! The options that limit a guest.
 
 use std::io;
-use std::process::Command;
 
 use crate::scratch::{Outcome, Scratch, TIERS};
 
@@ -67,13 +66,10 @@ fn a_file_that_passes_the_systems_limit_is_the_guests_error() {
     let scratch = Scratch::with_command(
         r#"(func (export "_start") (call $exit (call $print (i32.const 1) (i32.const 0) (i32.const 1))))"#,
     );
-    let vm = scratch.command("app.wat");
     // The file is already past the limit, which is not 0 because an emulator writes small files of its own.
     std::fs::File::create(scratch.path("output")).unwrap().set_len(2 << 20).unwrap();
-    let mut shell = Command::new("sh");
-    shell.args(["-c", r#"ulimit -f 1024 && exec "$@" >> output"#, "sh"]).arg(vm.get_program()).args(vm.get_args());
     const EFBIG: i32 = 22;
-    assert_eq!(shell.current_dir(scratch.path("")).output().unwrap().status.code(), Some(EFBIG));
+    assert_eq!(scratch.in_shell(r#"ulimit -f 1024 && exec "$@" >> output"#, "app.wat").status, Some(EFBIG));
 }
 
 #[test]

@@ -3,10 +3,13 @@
 
 mod bad_input;
 #[cfg(native)]
+mod cache;
+#[cfg(native)]
 mod diagnostics;
 #[cfg(native)]
 mod disassembly;
 mod limits;
+mod precompiled;
 mod run;
 mod scratch;
 mod scripts;

@@ -1,16 +1,16 @@
 //! A scratch directory in which a test writes modules and runs `vm`.
 
-use std::ffi::OsString;
+use std::fs;
 use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};
-use std::{env, fs};
 
 use tempfile::TempDir;
 
 pub const TIERS: &[&str] =
     if cfg!(feature = "cranelift") { &["interpreter", "baseline", "optimized"] } else { &["interpreter", "baseline"] };
 
-pub struct Scratch(TempDir);
+/// The second folder holds the cache, which a run that is granted the first could not use.
+pub struct Scratch(TempDir, TempDir);
 
 #[derive(Debug)]
 pub struct Outcome {
@@ -22,7 +22,7 @@ pub struct Outcome {
 
 impl Scratch {
     pub fn with(name: &str, contents: impl AsRef<[u8]>) -> Self {
-        Self(TempDir::new().unwrap()).and(name, contents)
+        Self(TempDir::new().unwrap(), TempDir::new().unwrap()).and(name, contents)
     }
 
     pub fn and(self, name: &str, contents: impl AsRef<[u8]>) -> Self {
@@ -40,15 +40,24 @@ impl Scratch {
         self.0.path().join(name)
     }
 
+    pub fn cache(&self) -> PathBuf {
+        self.1.path().join("cache")
+    }
+
     /// `vm` with the words of `line`, under Cargo's runner when the tests are built for another architecture.
     pub fn command(&self, line: &str) -> Command {
-        let runner = env::var(format!("CARGO_TARGET_{}_UNKNOWN_LINUX_GNU_RUNNER", env::consts::ARCH.to_uppercase()));
-        let mut words: Vec<OsString> = runner.unwrap_or_default().split_whitespace().map(Into::into).collect();
-        words.push(env!("CARGO_BIN_EXE_vm").into());
-        let mut command = Command::new(&words[0]);
-        command.args(&words[1..]).args(line.split_whitespace()).current_dir(&self.0);
+        let mut command = mimeo_rerun::command(env!("CARGO_BIN_EXE_vm"));
+        command.args(line.split_whitespace()).current_dir(&self.0);
+        command.env("MIMEO_CACHE_DIR", self.cache());
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
+    }
+
+    /// The same inside a shell's `script`, in which it is `"$@"`.
+    pub fn in_shell(&self, script: &str, line: &str) -> Outcome {
+        let (vm, mut shell) = (self.command(line), Command::new("sh"));
+        shell.args(["-c", script, "sh"]).arg(vm.get_program()).args(vm.get_args());
+        shell.current_dir(&self.0).env("MIMEO_CACHE_DIR", self.cache()).output().unwrap().into()
     }
 
     pub fn vm(&self, line: &str) -> Outcome {

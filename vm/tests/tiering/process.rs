@@ -36,8 +36,7 @@ impl Launcher {
     }
 
     fn real(&self) -> OptimizerPlace {
-        let runner = env::var(format!("CARGO_TARGET_{}_UNKNOWN_LINUX_GNU_RUNNER", env::consts::ARCH.to_uppercase()));
-        self.running(&format!("{} '{}' serve-optimizer", runner.unwrap_or_default(), env!("CARGO_BIN_EXE_vm")))
+        self.running(&format!("{} '{}' serve-optimizer", mimeo_rerun::runner(), env!("CARGO_BIN_EXE_vm")))
     }
 
     /// The id of the last one started.

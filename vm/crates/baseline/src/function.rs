@@ -120,7 +120,7 @@ impl<B: Backend> Function<'_, B> {
     ) -> Result<SideTables, Refusal> {
         let (module, range) = (&*env.module, body.range());
         let start = ModuleOffset(range.start as u32);
-        let mut reader = Reader::new(module.bytes(), start);
+        let mut reader = Reader::new(module.bytes_around(module.bodies[func]).expect("the body has been read"), start);
         let signature = module.func_signature(module.func_index(func));
         buffers.locals.declare(module, signature, &mut reader);
         let (renaming, copy);
@@ -128,7 +128,7 @@ impl<B: Backend> Function<'_, B> {
         let params = signature.params.len() as u32;
         if Renaming::is_worthwhile(buffers.locals.count() - params, end.0 - start.0) {
             renaming = Renaming::of(module, func, body).expect("the code is valid");
-            copy = renaming.rewrite(module, func);
+            copy = renaming.rewrite(body);
             buffers.locals.redeclare(params, &renaming.types);
             (reader, end) =
                 (Reader::new(&copy, ModuleOffset(reader.offset().0 - start.0)), ModuleOffset(end.0 - start.0));

@@ -70,7 +70,8 @@ pub fn compile(env: &ModuleEnv, func: DefinedFuncIndex, options: Options) -> Res
         let key = PlanKey::new(&env.options);
         plans.take_if(|plans| plans.key != key);
         let tables = translate(env, func, &body, plans.get_or_insert_with(|| Plans::new(key)), buffers, options);
-        let outcome = tables.map(|tables| collect(env, func, buffers, tables));
+        let kind = if options.counting { CodeKind::Counting } else { CodeKind::Baseline };
+        let outcome = tables.map(|tables| collect(env, func, kind, buffers, tables));
         if outcome.is_err() || buffers.output.offset() > LARGE_CODE {
             *buffers = Buffers::default();
         }
@@ -85,6 +86,7 @@ const fn has_backend(arch: Arch) -> bool {
 fn collect(
     env: &ModuleEnv,
     func: DefinedFuncIndex,
+    kind: CodeKind,
     buffers: &mut Buffers,
     tables: SideTables,
 ) -> (Artifact, Statistics) {
@@ -97,7 +99,7 @@ fn collect(
     statistics.helper_ops = counts.helper_ops.into();
     let (code, relocations) = (output.bytes().to_vec(), asm.relocations.clone());
     let marks = asm.marks.take().unwrap_or_default();
-    (Artifact { func, kind: CodeKind::Baseline, code, relocations, tables, marks }, statistics)
+    (Artifact { func, kind, code, relocations, tables, marks }, statistics)
 }
 
 /// What one pass over `bytes` of code takes from a function's counter.

@@ -11,6 +11,7 @@ pub struct Artifact {
     pub func: DefinedFuncIndex,
     pub kind: CodeKind,
     /// The code before relocation.
+    #[serde(with = "serde_bytes")]
     pub code: Vec<u8>,
     pub relocations: Vec<Relocation>,
     pub tables: SideTables,
@@ -21,6 +22,8 @@ pub struct Artifact {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum CodeKind {
+    /// Baseline code that keeps the counter and the profiles that tiering reads.
+    Counting,
     Baseline,
     Optimized,
     /// Optimized code that starts at the header of the loop whose opcode is at this offset.
@@ -31,9 +34,13 @@ pub enum CodeKind {
 }
 
 impl CodeKind {
+    pub fn is_baseline(self) -> bool {
+        matches!(self, Self::Counting | Self::Baseline)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
-            Self::Baseline => "baseline",
+            Self::Counting | Self::Baseline => "baseline",
             Self::Optimized => "optimized",
             Self::LoopEntry(_) => "optimized loop",
         }

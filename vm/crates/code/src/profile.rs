@@ -58,6 +58,13 @@ impl CallProfile {
     pub const TARGETS_OFFSET: i32 = offset_of!(Self, targets) as i32;
     pub const COUNTS_OFFSET: i32 = offset_of!(Self, counts) as i32;
 
+    /// Sets the count of a target, as an earlier run has left it.
+    pub fn restore(&self, target: DefinedFuncIndex, count: u32) {
+        let bucket = (target.0 % Self::BUCKETS) as usize;
+        self.targets[bucket].store(target.0, Relaxed);
+        self.counts[bucket].store(count, Relaxed);
+    }
+
     /// Each target seen with its count, the most frequent first.
     pub fn targets(&self) -> Vec<(DefinedFuncIndex, u32)> {
         let buckets = self.targets.iter().zip(&self.counts);

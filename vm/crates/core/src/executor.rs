@@ -3,18 +3,22 @@
 
 use std::any::Any;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::Result;
+#[cfg(native)]
+use mimeo_code::CodegenOptions;
 use mimeo_interpreter as interpreter;
 use mimeo_module::settings::{Settings, Tier, Validation};
 use mimeo_module::statistics::Counters;
 use mimeo_module::{DefinedFuncIndex, InvalidModule, Module, ModuleBytes};
 #[cfg(native)]
 use mimeo_native as native;
-use mimeo_runtime::{BoundsMode, Extern, Failure, Function, InstanceCode, InstanceId, PreparedModule, RawVal, Store};
-use mimeo_sys::ForkSafeMutex;
+use mimeo_runtime::{BoundsMode, Extern, Failure, Function, InstanceId, PreparedModule, RawVal, Store};
 use mimeo_templates::Arch;
 
+use crate::program::{Code, Program};
 #[cfg(native)]
 use crate::tiering::Tiering;
 
@@ -25,59 +29,7 @@ pub struct Executor {
     /// Why [`Tier::Auto`] interprets on a platform that has compilers.
     pub fallback_reason: Option<String>,
     #[cfg(native)]
-    tiering: Option<Tiering>,
-}
-
-/// A module with the code that has been made for it so far.
-pub struct Program {
-    pub prepared: PreparedModule,
-    /// One for each bounds mode that an instance has had.
-    code: ForkSafeMutex<Vec<Code>>,
-}
-
-/// A module's functions, in the form that an engine runs.
-#[derive(Clone)]
-enum Code {
-    Interpreted(Arc<interpreter::Code>),
-    #[cfg(native)]
-    Native(Arc<native::ModuleCode>),
-}
-
-impl Code {
-    fn serves(&self, #[cfg_attr(not(native), allow(unused_variables))] bounds: BoundsMode) -> bool {
-        match self {
-            // The interpreter checks every access.
-            Self::Interpreted(_) => true,
-            #[cfg(native)]
-            Self::Native(code) => code.env.options.bounds == bounds,
-        }
-    }
-
-    fn for_instance(self) -> Arc<dyn InstanceCode> {
-        match self {
-            Self::Interpreted(code) => code,
-            #[cfg(native)]
-            Self::Native(code) => code,
-        }
-    }
-
-    /// Prepares a function as its first call would.
-    fn prepare(&self, func: DefinedFuncIndex) -> Result<()> {
-        match self {
-            Self::Interpreted(code) => code.prepare(func),
-            #[cfg(native)]
-            Self::Native(code) if code.is_compiled(func) => Ok(()),
-            #[cfg(native)]
-            Self::Native(code) => code.compiler.compile(code, func),
-        }
-    }
-}
-
-#[cfg(native)]
-impl Program {
-    pub fn first_native_code(&self) -> Option<Arc<native::ModuleCode>> {
-        if let Code::Native(code) = self.code.lock().first()? { Some(code.clone()) } else { None }
-    }
+    pub tiering: Option<Tiering>,
 }
 
 impl Executor {
@@ -136,8 +88,12 @@ impl Executor {
         if self.settings.validation == Validation::Eager {
             self.counters.validate_time.measure(|| module.validate(self.settings.threads))?;
         }
-        self.counters.functions.add(module.bodies.len() as u64);
-        Ok(Program { prepared: PreparedModule::new(Arc::new(module)), code: ForkSafeMutex::default() })
+        Ok(self.adopt(PreparedModule::new(Arc::new(module))))
+    }
+
+    pub fn adopt(&self, prepared: PreparedModule) -> Program {
+        self.counters.functions.add(prepared.module.bodies.len() as u64);
+        Program::new(prepared)
     }
 
     pub fn new_store(&self, data: Box<dyn Any>) -> Store {
@@ -189,13 +145,43 @@ impl Executor {
 
     /// Gives a function that prepares each function of a program as its first call would.
     pub fn precompiler(&self, program: &Program) -> Result<impl Fn(DefinedFuncIndex) -> Result<()> + Sync + use<>> {
-        let prepared = &program.prepared;
-        let bounds = BoundsMode::expected(&self.settings, &prepared.module, Arch::HOST, prepared.low_address());
-        self.code(program, bounds).map(|code| move |func| code.prepare(func))
+        self.code(program, self.expected_bounds(&program.prepared)).map(|code| move |func| code.prepare(func))
+    }
+
+    /// Runs `compile` for every function, on as many threads as the engine may use. `progress` is called on this one.
+    pub fn for_each_function(
+        &self,
+        module: &Module,
+        progress: &dyn Fn(usize, usize),
+        compile: impl Fn(DefinedFuncIndex) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let total = module.bodies.len();
+        // Small enough to share the work evenly, and large enough that threads seldom meet at the counters.
+        let batch = (total / 1024).clamp(1, 64);
+        let (next, done) = (AtomicUsize::new(0), AtomicUsize::new(0));
+        let work = |report: &dyn Fn(usize, usize)| loop {
+            let start = next.fetch_add(batch, Relaxed);
+            if start >= total {
+                return Ok(());
+            }
+            let end = total.min(start + batch);
+            let outcome = (start..end).try_for_each(|index| compile(DefinedFuncIndex(index as u32)));
+            outcome.inspect_err(|_| next.store(total, Relaxed))?;
+            report(done.fetch_add(end - start, Relaxed) + end - start, total);
+        };
+        let threads = self.settings.threads;
+        let outcomes = threads.run_with_own(total, "mimeo-compile", || work(&|_, _| {}), || work(progress));
+        outcomes.into_iter().collect::<Result<()>>()?;
+        progress(total, total);
+        Ok(())
+    }
+
+    pub fn expected_bounds(&self, prepared: &PreparedModule) -> BoundsMode {
+        BoundsMode::expected(&self.settings, &prepared.module, Arch::HOST, prepared.low_address())
     }
 
     /// The program's code for instances with these memories.
-    fn code(&self, program: &Program, bounds: BoundsMode) -> Result<Code> {
+    pub fn code(&self, program: &Program, bounds: BoundsMode) -> Result<Code> {
         let mut variants = program.code.lock();
         if let Some(code) = variants.iter().find(|code| code.serves(bounds)) {
             return Ok(code.clone());
@@ -203,7 +189,21 @@ impl Executor {
         let (module, settings) = (program.prepared.module.clone(), self.settings.clone());
         #[cfg(native)]
         if let Some(tiering) = &self.tiering {
-            let code = native::ModuleCode::new(module, settings, self.counters.clone(), bounds, tiering.compiler())?;
+            let options = CodegenOptions::new(&settings, bounds);
+            let make = |compiler, place| {
+                native::ModuleCode::new(
+                    module.clone(),
+                    settings.clone(),
+                    self.counters.clone(),
+                    options,
+                    compiler,
+                    place,
+                )
+            };
+            let code = match program.entry.as_ref().and_then(|entry| entry.code(options, tiering, make)) {
+                Some(code) => code,
+                None => make(tiering.compiler().0, native::CodePlace::Shared)?,
+            };
             return Ok(variants.push_mut(Code::Native(code)).clone());
         }
         Ok(variants.push_mut(Code::Interpreted(Arc::new(interpreter::Code::new(module, settings)))).clone())

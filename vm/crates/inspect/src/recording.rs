@@ -73,7 +73,7 @@ impl Places<'_> {
     fn at(&mut self, address: usize, returns_to: Option<usize>) -> &[usize] {
         if !self.by_address.contains_key(&(address, returns_to)) {
             let indices = native::function_at(self.store, address).map_or(Vec::new(), |(code, function)| {
-                let tier = Some(if function.kind == CodeKind::Baseline { Tier::Baseline } else { Tier::Optimized });
+                let tier = Some(if function.kind.is_baseline() { Tier::Baseline } else { Tier::Optimized });
                 let funcs = returns_to.map_or(vec![function.func], |site| {
                     function.offsets_near(code.module(), site).map(|at| code.module().function_at(at)).collect()
                 });

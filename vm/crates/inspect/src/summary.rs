@@ -23,7 +23,7 @@ impl Display for Summary<'_> {
         if let Some(name) = module.name() {
             writeln!(f, "name:      {}", printable(name))?;
         }
-        writeln!(f, "size:      {} bytes", module.bytes().len())?;
+        writeln!(f, "size:      {} bytes", module.size())?;
         writeln!(f, "functions: {} defined, {} imported", module.bodies.len(), module.imported.functions)?;
         let features = Vec::from_iter(features(module).unwrap_or_default()).join(", ");
         writeln!(f, "features:  {}", if features.is_empty() { "none beyond WebAssembly 1.0" } else { &features })?;
@@ -77,7 +77,7 @@ fn sections(module: &Module) -> impl Iterator<Item = String> {
         "data count",
         "tag",
     ];
-    Parser::new(0).parse_all(module.bytes()).map_while(Result::ok).filter_map(|payload| {
+    Parser::new(0).parse_all(module.bytes().unwrap_or_default()).map_while(Result::ok).filter_map(|payload| {
         let (id, range) = payload.as_section()?;
         let detail = if let Payload::CustomSection(it) = &payload {
             format!(" {}", printable(it.name()))
@@ -97,7 +97,7 @@ fn features(module: &Module) -> wasmparser::Result<BTreeSet<String>> {
     used.note_if("threads", module.memories.values().any(|memory| memory.shared));
     used.note_if("memory64", module.memories.values().any(|memory| memory.is_64));
     used.note_if("memory64", module.tables.values().any(|table| table.ty.is_64));
-    for payload in Parser::new(0).parse_all(module.bytes()) {
+    for payload in Parser::new(0).parse_all(module.bytes().unwrap_or_default()) {
         used.note_section(payload?)?;
     }
     used.0.remove("mvp");

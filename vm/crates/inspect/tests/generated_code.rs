@@ -4,18 +4,16 @@
 
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use mimeo_core::{Config, Engine, Instance, Module, Store, internals};
 use mimeo_inspect::{Disassembler, Target};
+use mimeo_rerun::Turn;
 
 /// The features are named so that a listing is the same on every host.
 const TARGETS: [(Target, &str, &str); 2] = [
     (Target::X86_64, "x86_64", "ssse3,sse4.1,sse4.2,popcnt,lzcnt,bmi1,bmi2,avx,avx2"),
     (Target::Aarch64, "aarch64", "lse"),
 ];
-/// Names the file to which a second process writes its artifacts.
-const OUTPUT: &str = "MIMEO_TEST_ARTIFACTS";
 
 fn folder() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/code")
@@ -77,17 +75,21 @@ fn artifacts() -> String {
 
 #[test]
 fn two_processes_make_identical_artifacts() {
-    if let Some(output) = std::env::var_os(OUTPUT) {
+    mimeo_rerun::twice("two_processes_make_identical_artifacts", |folder, turn| {
+        let file = folder.join("artifacts");
+        if turn == Turn::Second {
+            compare(&artifacts(), &std::fs::read_to_string(file)?);
+            return Ok(());
+        }
         // These take the type ids that the modules have in the other process.
         let types: String = (0..50).map(|fields| format!("(type (struct {}))", "(field i8)".repeat(fields))).collect();
-        let _other = Module::new(&Engine::default(), types).unwrap();
-        return std::fs::write(output, artifacts()).unwrap();
-    }
-    let output = tempfile::NamedTempFile::new().unwrap();
-    let mut second = Command::new(std::env::current_exe().unwrap());
-    let run = second.arg("two_processes").env(OUTPUT, output.path()).output().unwrap();
-    assert!(run.status.success(), "{}", String::from_utf8_lossy(&run.stdout));
-    let (ours, theirs) = (artifacts(), std::fs::read_to_string(output.path()).unwrap());
+        let _other = Module::new(&Engine::default(), types)?;
+        Ok(std::fs::write(file, artifacts())?)
+    })
+    .unwrap();
+}
+
+fn compare(ours: &str, theirs: &str) {
     assert_eq!(ours.lines().count(), theirs.lines().count());
     ours.lines().zip(theirs.lines()).for_each(|(ours, theirs)| assert_eq!(ours, theirs));
     for symbol in ["StubCell", "HelperCell", "Slot(", "Slots", "TypeTags", "Counter", "CallProfile", "symbol: Code("] {

@@ -1,38 +1,63 @@
-//! A private copy of a module's binary form.
+//! A module's binary form, which nothing can change.
 //!
-//! Compilers trust validated bytes, so a module never refers to a mapped file, which someone else could change.
+//! Compilers trust validated bytes, so a module never refers to its own file, which someone else could change. It has
+//! a private copy, or else the copy that the cache or a precompiled file holds.
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::ops::Deref;
+use std::ops::Range;
 
 use mimeo_sys::{Buffer, Threads};
 
-use super::MAX_MODULE_SIZE;
+use super::{InvalidModule, MAX_MODULE_SIZE, StoredBytes};
 
 /// From this size on, huge pages save more in page faults than they cost.
 const LARGE: u64 = 1 << 20;
 
-/// Bytes that nothing can change.
 pub struct ModuleBytes(Storage);
 
 enum Storage {
     Small(Vec<u8>),
     Large(Buffer),
+    Stored(Box<StoredBytes>),
 }
 
 impl ModuleBytes {
     /// Reads a file, or a pipe, to its end or to just past [`MAX_MODULE_SIZE`].
-    pub fn read(file: File, threads: Threads) -> io::Result<Self> {
+    pub fn read(file: &File, threads: Threads) -> io::Result<Self> {
         let metadata = file.metadata()?;
         let limit = MAX_MODULE_SIZE as u64 + 1;
         if metadata.is_file() && metadata.len() >= LARGE {
-            return Buffer::read(&file, metadata.len().min(limit) as usize, threads)
+            return Buffer::read(file, metadata.len().min(limit) as usize, threads)
                 .map(|pages| Self(Storage::Large(pages)));
         }
         let mut bytes = Vec::with_capacity(metadata.len().min(LARGE) as usize + 1);
         file.take(limit).read_to_end(&mut bytes)?;
         Ok(bytes.into())
+    }
+
+    #[inline]
+    pub fn size(&self) -> usize {
+        match &self.0 {
+            Storage::Small(bytes) => bytes.len(),
+            Storage::Large(pages) => pages.len(),
+            Storage::Stored(stored) => stored.size(),
+        }
+    }
+
+    /// All the bytes. It fails only for stored ones that are damaged.
+    pub fn all(&self) -> Result<&[u8], InvalidModule> {
+        self.around(0..self.size())
+    }
+
+    /// All the bytes, of which only those in `range` are sure to be right.
+    #[inline]
+    pub fn around(&self, range: Range<usize>) -> Result<&[u8], InvalidModule> {
+        match &self.0 {
+            Storage::Small(bytes) => Ok(bytes),
+            Storage::Large(pages) => Ok(pages),
+            Storage::Stored(stored) => stored.around(range),
+        }
     }
 }
 
@@ -48,14 +73,8 @@ impl Default for ModuleBytes {
     }
 }
 
-impl Deref for ModuleBytes {
-    type Target = [u8];
-
-    #[inline]
-    fn deref(&self) -> &[u8] {
-        match &self.0 {
-            Storage::Small(bytes) => bytes,
-            Storage::Large(pages) => pages,
-        }
+impl From<StoredBytes> for ModuleBytes {
+    fn from(stored: StoredBytes) -> Self {
+        Self(Storage::Stored(Box::new(stored)))
     }
 }

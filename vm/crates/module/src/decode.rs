@@ -11,8 +11,9 @@ type Result<T> = std::result::Result<T, InvalidModule>;
 
 impl Module {
     /// Decodes the binary form. Function bodies are checked by [`Module::validate`], or else one at a time on use.
-    pub fn decode(bytes: ModuleBytes) -> Result<Self> {
-        check_preamble(&bytes)?;
+    pub fn decode(owned: ModuleBytes) -> Result<Self> {
+        let bytes = owned.all()?;
+        check_preamble(bytes)?;
         let mut module = Self::default();
         let mut validator = Validator::new_with_features(FEATURES);
         let mut parser = Parser::new(0);
@@ -24,6 +25,9 @@ impl Module {
             };
             offset += consumed;
             validator.payload(&payload)?;
+            module
+                .sections
+                .extend(payload.as_section().filter(|&(id, _)| id != 0).map(|(id, range)| (id, Span::new(range))));
             match payload {
                 Payload::CodeSectionStart { unchecked_range: range, size, .. } => {
                     let Some(section) = bytes.get(range.start as usize..range.end as usize) else {
@@ -41,7 +45,7 @@ impl Module {
                 payload => module.decode_section(payload)?,
             }
         }
-        module.bytes = bytes;
+        module.bytes = owned;
         Ok(module)
     }
 
@@ -58,7 +62,7 @@ impl Module {
         Ok(())
     }
 
-    fn decode_section(&mut self, payload: Payload<'_>) -> Result<()> {
+    pub(crate) fn decode_section(&mut self, payload: Payload<'_>) -> Result<()> {
         match payload {
             Payload::TypeSection(section) => each(section, |group| {
                 self.define_group(group);

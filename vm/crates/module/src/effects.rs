@@ -226,6 +226,13 @@ impl TableWriters {
         Self { patterns }
     }
 
+    /// Whether the instruction with which `code` begins may be one.
+    #[inline]
+    pub fn may_begin(&self, code: &[u8]) -> bool {
+        let &[byte, next, ..] = code else { return false };
+        self.patterns.iter().any(|&(first, low, high)| byte == first && (low..=high).contains(&(next & 0x7f)))
+    }
+
     pub fn may_be_in(&self, body: &[u8]) -> bool {
         self.patterns.iter().any(|&(first, low, high)| {
             // Without early exits the loop is vectorized.

@@ -11,8 +11,13 @@ use wasmparser::{
 use super::FEATURES;
 use super::opcode::*;
 
-/// Validates `body`, which lies at `offset` in its module.
-pub fn validate(validator: &mut FuncValidator<impl WasmModuleResources>, body: &[u8], offset: u64) -> Result<()> {
+/// Validates `body`, which lies at `offset` in its module. `on_rare` sees the code from each infrequent instruction on.
+pub fn validate(
+    validator: &mut FuncValidator<impl WasmModuleResources>,
+    body: &[u8],
+    offset: u64,
+    mut on_rare: impl FnMut(&[u8]),
+) -> Result<()> {
     let end = offset + body.len() as u64;
     let position = |rest: &[u8]| end - rest.len() as u64;
     let reader_of = |rest| BinaryReader::new_features(rest, position(rest), FEATURES);
@@ -30,6 +35,7 @@ pub fn validate(validator: &mut FuncValidator<impl WasmModuleResources>, body: &
             verdict?;
             rest = &rest[len as usize..];
         } else {
+            on_rare(rest);
             let mut reader = reader_of(rest);
             reader.visit_operator(&mut visitor)??;
             rest = after(reader);
@@ -128,7 +134,7 @@ mod tests {
             for body in (0..=u8::MAX).flat_map(bodies) {
                 let describe = |verdict: Result<()>| verdict.map_err(|error| error.to_string());
                 let alone = describe(validator().validate(&FunctionBody::new(BinaryReader::new(&body, 100))));
-                assert_eq!(describe(validate(&mut validator(), &body, 100)), alone, "{memory} {body:02x?}");
+                assert_eq!(describe(validate(&mut validator(), &body, 100, |_| {})), alone, "{memory} {body:02x?}");
                 valid += usize::from(alone.is_ok());
             }
         }

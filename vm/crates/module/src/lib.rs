@@ -15,9 +15,12 @@ mod names;
 pub mod object_layout;
 pub mod opcode;
 pub mod operator_text;
+mod outline;
 mod registry;
 pub mod settings;
 pub mod statistics;
+mod stored_bytes;
+mod table_writes;
 mod type_text;
 mod types;
 mod validate;
@@ -27,12 +30,15 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use cranelift_entity::PrimaryMap;
+use once_cell::race::OnceBox;
+use serde::{Deserialize, Serialize};
 use wasmparser::{BinaryReader, FunctionBody, WasmFeatures};
 
 pub use self::bytes::ModuleBytes;
 pub use self::error::InvalidModule;
 pub use self::index::*;
 pub use self::registry::{DefinedType, SubType, TypeHandle};
+pub use self::stored_bytes::{Recover, StoredBytes};
 pub use self::types::*;
 
 /// What Mimeo runs: WebAssembly 3.0, the older encoding of exceptions, and the atomic instructions.
@@ -61,17 +67,22 @@ pub struct Module {
     pub elements: PrimaryMap<ElemIndex, ElementSegment>,
     pub data: PrimaryMap<DataIndex, DataSegment>,
     pub bodies: PrimaryMap<DefinedFuncIndex, Span>,
+    /// The id and the contents of each section but the custom ones.
+    sections: Vec<(u8, Span)>,
     pub custom_sections: Vec<(Box<str>, Span)>,
     /// Whether it declares a struct, an array or a tag, so that its code may allocate.
     pub allocates: bool,
     /// Present while some function bodies have not been validated.
     unchecked: Option<wasmparser::ValidatorResources>,
+    /// Once the bodies are validated, all those that could write a table.
+    may_write_tables: Vec<DefinedFuncIndex>,
+    unwritten_tables: OnceBox<Vec<TableIndex>>,
     exports_by_name: OnceLock<HashMap<Box<str>, Entity>>,
     names: OnceLock<names::Names>,
 }
 
 /// A stretch of the module's bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Span {
     pub start: ModuleOffset,
     pub len: u32,
@@ -80,6 +91,16 @@ pub struct Span {
 impl Span {
     fn new(range: Range<u64>) -> Self {
         Self { start: ModuleOffset(range.start as u32), len: (range.end - range.start) as u32 }
+    }
+
+    #[inline]
+    fn range(self) -> Range<usize> {
+        self.start.0 as usize..self.start.0 as usize + self.len as usize
+    }
+
+    #[inline]
+    fn reader(self, module: &[u8]) -> BinaryReader<'_> {
+        BinaryReader::new_features(&module[self.range()], self.start.0.into(), FEATURES)
     }
 }
 
@@ -131,7 +152,7 @@ pub struct Global {
 }
 
 /// A constant expression, with the forms that are a single instruction already decoded.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ConstExpr {
     /// The bits of an integer or float, zero-extended, or a null reference.
     Bits(u64),
@@ -159,7 +180,7 @@ pub enum ElementItems {
     Expressions(Box<[ConstExpr]>),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DataSegment {
     /// Where instantiation copies it; absent for a passive segment.
     pub target: Option<(MemoryIndex, ConstExpr)>,
@@ -167,29 +188,44 @@ pub struct DataSegment {
 }
 
 impl Module {
-    /// The whole binary form.
+    /// The whole binary form. This and the like fail only where [stored bytes](StoredBytes) are damaged beyond recovery.
+    pub fn bytes(&self) -> Result<&[u8], InvalidModule> {
+        self.bytes.all()
+    }
+
+    /// The size of the binary form.
+    pub fn size(&self) -> usize {
+        self.bytes.size()
+    }
+
+    /// The whole binary form, of which only `span` may be relied on.
     #[inline]
-    pub fn bytes(&self) -> &[u8] {
-        &self.bytes
+    pub fn bytes_around(&self, span: Span) -> Result<&[u8], InvalidModule> {
+        self.bytes.around(span.range())
     }
 
     #[inline]
-    pub fn slice(&self, span: Span) -> &[u8] {
-        &self.bytes[span.start.0 as usize..][..span.len as usize]
+    pub fn slice(&self, span: Span) -> Result<&[u8], InvalidModule> {
+        self.bytes_around(span).map(|all| &all[span.range()])
     }
 
     /// Reads `span`, reporting positions as module offsets.
     #[inline]
-    pub fn reader(&self, span: Span) -> BinaryReader<'_> {
-        BinaryReader::new_features(self.slice(span), span.start.0.into(), FEATURES)
+    pub fn reader(&self, span: Span) -> Result<BinaryReader<'_>, InvalidModule> {
+        self.bytes_around(span).map(|all| span.reader(all))
+    }
+
+    /// Where the contents of the code section begin.
+    pub fn code_start(&self) -> Option<ModuleOffset> {
+        self.sections.iter().find(|&&(id, _)| id == 10).map(|(_, span)| span.start)
     }
 
     /// The valid body of a function. Under lazy validation each call checks it, so ask once for each translation.
     pub fn body(&self, func: DefinedFuncIndex) -> Result<FunctionBody<'_>, InvalidModule> {
         if let Some(resources) = &self.unchecked {
-            self.validate_body(resources, func, &mut Default::default())?;
+            self.validate_body(resources, func, &mut Default::default(), |_| {})?;
         }
-        Ok(FunctionBody::new(self.reader(self.bodies[func])))
+        Ok(FunctionBody::new(self.reader(self.bodies[func])?))
     }
 
     /// The size of all function bodies together.

@@ -26,7 +26,8 @@ impl Module {
     fn names(&self) -> &Names {
         self.names.get_or_init(|| {
             let mut names = Names::default();
-            let subsections = self.custom_section("name").map(|span| NameSectionReader::new(self.reader(span)));
+            let subsections =
+                self.custom_section("name").and_then(|span| self.reader(span).ok()).map(NameSectionReader::new);
             for subsection in subsections.into_iter().flatten().map_while(Result::ok) {
                 match subsection {
                     Name::Module { name, .. } => names.module = Some(name.into()),

@@ -40,7 +40,8 @@ wasmparser::for_each_operator!(describe);
 
 /// The opcodes of a function, each with its module offset.
 pub fn all_of(module: &Module, func: DefinedFuncIndex) -> impl Iterator<Item = (Operator<'_>, u64)> {
-    let operators = FunctionBody::new(module.reader(module.bodies[func])).get_operators_reader();
+    let operators =
+        module.reader(module.bodies[func]).ok().and_then(|body| FunctionBody::new(body).get_operators_reader().ok());
     operators.into_iter().flat_map(|operators| operators.into_iter_with_offsets().map_while(Result::ok))
 }
 

@@ -129,4 +129,13 @@ statistics! {
     inlined_calls: u64,
     /// Loads that were replaced by a value already known.
     loads_forwarded: u64,
+
+    /// Modules that were found in the cache.
+    cache_hits: u64,
+    /// Modules that were looked for there and not found.
+    cache_misses: u64,
+    /// Versions of functions whose code came from the cache or from a precompiled file.
+    functions_loaded: u64,
+    /// Versions of functions whose code was added to the cache.
+    functions_stored: u64,
 }

@@ -89,5 +89,5 @@ fn classify(store: &Store, activation: &Activation, signal: Signal, machine: &Ma
         return Some(Trap::StackOverflow);
     }
     let function = walk::code_at(store, pc)?.function_at(pc)?;
-    function.tables.trap_at(function.offset_of(pc)).map(|site| site.trap)
+    function.tables().trap_at(function.offset_of(pc)).map(|site| site.trap)
 }

@@ -29,7 +29,7 @@ pub(super) unsafe extern "C" fn on_hot(shared: &VmStoreContext, registers: &mut 
         // SAFETY: The stub has just recorded its frame.
         let caller = unsafe { FrameRecord::read(shared.exit_frame.load(Relaxed)) };
         let function = exit.code.function_at(caller.pc - 1).expect("only installed code calls the stub");
-        let header = function.tables.replacement.as_deref().and_then(|frame| {
+        let header = function.tables().replacement.as_deref().and_then(|frame| {
             let index = frame.exits.binary_search_by_key(&function.offset_of(caller.pc), |exit| exit.at).ok()?;
             Some((frame, &frame.exits[index]))
         });

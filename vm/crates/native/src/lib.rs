@@ -23,7 +23,7 @@ mod tools;
 mod walk;
 
 pub use self::activation::{check_interrupt, may_be_interrupted};
-pub use self::code::{CodeAddress, Compiler, FunctionCode, ModuleCode};
+pub use self::code::{CodeAddress, CodePlace, Compiler, Directory, FunctionCode, ModuleCode, Watermark};
 pub use self::entry::{Callee, call, prepare};
 pub use self::probe::function_at;
 pub use self::shortcut::with_shortcut;

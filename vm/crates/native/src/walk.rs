@@ -92,7 +92,7 @@ unsafe fn suspended_frames<'a>((exit, entry): (usize, usize)) -> impl Iterator<I
         // SAFETY: The context belongs to a live instance with native code.
         let code = unsafe { &*(*context.header()).code.cast::<ModuleCode>() };
         let function = code.function_at(pc - 1).expect("a guest frame runs its instance's code");
-        let site = *function.tables.call_at(function.offset_of(pc)).expect("every call has a site");
+        let site = *function.tables().call_at(function.offset_of(pc)).expect("every call has a site");
         Some(Suspended { fp, context, function, site })
     })
 }
@@ -107,9 +107,9 @@ pub(super) unsafe fn find_handler(store: &Store, tag: TagId) -> Option<Landing> 
     frames.find_map(|Suspended { fp, context, function, site }| {
         // SAFETY: The context belongs to a live instance.
         let tags = &store.instances[unsafe { (*context.header()).instance }].tags;
-        let mut handlers = function.tables.handlers_of(&site);
+        let mut handlers = function.tables().handlers_of(&site);
         let handler = handlers.find(|handler| handler.tag.expand().is_none_or(|index| tags[index] == tag))?;
-        let (pc, sp) = (function.start.0 + handler.target.0 as usize, fp - function.tables.frame_size as usize);
+        let (pc, sp) = (function.start.0 + handler.target.0 as usize, fp - function.tables().frame_size as usize);
         Some(Landing { pc, sp, fp, context: context.0.addr() })
     })
 }
@@ -123,7 +123,7 @@ impl Frames for NativeFrames {
         // SAFETY: The store is borrowed mutably by Rust, so its guests are all suspended in stubs.
         for frame in segments(&self.0).flat_map(|segment| unsafe { suspended_frames(segment) }) {
             frames += 1;
-            for slot in frame.function.tables.live_refs_of(&frame.site) {
+            for slot in frame.function.tables().live_refs_of(&frame.site) {
                 // SAFETY: The side table says that this part of a suspended frame holds a reference.
                 visit(unsafe { &mut *(frame.fp.wrapping_add_signed(slot.0 as isize) as *mut Ref) });
             }
@@ -205,11 +205,11 @@ impl<'a> Finder<'a> {
         }
         let (code, function) = self.last.as_ref()?;
         let position = match stop {
-            Stop::At(pc) => function.tables.trap_at(function.offset_of(pc)).map(|site| site.position),
-            Stop::Before(pc) => function.tables.call_at(function.offset_of(pc)).map(|site| site.position),
+            Stop::At(pc) => function.tables().trap_at(function.offset_of(pc)).map(|site| site.position),
+            Stop::Before(pc) => function.tables().call_at(function.offset_of(pc)).map(|site| site.position),
         };
         let position = position.unwrap_or(Position::at(code.module().bodies[function.func].start));
-        Some(function.tables.offsets_of(position).map(|offset| BacktraceFrame::at(code.module(), offset)).collect())
+        Some(function.tables().offsets_of(position).map(|offset| BacktraceFrame::at(code.module(), offset)).collect())
     }
 
     fn code_at(&mut self, pc: usize) -> Option<&'a ModuleCode> {

@@ -5,11 +5,10 @@ use std::collections::HashMap;
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use mimeo_code::ModuleEnv;
-use mimeo_module::effects::{TableWriters, written_table};
 use mimeo_module::{
-    ConstExpr, ElementItems, ElementMode, Entity, FuncIndex, GlobalIndex, Module, Span, TableIndex, TypeIndex, indices,
+    ConstExpr, ElementItems, ElementMode, FuncIndex, GlobalIndex, Module, Span, TableIndex, TypeIndex, indices,
 };
-use wasmparser::{FunctionBody, Operator, OperatorsReader};
+use wasmparser::{Operator, OperatorsReader};
 
 /// Larger tables are not worth a copy.
 const LARGEST_TABLE: u64 = 1 << 22;
@@ -85,7 +84,7 @@ impl Constants {
 
     fn evaluate_code(&mut self, module: &Module, span: Span) -> Option<Constant> {
         let mut stack: Vec<Option<Constant>> = Vec::new();
-        for operator in OperatorsReader::new(module.reader(span)) {
+        for operator in OperatorsReader::new(module.reader(span).ok()?) {
             let value = match operator.ok()? {
                 Operator::End => break,
                 Operator::I32Const { value } => Some(Constant::Bits(value.cast_unsigned().into())),
@@ -116,28 +115,15 @@ impl Constants {
 
     fn find_tables(&mut self, module: &Module) {
         let mut tables = HashMap::new();
-        for (index, table) in module.tables.iter() {
+        for &index in module.unwritten_tables() {
+            let table = &module.tables[index];
             let is_candidate = !table.ty.element.heap.is_managed() && table.ty.limits.minimum <= LARGEST_TABLE;
             // One copy is of bounded size, but a module may declare many tables.
             if let Some(init) = table.init.filter(|_| is_candidate && tables.len() < 8).and_then(element) {
                 tables.insert(index, vec![init; table.ty.limits.minimum as usize]);
             }
         }
-        for export in &module.exports {
-            if let Entity::Table(table) = export.entity {
-                tables.remove(&table);
-            }
-        }
         self.apply_segments(module, &mut tables);
-        let writers = TableWriters::new(module.tables.len());
-        for &body in module.bodies.values() {
-            if tables.is_empty() {
-                return;
-            }
-            if writers.may_be_in(module.slice(body)) {
-                written_tables(module, body).for_each(|table| _ = tables.remove(&table));
-            }
-        }
         self.tables = tables.into_iter().map(|(index, elements)| (index, ConstantTable::new(elements))).collect();
     }
 
@@ -175,10 +161,4 @@ fn element(expression: ConstExpr) -> Option<PackedOption<FuncIndex>> {
         ConstExpr::Func(func) => Some(func.into()),
         ConstExpr::Code(_) => None,
     }
-}
-
-/// The tables that a body writes or grows. Under lazy validation it may be malformed, but then it never runs.
-fn written_tables(module: &Module, body: Span) -> impl Iterator<Item = TableIndex> {
-    let operators = FunctionBody::new(module.reader(body)).get_operators_reader().into_iter().flatten();
-    operators.map_while(Result::ok).filter_map(|operator| written_table(&operator))
 }

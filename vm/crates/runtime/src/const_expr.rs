@@ -23,7 +23,7 @@ impl Store {
                 let module = self.instances[instance].module.clone();
                 let scope = self.heap.roots.scoped.len();
                 let evaluator = Evaluator { store: self, module: &module, instance, stack: Vec::new() };
-                let result = evaluator.run(OperatorsReader::new(module.reader(span)));
+                let result = evaluator.run(OperatorsReader::new(module.reader(span).map_err(anyhow::Error::new)?));
                 self.heap.roots.scoped.truncate(scope);
                 result
             }

@@ -85,6 +85,6 @@ impl Instance {
     pub(super) fn data(&self, index: DataIndex) -> &[u8] {
         let segment = &self.module.data[index];
         let dropped = self.dropped_data.contains(index) || (self.data_initialized && segment.target.is_some());
-        if dropped { &[] } else { self.module.slice(segment.bytes) }
+        if dropped { &[] } else { self.module.slice(segment.bytes).unwrap_or_default() }
     }
 }

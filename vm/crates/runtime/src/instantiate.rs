@@ -20,7 +20,12 @@ pub struct PreparedModule {
 
 impl PreparedModule {
     pub fn new(module: Arc<Module>) -> Self {
-        Self { module, template: Arc::new(MemoryTemplate::new(LowAddress::random())) }
+        Self::stored(module, LowAddress::random(), None)
+    }
+
+    /// A module with what an earlier process has chosen and made: the image of its [`InitialData`], and that one's offset.
+    pub fn stored(module: Arc<Module>, low_address: LowAddress, image: Option<(mimeo_sys::Image, usize)>) -> Self {
+        Self { module, template: Arc::new(MemoryTemplate::new(low_address, image)) }
     }
 
     /// Where the memory of an instance goes if it may lie low.
@@ -43,6 +48,10 @@ impl Store {
         self.heap.finish_collection();
         self.check_imports(module, imports)?;
         self.check_counts(module)?;
+        // No instruction could report that a stored segment is damaged.
+        for segment in module.data.values().filter(|segment| segment.target.is_none()) {
+            module.slice(segment.bytes).map_err(anyhow::Error::new)?;
+        }
         if module.allocates {
             self.reserve_heap()?;
             module.types.values().for_each(|ty| self.heap.register_type(ty));
@@ -242,7 +251,7 @@ impl Store {
         for (index, segment) in &module.data {
             let Some((memory, offset)) = segment.target else { continue };
             let offset = self.evaluate_offset(id, offset, module.memories[memory].is_64)?;
-            let (instance, bytes) = (&mut self.instances[id], module.slice(segment.bytes));
+            let (instance, bytes) = (&mut self.instances[id], module.slice(segment.bytes).map_err(anyhow::Error::new)?);
             match self.memories[instance.memories[memory]].range_mut(offset, bytes.len() as u64) {
                 Ok(target) => target.copy_from_slice(bytes),
                 Err(trap) => {

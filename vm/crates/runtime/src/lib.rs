@@ -35,6 +35,7 @@ pub use self::instantiate::PreparedModule;
 pub use self::interrupt::Interrupter;
 pub use self::limits::{LimitExceeded, ResourceLimiter};
 pub use self::memory::{BoundsMode, Memory};
+pub use self::memory_template::InitialData;
 pub use self::pages::{LEADING_GUARD, LowAddress, TRAILING_GUARD};
 pub use self::store::{Frames, Store};
 pub use self::table::Table;

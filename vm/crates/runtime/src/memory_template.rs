@@ -1,9 +1,10 @@
 //! Makes a module's memory cheaply for its second and later instances.
 //!
-//! The first instance copies the module's data. Later ones map it copy-on-write, or take over the pages of an
+//! The first instance copies the module's data, unless a file holds its image. Later ones map it copy-on-write, or take over the pages of an
 //! instance that has been dropped.
 #![allow(unsafe_code)]
 
+use std::ops::Range;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, OnceLock};
@@ -31,8 +32,9 @@ pub(super) struct MemoryTemplate {
 }
 
 impl MemoryTemplate {
-    pub fn new(low_address: LowAddress) -> Self {
-        Self { low_address, used: false.into(), image: OnceLock::new(), spare: Mutex::default() }
+    pub fn new(low_address: LowAddress, stored: Option<(Image, usize)>) -> Self {
+        let (used, image) = (stored.is_some().into(), stored.map_or_else(OnceLock::new, |image| Some(image).into()));
+        Self { low_address, used, image, spare: Mutex::default() }
     }
 
     /// Guarded pages of `len` bytes with room for a context, unless address space is short.
@@ -47,7 +49,7 @@ impl MemoryTemplate {
         if !pages.has_image
             && self.used.swap(true, Relaxed)
             && Need::Optional.is_affordable()
-            && let Some((image, offset)) = self.image.get_or_init(|| build_image(module, len))
+            && let Some((image, offset)) = self.image.get_or_init(|| build_image(module))
         {
             // SAFETY: A memory keeps the template that has made it, and so the image.
             unsafe { pages.map_image(image, *offset) }.ok()?;
@@ -68,30 +70,47 @@ impl MemoryTemplate {
     }
 }
 
-/// Lays out the active data segments, if they all go to fixed places in memory 0 and nobody can see them arrive.
-fn build_image(module: &Module, memory_len: usize) -> Option<(Image, usize)> {
-    // Through an imported table, a function could outlive an instantiation that fails before the data is copied.
-    if module.imported.tables > 0 {
-        return None;
-    }
-    let mut pieces = Vec::new();
-    for segment in module.data.values() {
-        match segment.target {
-            None => {}
-            Some((MemoryIndex(0), ConstExpr::Bits(offset)))
-                if offset + u64::from(segment.bytes.len) <= memory_len as u64 =>
-            {
-                pieces.push((offset as usize, module.slice(segment.bytes)));
-            }
-            Some(_) => return None,
+fn build_image(module: &Module) -> Option<(Image, usize)> {
+    let data = InitialData::of(module).filter(|data| data.size() >= SMALLEST_IMAGE)?;
+    Some((Image::new(data.pages.len(), data.pieces.into_iter()).ok()?, data.pages.start))
+}
+
+/// What memory 0 holds once a module has been instantiated.
+pub struct InitialData<'a> {
+    /// The part of the memory that is not all zeros, in whole pages of WebAssembly.
+    pub pages: Range<usize>,
+    /// To be written in order, each at its offset in that part.
+    pub pieces: Vec<(usize, &'a [u8])>,
+}
+
+impl<'a> InitialData<'a> {
+    /// Lays out the active data segments, if they all go to fixed places in memory 0 and nobody can see them arrive.
+    pub fn of(module: &'a Module) -> Option<Self> {
+        // Through an imported table, a function could outlive an instantiation that fails before the data is copied.
+        if module.imported.tables > 0 || !module.defines_32_bit_memory_first() {
+            return None;
         }
+        let (memory_len, mut pieces) = (module.memories[MemoryIndex(0)].limits.minimum * PAGE_SIZE, Vec::new());
+        for segment in module.data.values() {
+            match segment.target {
+                None => {}
+                Some((MemoryIndex(0), ConstExpr::Bits(offset)))
+                    if offset + u64::from(segment.bytes.len) <= memory_len =>
+                {
+                    pieces.push((offset as usize, module.slice(segment.bytes).ok()?));
+                }
+                Some(_) => return None,
+            }
+        }
+        let page = PAGE_SIZE as usize;
+        let start = pieces.iter().map(|(offset, _)| offset / page * page).min()?;
+        let end = pieces.iter().map(|(offset, bytes)| (offset + bytes.len()).next_multiple_of(page)).max()?;
+        pieces.iter_mut().for_each(|(offset, _)| *offset -= start);
+        Some(Self { pages: start..end, pieces })
     }
-    let page = PAGE_SIZE as usize;
-    let start = pieces.iter().map(|(offset, _)| offset / page * page).min()?;
-    let end = pieces.iter().map(|(offset, bytes)| (offset + bytes.len()).next_multiple_of(page)).max()?;
-    if pieces.iter().map(|(_, bytes)| bytes.len()).sum::<usize>() < SMALLEST_IMAGE {
-        return None;
+
+    /// The bytes of all pieces.
+    pub fn size(&self) -> usize {
+        self.pieces.iter().map(|(_, bytes)| bytes.len()).sum()
     }
-    let image = Image::new(end - start, pieces.into_iter().map(|(offset, bytes)| (offset - start, bytes))).ok()?;
-    Some((image, start))
 }

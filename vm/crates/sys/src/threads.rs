@@ -18,6 +18,9 @@ pub struct Threads {
 }
 
 impl Threads {
+    /// Cranelift recurses over some expressions.
+    pub const STACK_SIZE: usize = 8 << 20;
+
     /// How many may work beside the caller's.
     pub fn most_beside(self) -> usize {
         static PROCESSORS: OnceLock<usize> = OnceLock::new();
@@ -42,8 +45,12 @@ impl Threads {
     ) -> Vec<R> {
         let (beside, work) = (if wanted > 1 { self.most_beside().min(wanted - 1) } else { 0 }, &work);
         thread::scope(|scope| {
-            let spawn =
-                |origin: Origin| Builder::new().name(name.into()).spawn_scoped(scope, || origin.leave_for(work));
+            let spawn = |origin: Origin| {
+                Builder::new()
+                    .name(name.into())
+                    .stack_size(Self::STACK_SIZE)
+                    .spawn_scoped(scope, || origin.leave_for(work))
+            };
             let others: Vec<_> = (0..beside).map_while(|_| self.start(spawn).ok()).collect();
             let own = own();
             let others =

@@ -1,27 +1,34 @@
-//! `vm compile`: translates every function, and reports the speed and the size of the code.
+//! `vm compile`: translates every function, to a precompiled file or only to measure.
 
+use std::fs::{File, Permissions};
+use std::io::{self, Write};
 use std::mem;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{self, Path, PathBuf};
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use mimeo::{Engine, Tier};
+use tempfile::NamedTempFile;
 
-use crate::input;
 use crate::options::Compile;
 use crate::outcome::Status;
 use crate::output::{counted, print_line, size};
 use crate::progress::Progress;
 use crate::recorder::Recorder;
 use crate::watchdog::{Deadline, Watchdog};
+use crate::{cache, input};
 
 pub fn run(options: &Compile) -> Result<Status> {
     let recorder = Recorder::start(&options.engine.reports)?;
     let mut config = options.engine.config()?;
     let tier = match options.engine.compilers.tier() {
-        Tier::Auto => Tier::Baseline,
+        Tier::Auto if options.output.is_none() => Tier::Baseline,
         tier => tier,
     };
-    config.tier(tier);
+    // Without a file to write it is for measuring, which the cache would spoil.
+    config.tier(tier).cache(options.output.as_ref().and_then(|_| cache::open(&options.engine.caching, &[])));
+    let output = options.output.as_deref().map(Output::create).transpose()?;
     if let Some(threads) = options.threads {
         config.background_threads(threads.get() - 1);
     }
@@ -34,7 +41,13 @@ pub fn run(options: &Compile) -> Result<Status> {
         let module = input::module(&engine, &options.module)?;
         let loaded = Instant::now();
         let progress = Progress::new("functions");
-        module.compile_all(|done, total| progress.update(done, total)).with_context(|| input::name(&options.module))?;
+        let report = |done, total| progress.update(done, total);
+        match output {
+            Some(output) => {
+                output.fill(&module.serialize_with_progress(report).with_context(|| input::name(&options.module))?)?
+            }
+            None => module.compile_all(report).with_context(|| input::name(&options.module))?,
+        }
         drop(progress);
         Ok((module, loaded - start, loaded.elapsed()))
     })?;
@@ -51,8 +64,46 @@ pub fn run(options: &Compile) -> Result<Status> {
         let (over_budget, failed) = (done.over_budget_functions, done.failed_functions);
         print_line(format_args!("left in the baseline: {over_budget} over the optimizer's budget, {failed} failed"))?;
     }
+    module.flush_cache();
     recorder.finish(&engine, 0)?;
     // The system takes all of this back at once.
     mem::forget((module, engine));
     Ok(Status::SUCCESS)
+}
+
+/// The file to write. It replaces an old one only when it is complete, as a running program may have that one mapped.
+struct Output<'a> {
+    path: &'a Path,
+}
+
+impl<'a> Output<'a> {
+    /// Finds out now, and not after a long compile, whether it can be written.
+    fn create(path: &'a Path) -> Result<Self> {
+        let output = Self { path };
+        ensure!(!path.is_dir(), "{}: it is a folder", output.failure());
+        output.draft().with_context(|| output.failure())?;
+        Ok(output)
+    }
+
+    /// A file beside the target, with the target's real path. A device or a pipe needs none.
+    fn draft(&self) -> io::Result<Option<(NamedTempFile, PathBuf)>> {
+        if self.path.exists() && !self.path.is_file() {
+            return Ok(None);
+        }
+        let target = self.path.canonicalize().or_else(|_| path::absolute(self.path))?;
+        let folder = target.parent().ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(Some((tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?, target)))
+    }
+
+    fn fill(&self, bytes: &[u8]) -> Result<()> {
+        let write = || match self.draft()? {
+            Some((mut draft, target)) => draft.write_all(bytes).and_then(|()| Ok(draft.persist(target).map(drop)?)),
+            None => File::create(self.path)?.write_all(bytes),
+        };
+        write().with_context(|| self.failure())
+    }
+
+    fn failure(&self) -> String {
+        format!("cannot write {}", self.path.display())
+    }
 }

@@ -1,5 +1,6 @@
 //! The `vm` command.
 
+mod cache;
 mod compile;
 mod examine;
 mod guest;
@@ -33,6 +34,7 @@ fn execute(command: Command) -> Result<Status> {
         Command::Wast(options) => wast::run(&options),
         Command::Validate(options) => examine::validate(&options.module),
         Command::Compile(options) => compile::run(&options),
+        Command::Cache { action } => cache::run(action),
         Command::Disasm(options) => examine::disassemble(&options),
         Command::Inspect(options) => examine::inspect(&options.module),
         Command::Templates { opcode } => examine::templates(opcode.as_deref()),

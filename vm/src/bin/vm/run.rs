@@ -8,13 +8,13 @@ use mimeo::wasi::{WasiCtxBuilder, p0};
 use mimeo::{Instance, Linker, Module, ProfilingStrategy, Store};
 
 use crate::guest::{self, Guest};
-use crate::input;
 use crate::invoke::Entry;
 use crate::options::{Profiling, Run};
 use crate::outcome::{self, Status};
 use crate::output::note;
 use crate::recorder::Recorder;
 use crate::watchdog::{Deadline, Watchdog};
+use crate::{cache, input};
 
 type Host = Guest<WasiP1Ctx>;
 
@@ -25,11 +25,13 @@ pub fn run(options: &Run) -> Result<Status> {
     if options.profile.contains(&Profiling::PerfMap) {
         config.profiler(ProfilingStrategy::PerfMap);
     }
+    config.cache(cache::open(&options.engine.caching, &options.grants.dir));
     let engine = guest::engine(config.debug_jit(options.debug_jit))?;
     let watchdog = Watchdog { deadline, engine: &engine, recorder: &recorder };
     let (wasi, module, preloads) = watchdog.watch(|| {
-        let (wasi, module) = (grant(options)?, input::module(&engine, options.module())?);
-        let preloads = options.preload.iter().map(|preload| input::module(&engine, &preload.module));
+        let load = if options.allow_precompiled { input::trusted_module } else { input::module };
+        let (wasi, module) = (grant(options)?, load(&engine, options.module())?);
+        let preloads = options.preload.iter().map(|preload| load(&engine, &preload.module));
         Ok((wasi, module, preloads.collect::<Result<Vec<_>>>()?))
     })?;
 
@@ -43,6 +45,7 @@ pub fn run(options: &Run) -> Result<Status> {
     if status != Status::SUCCESS && store.data().state.lacked_directory() {
         note("hint: the guest was granted no directory, so it can open no file; `--dir .` grants this one");
     }
+    preloads.iter().chain([&module]).for_each(Module::flush_cache);
     recorder.finish(&engine, guest::fuel_consumed(&store, &options.engine))?;
     // The system takes all of this back at once.
     mem::forget((store, module, preloads, engine));

@@ -72,6 +72,11 @@ impl Run {
                 "inlined": stats.inlined_calls,
                 "loads_forwarded": stats.loads_forwarded,
             },
+            "cache": {
+                "hit": stats.cache_hits > 0 && stats.cache_misses == 0,
+                "functions_loaded": stats.functions_loaded,
+                "functions_stored": stats.functions_stored,
+            },
             "fuel_consumed": self.fuel_consumed,
         })
     }
@@ -90,6 +95,11 @@ impl Run {
         write_time(f, "baseline", stats.baseline_time, &detail)?;
         write_time(f, "run", self.total.saturating_sub(preparing), &fuel)?;
         write_time(f, "total", self.total, "")?;
+        if stats.cache_hits + stats.cache_misses + stats.functions_loaded > 0 {
+            let outcome = if stats.cache_misses == 0 { "hit" } else { "miss" };
+            let (loaded, stored) = (counted(stats.functions_loaded, "function"), stats.functions_stored);
+            write!(f, "\ncache: {outcome}, {loaded} loaded, {stored} stored")?;
+        }
         if stats.optimized_functions + stats.over_budget_functions + stats.failed_functions + stats.osr_entries == 0 {
             return Ok(());
         }

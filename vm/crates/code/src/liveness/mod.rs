@@ -85,11 +85,10 @@ impl Renaming {
     }
 
     /// A copy of the body in which every instruction keeps its place, and names the new locals.
-    pub fn rewrite(&self, module: &Module, func: DefinedFuncIndex) -> Vec<u8> {
-        let span = module.bodies[func];
-        let mut bytes = module.slice(span).to_vec();
+    pub fn rewrite(&self, body: &FunctionBody<'_>) -> Vec<u8> {
+        let (start, mut bytes) = (body.range().start as u32, body.as_bytes().to_vec());
         for &LocalAt { at, mut local } in &self.accesses {
-            for byte in &mut bytes[(at.0 - span.start.0) as usize + 1..] {
+            for byte in &mut bytes[(at.0 - start) as usize + 1..] {
                 *byte = *byte & 0x80 | local as u8 & 0x7f;
                 local >>= 7;
                 if *byte < 0x80 {

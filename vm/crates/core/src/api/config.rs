@@ -8,6 +8,8 @@ use mimeo_module::settings::{OptLevel, OptimizerPlace, Settings, Tier, Validatio
 use mimeo_templates::{Feature, Features};
 use wasmparser::WasmFeatures;
 
+use crate::Cache;
+
 /// Options for [`Engine::new`](crate::Engine::new). The defaults run all of WebAssembly 3.0 at full speed.
 ///
 /// ```
@@ -22,11 +24,12 @@ pub struct Config {
     pub(super) proposals: WasmFeatures,
     pub(super) epochs: bool,
     pub(super) backtraces: bool,
+    pub(super) cache: Option<Cache>,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self { settings: Settings::default(), proposals: FEATURES, epochs: false, backtraces: true }
+        Self { settings: Settings::default(), proposals: FEATURES, epochs: false, backtraces: true, cache: None }
     }
 }
 
@@ -59,6 +62,8 @@ impl Config {
     }
 
     options! {
+        /// Where modules and their code are kept for later processes. The default is nowhere.
+        cache(cache: Option<Cache>) => cache;
         /// What runs guest code. The default is [`Tier::Auto`].
         tier(tier: Tier) => settings.tier;
         /// When function bodies are checked. The default is [`Validation::Eager`].
@@ -79,7 +84,7 @@ impl Config {
         cpu_features(features: CpuFeatures) => settings.cpu_features;
         /// The most threads that validate or compile beside the caller's. The default is one less than there are
         /// processors. The one thread that serves [`Store::set_timeout`](crate::Store::set_timeout) is not counted,
-        /// and nor is the one that serves [`Config::huge_pages`], which does without it if this is 0.
+        /// and nor are those that serve [`Config::huge_pages`] and the cache, which do without them if this is 0.
         background_threads(threads: usize) => settings.threads.background;
         /// Moves each of those threads off its starter's processor, where Linux can leave it for milliseconds. Off by
         /// default, as it takes `sched_setaffinity`, which some system call filters punish.

@@ -74,6 +74,10 @@ impl Engine {
         &self.0.executor
     }
 
+    pub(super) fn cache(&self) -> Option<&crate::Cache> {
+        self.0.config.cache.as_ref()
+    }
+
     pub(super) fn epochs(&self) -> &Epochs {
         &self.0.epochs
     }

@@ -16,6 +16,7 @@ mod limits;
 mod linker;
 mod memory;
 mod module;
+mod precompiled;
 mod store;
 mod table;
 #[cfg(feature = "wat")]
@@ -45,6 +46,7 @@ pub use self::limits::{StoreLimits, StoreLimitsBuilder};
 pub use self::linker::{InstancePre, Linker, MissingImports, UnknownImportError};
 pub use self::memory::{Memory, MemoryAccessError};
 pub use self::module::{ExportType, ImportType, Module, ModuleExport};
+pub use self::precompiled::Precompiled;
 pub use self::store::{AsContext, AsContextMut, Store, StoreContext, StoreContextMut};
 pub use self::table::Table;
 pub use self::types::{
@@ -52,5 +54,6 @@ pub use self::types::{
     Mutability, RefType, StorageType, StructType, TableType, TagType, ValType,
 };
 pub use self::value::{Ref, V128, Val};
+pub use crate::cache::{Cache, CacheConfig, CacheEntry};
 #[cfg(all(native, feature = "cranelift"))]
 pub use crate::tiering::serve_optimizer;

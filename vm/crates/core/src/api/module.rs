@@ -4,14 +4,16 @@ use std::fmt;
 use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use anyhow::{Context, Result};
-use mimeo_module::{self as module, DefinedFuncIndex, Entity, FEATURES, InvalidModule, ModuleBytes};
+use mimeo_module::{self as module, Entity, FEATURES, InvalidModule, ModuleBytes};
 
 use super::{Engine, ExternType};
-use crate::executor::Program;
+use crate::cache::Source;
+use crate::program::Program;
+use crate::stored::container::MAGIC;
 
 /// A validated module. It is cheap to clone, and threads may share it along with all code compiled for it.
 ///
@@ -54,22 +56,29 @@ impl Module {
 
     /// Like [`Module::new`], without copying the bytes.
     pub fn from_vec(engine: &Engine, bytes: Vec<u8>) -> Result<Self> {
-        Ok(Self::load(engine, bytes.into())?)
+        Ok(Self::load(engine, bytes.into(), None)?)
     }
 
     /// Like [`Module::new`], for the contents of a file. Errors name the file.
     pub fn from_file(engine: &Engine, file: impl AsRef<Path>) -> Result<Self> {
-        let path = file.as_ref();
-        let executor = engine.executor();
-        let read = || ModuleBytes::read(File::open(path)?, executor.settings.threads);
-        let bytes = executor.counters.load_time.measure(read);
-        let bytes = bytes.with_context(|| format!("cannot read {}", path.display()))?;
-        Ok(Self::load(engine, bytes).map_err(|error| error.in_file(path))?)
+        let (path, executor) = (file.as_ref(), engine.executor());
+        let cannot_read = || format!("cannot read {}", path.display());
+        let file = File::open(path).with_context(cannot_read)?;
+        let source = engine.cache().and_then(|cache| cache.source(&file, path));
+        let loaded = match engine.cache().zip(source.as_ref()).and_then(|(cache, source)| cache.find(executor, source))
+        {
+            Some(program) => Self::of(engine, program),
+            None => {
+                let bytes = executor.counters.load_time.measure(|| ModuleBytes::read(&file, executor.settings.threads));
+                Self::load(engine, bytes.with_context(cannot_read)?, source.filter(|source| source.is_still(&file)))
+            }
+        };
+        Ok(loaded.map_err(|error| error.in_file(path))?)
     }
 
     /// Like [`Module::new`], for the binary format only.
     pub fn from_binary(engine: &Engine, binary: &[u8]) -> Result<Self> {
-        Ok(Self::load_binary(engine, binary.to_vec().into())?)
+        Ok(Self::load_binary(engine, binary.to_vec().into(), None)?)
     }
 
     /// Checks a module in the binary format, all of it even where validation is lazy.
@@ -82,19 +91,40 @@ impl Module {
         Ok(check_proposals(engine, binary)?)
     }
 
-    fn load(engine: &Engine, bytes: ModuleBytes) -> Result<Self, InvalidModule> {
+    fn load(engine: &Engine, bytes: ModuleBytes, source: Option<Source>) -> Result<Self, InvalidModule> {
         #[cfg(feature = "wat")]
-        if let Some(text) = super::text::Text::recognize(&bytes)? {
+        if let Some(text) = super::text::Text::recognize(bytes.all()?)? {
             let binary = engine.executor().counters.load_time.measure(|| text.assemble())?;
-            return Self::load_binary(engine, binary.into()).map_err(|error| text.locate(error));
+            return Self::load_binary(engine, binary.into(), None).map_err(|error| text.locate(error));
         }
-        Self::load_binary(engine, bytes)
+        Self::load_binary(engine, bytes, source)
     }
 
-    fn load_binary(engine: &Engine, bytes: ModuleBytes) -> Result<Self, InvalidModule> {
-        let program = engine.executor().load(bytes)?;
-        check_proposals(engine, program.prepared.module.bytes())?;
+    fn load_binary(engine: &Engine, bytes: ModuleBytes, source: Option<Source>) -> Result<Self, InvalidModule> {
+        if bytes.all()?.starts_with(MAGIC) {
+            let cause = "this is a precompiled file, which holds machine code; if you trust it, run it with \
+                `--allow-precompiled`, or load it with `Module::deserialize`";
+            return Err(InvalidModule::new(0, cause));
+        }
+        let program = match engine.cache() {
+            Some(cache) => cache.load(engine.executor(), bytes, source)?,
+            None => engine.executor().load(bytes)?,
+        };
+        Self::of(engine, program)
+    }
+
+    pub(super) fn of(engine: &Engine, program: Program) -> Result<Self, InvalidModule> {
+        if engine.config().proposals != FEATURES {
+            check_proposals(engine, program.prepared.module.bytes()?)?;
+        }
         Ok(Self(Arc::new(Loaded { id: ModuleId::fresh(), engine: engine.clone(), program })))
+    }
+
+    /// Writes to the engine's [`Cache`](crate::Cache) all that it lacks of this module, and waits until that is done.
+    ///
+    /// Dropping the module does the same, so this is for a process that ends without doing so.
+    pub fn flush_cache(&self) {
+        self.program().flush();
     }
 
     /// Compiles every function now, as its first call would, on as many threads as the engine may use.
@@ -106,25 +136,7 @@ impl Module {
     pub fn compile_all(&self, progress: impl Fn(usize, usize)) -> Result<()> {
         let executor = self.engine().executor();
         let compile = executor.precompiler(self.program())?;
-        let total = self.decoded().bodies.len();
-        // Small enough to share the work evenly, and large enough that threads seldom meet at the counters.
-        let batch = (total / 1024).clamp(1, 64);
-        let (next, done) = (AtomicUsize::new(0), AtomicUsize::new(0));
-        let work = |report: &dyn Fn(usize, usize)| loop {
-            let start = next.fetch_add(batch, Relaxed);
-            if start >= total {
-                return Ok(());
-            }
-            let end = total.min(start + batch);
-            let outcome = (start..end).try_for_each(|index| compile(DefinedFuncIndex(index as u32)));
-            outcome.inspect_err(|_| next.store(total, Relaxed))?;
-            report(done.fetch_add(end - start, Relaxed) + end - start, total);
-        };
-        let threads = executor.settings.threads;
-        let outcomes = threads.run_with_own(total, "mimeo-compile", || work(&|_, _| {}), || work(&progress));
-        outcomes.into_iter().collect::<Result<()>>()?;
-        progress(total, total);
-        Ok(())
+        executor.for_each_function(self.decoded(), &progress, compile)
     }
 
     /// The engine that loaded it.

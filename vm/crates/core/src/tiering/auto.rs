@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::Result;
-use mimeo_code::Warmth;
+use mimeo_code::{Profile, Warmth};
 use mimeo_module::settings::Settings;
 use mimeo_module::{DefinedFuncIndex, ModuleOffset};
 use mimeo_native::{CodeAddress, Compiler, ModuleCode};
@@ -25,6 +25,7 @@ const WORK_PER_BYTE: u64 = 100;
 /// Each entry at a loop is another copy of most of the function.
 const MOST_LOOP_ENTRIES: usize = 8;
 
+#[derive(Clone)]
 pub struct Auto {
     pub policy: Policy,
     pub state: Arc<ModuleState>,
@@ -32,7 +33,7 @@ pub struct Auto {
 
 #[derive(Clone)]
 pub struct Policy {
-    queue: Arc<Queue>,
+    pub queue: Arc<Queue>,
     /// Whether the program waits for the optimizer.
     waits: bool,
     threshold: Option<u32>,
@@ -59,8 +60,13 @@ impl Policy {
         self.threshold.map_or(cost * WORK_PER_BYTE, |threshold| threshold.max(1).into())
     }
 
+    /// Each run after the first that has cut the optimizer short makes the function wait four times as long.
+    pub fn threshold_after(&self, setbacks: u8, cost: u64) -> u64 {
+        self.threshold(cost).saturating_mul(4_u64.saturating_pow(setbacks.saturating_sub(1).into()))
+    }
+
     /// The work until the function's next report.
-    fn quantum(&self, cost: u64) -> u32 {
+    pub fn quantum(&self, cost: u64) -> u32 {
         self.threshold(cost).min(QUANTUM.into()) as u32
     }
 
@@ -79,7 +85,7 @@ impl Policy {
                 function.heat.add((self.quantum(cost) * (WAITING_FACTOR - 1)).into());
                 Step::Wait
             }
-            _ if function.heat.get() < self.threshold(cost) => Step::Resume,
+            _ if function.heat.get() < self.threshold_after(function.setbacks, cost) => Step::Resume,
             _ => Step::Optimize(None),
         }
     }
@@ -99,7 +105,7 @@ impl Policy {
 }
 
 /// Makes the counter, which reports when it is negative, report after `work`.
-fn report_after(code: &ModuleCode, func: DefinedFuncIndex, work: u32) {
+pub fn report_after(code: &ModuleCode, func: DefinedFuncIndex, work: u32) {
     code.counter(func).store((work - 1).cast_signed(), Relaxed);
 }
 
@@ -120,7 +126,7 @@ impl Compiler for Auto {
         // Work is reported before it is done, so at the lowest threshold a loop reports before its first iteration.
         let is_early = header.is_some() && self.policy.quantum(cost) == 1;
         let needs_profile =
-            is_early && code.baseline_code(func).is_some_and(|code| !code.tables.profiled_calls.is_empty());
+            is_early && code.counting_code(func).is_some_and(|code| !code.tables().profiled_calls.is_empty());
         let (step, heat) = self.state.with_function(func, |function| {
             let step = self.policy.decide(function, header, cost, needs_profile);
             if let Step::Optimize(header) = step {
@@ -160,7 +166,7 @@ impl Compiler for Auto {
     fn warmth(&self, code: &ModuleCode, func: DefinedFuncIndex) -> Warmth {
         match code.is_compiled(func) {
             false => Warmth::NeverRan,
-            true if self.state.has_reported(func) => Warmth::Hot,
+            true if self.state.has_reported(func) || code.is_optimized(func) => Warmth::Hot,
             true => Warmth::Ran,
         }
     }

@@ -3,11 +3,13 @@
 
 use std::time::Instant;
 
+use mimeo_baseline::Options;
+use mimeo_code::Artifact;
 use mimeo_module::DefinedFuncIndex;
 use mimeo_module::settings::{OptimizerPlace, Settings};
 use mimeo_module::statistics::Counters;
-use mimeo_native::CodeAddress;
-use mimeo_optimizer::{Job, Object, Refusal, Request};
+use mimeo_native::{CodeAddress, ModuleCode};
+use mimeo_optimizer::{Job, Object, PendingLink, Refusal, Request};
 
 use super::process::Processes;
 use super::queue::Task;
@@ -52,18 +54,40 @@ impl Backend {
             let request = Request { env: &code.env, constants, profile: &*code, func, header, listing: false };
             (code.counters.clone(), request.translate())
         })?;
-        let outcome = translation.and_then(|(job, pending)| {
-            let (artifact, statistics) = pending.link(self.run(job)?)?;
+        let outcome = translation.and_then(|job| self.finish(job, &counters)).and_then(|artifact| {
             // SAFETY: It has just been compiled for this module.
-            let address = module.upgrade().map(|code| unsafe { code.install(artifact) }).transpose()?;
-            counters.add(&statistics);
-            Ok(address)
+            Ok(module.upgrade().map(|code| unsafe { code.install(artifact) }).transpose()?)
         });
         counters.optimize_time.add(start.elapsed());
         outcome.unwrap_or_else(|refusal| {
             count(&refusal, func, &counters);
+            if let (Refusal::OverBudget, None, Some(code)) = (refusal, header, module.upgrade()) {
+                stop_counting(&code, func);
+            }
             None
         })
+    }
+
+    /// Gives optimized code without installing it.
+    pub fn compile(&self, request: &Request<'_>, counters: &Counters) -> Option<Artifact> {
+        let outcome = counters.optimize_time.measure(|| request.translate().and_then(|job| self.finish(job, counters)));
+        outcome.inspect_err(|refusal| count(refusal, request.func, counters)).ok()
+    }
+
+    fn finish(&self, (job, pending): (Job, PendingLink), counters: &Counters) -> Result<Artifact, Refusal> {
+        let (artifact, statistics) = pending.link(self.run(job)?)?;
+        counters.add(&statistics);
+        Ok(artifact)
+    }
+}
+
+/// Gives a function that will never be optimized baseline code without counters, if it has code with them.
+fn stop_counting(code: &ModuleCode, func: DefinedFuncIndex) {
+    if code.counting_code(func).is_some()
+        && let Ok((artifact, _)) = mimeo_baseline::compile(&code.env, func, Options { counting: false, listing: false })
+    {
+        // SAFETY: It has just been compiled for this module.
+        _ = unsafe { code.install(artifact) };
     }
 }
 

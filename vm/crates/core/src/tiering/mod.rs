@@ -1,12 +1,15 @@
 //! Decides which compiler makes each function's code, and when.
 #![allow(unsafe_code)]
 
+mod ahead;
 #[cfg(feature = "cranelift")]
 mod auto;
 #[cfg(feature = "cranelift")]
 mod backend;
 #[cfg(feature = "cranelift")]
 mod eager;
+#[cfg(feature = "cranelift")]
+mod history;
 #[cfg(feature = "cranelift")]
 mod process;
 #[cfg(feature = "cranelift")]
@@ -24,6 +27,17 @@ use mimeo_native::{Compiler, ModuleCode};
 
 #[cfg(feature = "cranelift")]
 pub use self::process::serve_optimizer;
+
+/// Carries what tiering has learned about a module from one process to the next.
+pub trait Historian: Send + Sync {
+    /// Goes on from what [`Historian::record`] gave, or else from nothing, in code that has just been restored.
+    fn restore(&self, code: &ModuleCode, history: &[u8]);
+
+    fn record(&self, code: &ModuleCode) -> Vec<u8>;
+
+    /// Notes that the module may not run again, and first waits for what too many such endings have cut short.
+    fn end_run(&self, code: &ModuleCode);
+}
 
 /// An engine's policy, with what all its modules share.
 pub enum Tiering {
@@ -48,14 +62,21 @@ impl Tiering {
     }
 
     /// What follows the policy for one module.
-    pub fn compiler(&self) -> Box<dyn Compiler> {
+    pub fn compiler(&self) -> (Box<dyn Compiler>, Option<Box<dyn Historian>>) {
         match self {
-            Self::BaselineOnly => Box::new(BaselineOnly),
+            Self::BaselineOnly => (Box::new(BaselineOnly), None),
             #[cfg(feature = "cranelift")]
-            Self::Auto(policy) => Box::new(auto::Auto { policy: policy.clone(), state: Arc::default() }),
+            Self::Auto(policy) => {
+                let auto = auto::Auto { policy: policy.clone(), state: Arc::default() };
+                (Box::new(auto.clone()), Some(Box::new(auto)))
+            }
             #[cfg(feature = "cranelift")]
-            Self::Eager(queue) => Box::new(eager::Eager { queue: queue.clone(), state: Arc::default() }),
+            Self::Eager(queue) => (Box::new(eager::Eager { queue: queue.clone(), state: Arc::default() }), None),
         }
+    }
+
+    pub fn optimizes(&self) -> bool {
+        !matches!(self, Self::BaselineOnly)
     }
 }
 

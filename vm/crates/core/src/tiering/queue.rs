@@ -13,8 +13,6 @@ use mimeo_sys::{ForkSafeMutex, Threads, fork};
 use super::backend::Backend;
 use super::state::{Heat, ModuleState, Progress};
 
-/// Cranelift recurses over some expressions.
-const STACK_SIZE: usize = 8 << 20;
 /// Unless the settings ask for more.
 const MOST_THREADS: usize = 8;
 /// The cost of a task that takes a few milliseconds at worst.
@@ -43,6 +41,7 @@ pub struct Task {
 
 impl Task {
     pub fn run(self, backend: &Backend) -> Option<CodeAddress> {
+        self.state.with_function(self.func, |function| function.is_started |= self.header.is_none());
         let address = backend.optimize(&self);
         self.state.with_function(self.func, |function| {
             *function.progress(self.header) = address.map_or(Progress::Refused, Progress::Installed);
@@ -102,6 +101,10 @@ impl Queue {
         }
     }
 
+    pub fn backend(&self) -> &Backend {
+        &self.backend
+    }
+
     fn most_threads(&self) -> usize {
         self.threads.background.unwrap_or_else(|| self.threads.most_beside().min(MOST_THREADS))
     }
@@ -124,7 +127,7 @@ impl Queue {
         }
         if state.threads == 0 || state.threads < self.most_threads().min(state.tasks.len()) {
             let (shared, backend) = (shared.clone(), self.backend.clone());
-            let thread = std::thread::Builder::new().name("mimeo-optimize".into()).stack_size(STACK_SIZE);
+            let thread = std::thread::Builder::new().name("mimeo-optimize".into()).stack_size(Threads::STACK_SIZE);
             state.threads += usize::from(self.threads.detach(thread, move || shared.work(&backend)));
         }
         if state.threads == 0 { state.tasks.pop() } else { None }

@@ -10,6 +10,7 @@ use mimeo_module::{DefinedFuncIndex, ModuleOffset};
 use mimeo_native::CodeAddress;
 use mimeo_optimizer::Constants;
 use mimeo_sys::{ForkSafeMutex, fork};
+use rustc_hash::FxHashMap;
 
 /// How far one piece of optimized code has got.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -47,6 +48,10 @@ impl Heat {
 pub struct HotFunction {
     pub heat: Heat,
     pub whole: Progress,
+    /// Whether the optimizer has begun on the whole function in this run.
+    pub is_started: bool,
+    /// How many runs have ended before the optimizer had finished it.
+    pub setbacks: u8,
     /// The work in loops since the last code was installed, which that code has therefore not taken over.
     pub stranded_work: u64,
     /// Whether a loop has been given one more iteration in which to show the targets of its calls.
@@ -63,7 +68,7 @@ impl HotFunction {
 #[derive(Default)]
 pub struct ModuleState {
     constants: ForkSafeMutex<Option<Arc<Constants>>>,
-    functions: ForkSafeMutex<HashMap<DefinedFuncIndex, HotFunction>>,
+    functions: ForkSafeMutex<FxHashMap<DefinedFuncIndex, HotFunction>>,
 }
 
 impl ModuleState {
@@ -79,6 +84,11 @@ impl ModuleState {
     /// Runs `action`, which must be short, on a function's record.
     pub fn with_function<T>(&self, func: DefinedFuncIndex, action: impl FnOnce(&mut HotFunction) -> T) -> T {
         action(self.functions.lock().entry(func).or_default())
+    }
+
+    /// Runs `action`, which must be short, on all records.
+    pub fn with_functions<T>(&self, action: impl FnOnce(&mut FxHashMap<DefinedFuncIndex, HotFunction>) -> T) -> T {
+        action(&mut self.functions.lock())
     }
 
     /// Whether the function's counter has ever run out.

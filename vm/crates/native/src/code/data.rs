@@ -21,8 +21,14 @@ pub(crate) struct Data<'a> {
 }
 
 /// The accessible call profiles of one function.
-#[derive(Debug)]
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub(super) struct Profiles(Range<u32>);
+
+impl Profiles {
+    pub fn count(&self) -> u32 {
+        self.0.end - self.0.start
+    }
+}
 
 impl ModuleCode {
     #[inline]
@@ -79,6 +85,11 @@ impl<'a> Data<'a> {
         self.space.commit_data(self.env.data.profile(end)).ok()?;
         *taken += end - start;
         Some(Profiles(start..end))
+    }
+
+    /// Makes the profiles accessible that an earlier process has taken.
+    pub(super) fn retake_profiles(self, taken: u32) -> io::Result<()> {
+        self.space.commit_data(self.env.data.profile(Self::SPARE_PROFILE + 1 + taken))
     }
 
     /// One of the profiles that this module's [`Self::take_profiles`] has given, or else the spare one.

@@ -6,15 +6,17 @@
 //! - A *veneer* for each direct call whose callee has no optimized code within reach. It jumps through the slot.
 #![allow(unsafe_code)]
 
-use std::collections::HashMap;
 use std::ptr;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
+use bytes::Bytes;
 use mimeo_code::{Artifact, CodeKind, Relocation, Symbol};
 use mimeo_module::DefinedFuncIndex;
 use mimeo_templates::Code;
+use once_cell::race::OnceBox;
+use rustc_hash::FxHashMap;
 
 use super::data::Profiles;
 use super::{CodeAddress, FunctionCode, ModuleCode};
@@ -23,10 +25,12 @@ use crate::thunks;
 /// What each function has been given.
 #[derive(Default)]
 pub(super) struct Versions {
-    /// The number, among the installed functions, of the baseline code that calls have run.
-    pub baseline: HashMap<DefinedFuncIndex, usize>,
-    pub optimized: HashMap<DefinedFuncIndex, CodeAddress>,
-    profiles_taken: u32,
+    /// The number, among the installed functions, of the code with counters that calls have run.
+    pub counting: FxHashMap<DefinedFuncIndex, usize>,
+    pub optimized: FxHashMap<DefinedFuncIndex, CodeAddress>,
+    pub profiles_taken: u32,
+    /// In order of address, where the code can be stored.
+    pub thunks: Vec<(DefinedFuncIndex, CodeAddress)>,
 }
 
 impl ModuleCode {
@@ -45,26 +49,42 @@ impl ModuleCode {
         let thunks = linker.link(&mut code, &relocations)?;
         memory.append(&code).context("cannot install generated code")?;
 
-        let (optimized_at, profiles) = ((kind != CodeKind::Baseline).then(Instant::now), linker.profiles);
-        let number = self.installed.push(FunctionCode { func, kind, start, len, tables, optimized_at, profiles });
-        self.registration.add(self, self.installed.get(number));
+        let (optimized_at, profiles) = ((!kind.is_baseline()).then(Instant::now), linker.profiles);
+        let (tables, stored_tables) = (OnceBox::with_value(Box::new(tables)), Bytes::new());
+        let function = FunctionCode { func, kind, start, len, tables, stored_tables, optimized_at, profiles };
+        let is_best = self.add(&mut versions, function);
         if !thunks.is_empty() {
-            thunks.into_iter().for_each(|(callee, thunk)| self.cells().slot(callee).store(thunk.0, Release));
+            thunks.iter().for_each(|&(callee, thunk)| self.cells().slot(callee).store(thunk.0, Release));
             order_for_generated_code();
         }
-        match kind {
-            CodeKind::Baseline if !self.is_compiled(func) => _ = versions.baseline.insert(func, number),
-            CodeKind::Optimized => _ = versions.optimized.insert(func, start),
-            CodeKind::Baseline | CodeKind::LoopEntry(_) => return Ok(start),
+        if is_best {
+            self.publish(func, start, order_for_generated_code);
         }
-        self.publish(func, start);
+        if let Some(observer) = &self.observer {
+            versions.thunks.extend(thunks);
+            drop((memory, versions));
+            observer();
+        }
         Ok(start)
     }
 
-    fn publish(&self, func: DefinedFuncIndex, start: CodeAddress) {
+    /// Makes a function known to the stack walk and to tools. Says whether calls should go to it from now on.
+    pub(super) fn add(&self, versions: &mut Versions, function: FunctionCode) -> bool {
+        let (func, kind, start, number) = (function.func, function.kind, function.start, self.installed.push(function));
+        self.registration.add(self, self.installed.get(number));
+        match kind {
+            CodeKind::Counting if !self.is_compiled(func) => _ = versions.counting.insert(func, number),
+            CodeKind::Baseline if !versions.optimized.contains_key(&func) => {}
+            CodeKind::Optimized => _ = versions.optimized.insert(func, start),
+            CodeKind::Counting | CodeKind::Baseline | CodeKind::LoopEntry(_) => return false,
+        }
+        true
+    }
+
+    pub(super) fn publish(&self, func: DefinedFuncIndex, start: CodeAddress, barrier: fn()) {
         self.cells().slot(func).store(start.0, Release);
         if !self.is_compiled(func) {
-            order_for_generated_code();
+            barrier();
             let tag = self.env.type_tag(self.module().func_type(self.module().func_index(func)));
             self.cells().type_tag(func).store(tag.0, Release);
         }

@@ -3,28 +3,35 @@
 
 use std::time::Instant;
 
+use bytes::Bytes;
 use mimeo_code::CodeKind;
 use mimeo_code::tables::{CodeOffset, Position, SideTables};
 use mimeo_module::{DefinedFuncIndex, Module, ModuleOffset};
+use once_cell::race::OnceBox;
 
 use super::data::Profiles;
 use super::{CodeAddress, ModuleCode};
 
 /// One installed version of a function.
-#[derive(Debug)]
 pub struct FunctionCode {
     pub func: DefinedFuncIndex,
     pub kind: CodeKind,
     pub start: CodeAddress,
     pub len: u32,
-    pub tables: SideTables,
-    /// When it was installed, unless it is baseline code.
+    pub(super) tables: OnceBox<SideTables>,
+    /// The side tables as they were stored, if they were. Few are ever needed.
+    pub(super) stored_tables: Bytes,
+    /// When it was installed, if this process has optimized it.
     pub optimized_at: Option<Instant>,
     /// One for each of its profiled calls, if there was room.
     pub(super) profiles: Option<Profiles>,
 }
 
 impl FunctionCode {
+    pub fn tables(&self) -> &SideTables {
+        self.tables.get_or_init(|| postcard::from_bytes(&self.stored_tables).expect("the tables have been checked"))
+    }
+
     pub fn offset_of(&self, address: usize) -> CodeOffset {
         CodeOffset((address - self.start.0) as u32)
     }
@@ -32,14 +39,14 @@ impl FunctionCode {
     /// The instruction at the recorded site nearest to `address`, then the call of each inlined frame above it.
     pub fn offsets_near(&self, module: &Module, address: usize) -> impl Iterator<Item = ModuleOffset> {
         let (at, start) = (self.offset_of(address), Position::at(module.bodies[self.func].start));
-        let position = self.tables.call_at(at).map(|site| site.position).or_else(|| self.nearest_site(at));
-        self.tables.offsets_of(position.unwrap_or(start))
+        let position = self.tables().call_at(at).map(|site| site.position).or_else(|| self.nearest_site(at));
+        self.tables().offsets_of(position.unwrap_or(start))
     }
 
     /// Side tables know only the instructions that can trap or call.
     pub(crate) fn nearest_site(&self, at: CodeOffset) -> Option<Position> {
-        let traps = self.tables.traps.iter().map(|site| (site.at, site.position));
-        let sites = traps.chain(self.tables.calls.iter().map(|site| (site.at, site.position)));
+        let traps = self.tables().traps.iter().map(|site| (site.at, site.position));
+        let sites = traps.chain(self.tables().calls.iter().map(|site| (site.at, site.position)));
         sites.min_by_key(|(site, _)| site.0.abs_diff(at.0)).map(|(_, position)| position)
     }
 }
@@ -52,6 +59,10 @@ impl Installed {
     /// Adds a function that lies after all the others, and gives its number. Only one thread at a time may do so.
     pub fn push(&self, function: FunctionCode) -> usize {
         self.0.push((function.start, Box::new(function)))
+    }
+
+    pub fn count(&self) -> usize {
+        self.0.count()
     }
 
     pub fn get(&self, number: usize) -> &FunctionCode {

@@ -6,6 +6,7 @@ mod data;
 mod install;
 mod lookup;
 mod profile;
+mod stored;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -17,13 +18,14 @@ use mimeo_code::{CodegenOptions, ModuleEnv, Warmth};
 use mimeo_module::settings::Settings;
 use mimeo_module::statistics::Counters;
 use mimeo_module::{Composite, DefinedFuncIndex, Module, ModuleOffset};
-use mimeo_runtime::{BoundsMode, Instance, InstanceCode};
+use mimeo_runtime::{Instance, InstanceCode};
 use mimeo_sys::{self as sys, CodeSpace, ForkSafeMutex};
 
 pub(crate) use self::data::Data;
 use self::install::Versions;
 pub use self::lookup::FunctionCode;
 use self::lookup::Installed;
+pub use self::stored::{Directory, Watermark};
 use crate::tools::Registration;
 
 /// The address of an instruction.
@@ -47,6 +49,19 @@ pub trait Compiler: Send + Sync {
     }
 }
 
+/// Where a module's code goes.
+pub enum CodePlace {
+    /// Among that of other modules, which takes the fewest mappings.
+    Shared,
+    /// In a space whose contents another process can use as they are.
+    Storable {
+        /// The bytes of stored code that it is to start with.
+        stored: usize,
+        /// Called after each installation.
+        observer: Box<dyn Fn() + Send + Sync>,
+    },
+}
+
 /// The code of one module for one bounds mode.
 pub struct ModuleCode {
     pub env: ModuleEnv,
@@ -59,6 +74,8 @@ pub struct ModuleCode {
     /// Held for the whole of an installation.
     versions: ForkSafeMutex<Versions>,
     installed: Installed,
+    /// Present if the code is storable.
+    observer: Option<Box<dyn Fn() + Send + Sync>>,
 }
 
 /// The room that a module's code may need.
@@ -86,16 +103,23 @@ impl ModuleCode {
         module: Arc<Module>,
         settings: Arc<Settings>,
         counters: Arc<Counters>,
-        bounds: BoundsMode,
+        options: CodegenOptions,
         compiler: Box<dyn Compiler>,
+        place: CodePlace,
     ) -> Result<Arc<Self>> {
-        let env = ModuleEnv::new(module, CodegenOptions::new(&settings, bounds));
-        let space = CodeSpace::new(env.data.size(), most_code(&env.module), settings.perf_map)
-            .context("cannot reserve room for the module's code")?;
+        let env = ModuleEnv::new(module, options);
+        let (data, code, for_perf) = (env.data.size(), most_code(&env.module), settings.perf_map);
+        let (space, observer) = match place {
+            CodePlace::Shared => (CodeSpace::new(data, code, for_perf), None),
+            CodePlace::Storable { stored, observer } => {
+                (CodeSpace::alone(data, code + stored, for_perf), Some(observer))
+            }
+        };
+        let space = space.context("cannot reserve room for the module's code")?;
         Data::initialize(&env, &space).context("cannot allocate the module's function slots")?;
         let (registration, versions, installed) =
             (Registration::new(space.code()), Default::default(), Default::default());
-        Ok(Arc::new(Self { env, settings, counters, compiler, registration, space, versions, installed }))
+        Ok(Arc::new(Self { env, settings, counters, compiler, registration, space, versions, installed, observer }))
     }
 
     /// The code of an instance, unless that is interpreted.

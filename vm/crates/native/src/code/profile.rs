@@ -1,14 +1,22 @@
 //! The profile of a module that is running.
 
-use mimeo_code::{Profile, Warmth};
+use mimeo_code::{CallProfile, Profile, Warmth};
 use mimeo_module::{DefinedFuncIndex, ModuleOffset};
 
+use super::data::Profiles;
 use super::{FunctionCode, ModuleCode};
 
 impl ModuleCode {
-    /// The baseline code that the function's calls have run.
-    pub fn baseline_code(&self, func: DefinedFuncIndex) -> Option<&FunctionCode> {
-        self.versions.lock().baseline.get(&func).map(|&number| self.installed.get(number))
+    /// The code with counters that the function's calls have run.
+    pub fn counting_code(&self, func: DefinedFuncIndex) -> Option<&FunctionCode> {
+        self.versions.lock().counting.get(&func).map(|&number| self.installed.get(number))
+    }
+
+    /// The profile of each indirect call in one of this module's functions.
+    pub fn call_profiles(&self, function: &FunctionCode) -> impl Iterator<Item = &CallProfile> {
+        assert!(self.code_range().contains(&function.start.0));
+        let profiles = function.profiles.as_ref();
+        (0..profiles.map_or(0, Profiles::count)).map(move |index| self.cells().profile(profiles, index))
     }
 }
 
@@ -22,9 +30,9 @@ impl Profile for ModuleCode {
     }
 
     fn call_targets(&self, func: DefinedFuncIndex, at: ModuleOffset) -> Vec<(DefinedFuncIndex, u32)> {
-        let targets = self.baseline_code(func).and_then(|baseline| {
+        let targets = self.counting_code(func).and_then(|baseline| {
             let (profiles, index) =
-                (baseline.profiles.as_ref()?, baseline.tables.profiled_calls.binary_search(&at).ok()?);
+                (baseline.profiles.as_ref()?, baseline.tables().profiled_calls.binary_search(&at).ok()?);
             Some(self.cells().profile(Some(profiles), index as u32).targets())
         });
         targets.unwrap_or_default()

@@ -75,7 +75,7 @@ impl Report<'_> {
 fn write_place(f: &mut Formatter<'_>, code: &ModuleCode, function: &FunctionCode, pc: usize) -> fmt::Result {
     let (index, at) = (code.module().func_index(function.func).0, function.offset_of(pc));
     writeln!(f, "function: {}, index {index}, {:#x} bytes into its code", code_name(code, function), at.0)?;
-    let nearest = function.nearest_site(at).and_then(|position| function.tables.offsets_of(position).next());
+    let nearest = function.nearest_site(at).and_then(|position| function.tables().offsets_of(position).next());
     match nearest.and_then(|offset| Some((operator_text::at(code.module(), offset)?, offset.0))) {
         Some((opcode, offset)) => writeln!(f, "opcode:   at or near `{opcode}`, module offset {offset:#x}"),
         None => writeln!(f, "opcode:   not recorded; `vm disasm --func {index}` shows the function"),

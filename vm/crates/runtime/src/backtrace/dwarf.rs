@@ -2,7 +2,6 @@
 
 use gimli::{EndianSlice, LittleEndian};
 use mimeo_module::{Module, ModuleOffset};
-use wasmparser::{Parser, Payload};
 
 /// A function of the guest's source, and the place that it had reached.
 #[derive(Clone, Debug)]
@@ -45,14 +44,11 @@ impl<'a> Dwarf<'a> {
     pub fn read(module: &'a Module) -> Option<Self> {
         module.custom_section(".debug_info")?;
         let section = |id: gimli::SectionId| {
-            let bytes = module.custom_section(id.name()).map_or(&[][..], |span| module.slice(span));
+            let bytes = module.custom_section(id.name()).and_then(|span| module.slice(span).ok()).unwrap_or_default();
             Ok::<_, gimli::Error>(EndianSlice::new(bytes, LittleEndian))
         };
         let context = addr2line::Context::from_dwarf(gimli::Dwarf::load(section).ok()?).ok()?;
-        let code_start = Parser::new(0).parse_all(module.bytes()).find_map(|payload| match payload {
-            Ok(Payload::CodeSectionStart { unchecked_range, .. }) => Some(unchecked_range.start),
-            _ => None,
-        })?;
+        let code_start = module.code_start()?.0.into();
         Some(Self { context, code_start })
     }
 

@@ -4,6 +4,7 @@
 //! Where such a file is refused, code is written to private pages, which become executable once they are complete.
 #![allow(unsafe_code)]
 
+use std::fs::File;
 use std::io;
 use std::ops::Range;
 use std::sync::{Arc, Weak};
@@ -184,6 +185,46 @@ impl CodeMemory {
         (self.free.start, self.pieces) = (range.end, self.pieces + 1);
         self.skip_to(ALIGNMENT);
         Ok(())
+    }
+
+    /// The address after all the code so far. Everything before it can be read.
+    pub fn end(&self) -> usize {
+        self.reservation.base().addr() + self.free.start
+    }
+
+    /// Makes the code so far a whole number of pages.
+    pub fn end_page(&mut self) {
+        self.skip_to(region::page::size());
+    }
+
+    /// Adds whole pages of code after whole pages, by mapping the place in a file that holds them if that is allowed.
+    ///
+    /// # Safety
+    /// That part of the file must be `code`, and nothing may change or shorten it while this exists.
+    pub unsafe fn append_pages(&mut self, code: &[u8], place: Option<(&File, u64)>) -> io::Result<()> {
+        let (range, page) = (self.free.start..self.free.start + code.len(), region::page::size());
+        if !(range.start.is_multiple_of(page) && range.end.is_multiple_of(page) && range.end <= self.free.end) {
+            return Err(io::ErrorKind::InvalidInput.into());
+        }
+        // `perf` names only code that is in no file.
+        if let Some((file, offset)) = place.filter(|_| !self.for_perf)
+            && let Some((backing, _)) = &self.backing
+            && let Some(start) = self.reservation.locate(&range)
+            && self.claim.add(Need::Optional, 1, 0).is_ok()
+        {
+            // SAFETY: The range is unused, and the caller's promise covers the file.
+            unsafe {
+                if mmap(start.cast(), range.len(), EXECUTABLE, MapFlags::PRIVATE | MapFlags::FIXED, file, offset)
+                    .is_ok()
+                {
+                    self.free.start = range.end;
+                    return Ok(());
+                }
+                backing.map(&self.reservation, range, self.for_perf)?;
+            }
+        }
+        self.next_address();
+        self.append(code)
     }
 
     /// Frees the code that lies in files.

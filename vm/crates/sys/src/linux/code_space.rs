@@ -40,14 +40,17 @@ struct Shape {
 impl Shape {
     fn new(data: usize, code: usize, for_perf: bool) -> Self {
         if address_space_is_limited() {
-            let data = data.next_multiple_of(STEP);
-            let code = (code + SLACK).next_multiple_of(STEP).min(LARGEST_ARENA - data);
-            return Self { data, code, slots: 1, for_perf };
+            return Self::alone(data, code, for_perf);
         }
         let data = data.max(STEP).next_power_of_two();
         let smallest = SMALLEST_CODE[usize::from(!Need::Optional.is_affordable())];
         let code = (code + SLACK).max(smallest).next_power_of_two().min(LARGEST_ARENA - data);
         Self { data, code, slots: LARGEST_ARENA / (data + code), for_perf }
+    }
+
+    fn alone(data: usize, code: usize, for_perf: bool) -> Self {
+        let data = data.next_multiple_of(STEP);
+        Self { data, code: (code + SLACK).next_multiple_of(STEP).min(LARGEST_ARENA - data), slots: 1, for_perf }
     }
 
     /// The positions of a slot's code.
@@ -104,7 +107,15 @@ unsafe impl Sync for CodeSpace {}
 impl CodeSpace {
     /// Room for `data` bytes of zeros, and for `code` bytes of code or as many as can be within reach of the data.
     pub fn new(data: usize, code: usize, for_perf: bool) -> io::Result<Self> {
-        let shape = Shape::new(data, code, for_perf);
+        Self::with_shape(Shape::new(data, code, for_perf))
+    }
+
+    /// The same in an arena of its own, where the distance from the code to the data depends on nothing but `data`.
+    pub fn alone(data: usize, code: usize, for_perf: bool) -> io::Result<Self> {
+        Self::with_shape(Shape::alone(data, code, for_perf))
+    }
+
+    fn with_shape(shape: Shape) -> io::Result<Self> {
         let mut arenas = ARENAS.lock();
         let suitable = arenas.iter().rev().filter_map(Weak::upgrade).filter(|arena| arena.shape == shape);
         let (arena, slot) = match { suitable }.find_map(Arena::take_slot) {
@@ -118,7 +129,7 @@ impl CodeSpace {
             }
         };
         let (base, code) = (arena.reservation.base(), shape.code_of(slot));
-        let memory = CodeMemory::mapped(arena.reservation.clone(), code.clone(), arena.backing.clone(), for_perf);
+        let memory = CodeMemory::mapped(arena.reservation.clone(), code.clone(), arena.backing.clone(), shape.for_perf);
         let (data, code) = (base.wrapping_add(slot * shape.data), base.addr() + code.start..base.addr() + code.end);
         Ok(Self { arena, slot, data, code, memory: ForkSafeMutex::new(memory) })
     }

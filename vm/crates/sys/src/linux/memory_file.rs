@@ -81,6 +81,6 @@ impl MemoryFile {
 }
 
 /// Writing past a limit on file size raises `SIGXFSZ`, which would end the process. The host can set one at any time.
-fn fits_size_limit(end: u64) -> bool {
+pub fn fits_size_limit(end: u64) -> bool {
     getrlimit(Resource::Fsize).current.is_none_or(|limit| end <= limit)
 }

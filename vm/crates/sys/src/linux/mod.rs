@@ -6,6 +6,7 @@ pub mod child;
 mod code_memory;
 #[cfg(native)]
 mod code_space;
+pub mod files;
 mod image;
 #[cfg(native)]
 pub mod interrupts;

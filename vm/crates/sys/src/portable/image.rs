@@ -10,6 +10,12 @@ impl Image {
         Err(io::ErrorKind::Unsupported.into())
     }
 
+    /// # Safety
+    /// Nothing is required here.
+    pub unsafe fn in_file(_file: std::fs::File, _start: u64, _len: usize) -> Option<Self> {
+        None
+    }
+
     pub fn size(&self) -> usize {
         match *self {}
     }

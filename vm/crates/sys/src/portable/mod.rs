@@ -1,6 +1,7 @@
 //! Any other system, with the few operations that the interpreter cannot do without.
 #![allow(unsafe_code)]
 
+pub mod files;
 mod image;
 
 use std::fs::File;

@@ -8,7 +8,7 @@ use clap::{Args, ValueEnum};
 use mimeo::{Config, CpuFeatures, OptLevel, OptimizerPlace, StoreLimitsBuilder, Tier, Validation};
 
 use super::quantity;
-use super::wasmtime::WasmFlags;
+use super::wasmtime::{CodegenFlags, WasmFlags};
 use crate::limiter::Limiter;
 
 #[derive(Args)]
@@ -19,6 +19,8 @@ pub struct EngineOptions {
     pub compilers: Compilers,
     #[command(flatten)]
     tiering: Tiering,
+    #[command(flatten)]
+    pub caching: Caching,
     #[command(flatten)]
     pub reports: Reports,
 }
@@ -100,6 +102,23 @@ struct Tiering {
     /// Collect garbage at every allocation
     #[arg(long)]
     gc_stress: bool,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Cache")]
+pub struct Caching {
+    /// Neither read nor write the cache
+    #[arg(long)]
+    no_cache: bool,
+    /// Wasmtime's spelling: cache=n
+    #[arg(short = 'C', long, value_name = "KEY[=VALUE],...", value_parser = CodegenFlags::parse)]
+    codegen: Vec<CodegenFlags>,
+}
+
+impl Caching {
+    pub fn is_on(&self) -> bool {
+        !self.no_cache && self.codegen.iter().rev().find_map(|flags| flags.cache) != Some(false)
+    }
 }
 
 #[derive(Args)]

@@ -14,7 +14,7 @@ use std::time::Duration;
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum, ValueHint};
 use clap_complete::Shell;
-pub use engine::{Compilers, EngineOptions, Reports};
+pub use engine::{Caching, Compilers, EngineOptions, Reports};
 use mimeo::wasi::FsPerms;
 use wasmtime::WasiFlags;
 
@@ -41,9 +41,17 @@ pub enum Command {
     /// Check a module without running it
     #[command(after_help = "Example:\n  vm validate app.wasm")]
     Validate(ModulePath),
-    /// Compile every function, and report the speed and the size of the code
-    #[command(after_help = "Example:\n  vm compile --tier optimized --threads 4 app.wasm")]
+    /// Compile every function, to a precompiled file or only to report the speed and the size of the code
+    #[command(
+        after_help = "Examples:\n  vm compile app.wasm -o app.cwasm\n  vm compile --tier optimized --threads 4 app.wasm"
+    )]
     Compile(Box<Compile>),
+    /// List the entries of the cache, which lies in $MIMEO_CACHE_DIR if that is set; or empty it
+    #[command(after_help = "Examples:\n  vm cache\n  vm cache clear")]
+    Cache {
+        #[command(subcommand)]
+        action: Option<CacheAction>,
+    },
     /// Show machine code under the opcodes that it came from
     #[command(after_help = "Example:\n  vm disasm --tier optimized --target aarch64 --func main app.wasm")]
     Disasm(Box<Disasm>),
@@ -64,6 +72,12 @@ pub enum Command {
     /// Serve as the optimizer of the `vm` that started this one
     #[command(hide = true)]
     ServeOptimizer,
+}
+
+#[derive(Subcommand)]
+pub enum CacheAction {
+    /// Remove every entry
+    Clear,
 }
 
 impl Command {
@@ -111,6 +125,9 @@ pub struct Run {
     /// Offer another module's exports as imports
     #[arg(long, value_name = "NAME=MODULE", value_parser = OsStringValueParser::new().try_map(Preload::parse))]
     pub preload: Vec<Preload>,
+    /// Run files from `vm compile -o`, whose machine code must be trusted
+    #[arg(long)]
+    pub allow_precompiled: bool,
     #[command(flatten)]
     pub grants: Grants,
     #[command(flatten)]
@@ -191,6 +208,9 @@ pub struct ModulePath {
 pub struct Compile {
     /// The module, binary or text; - for standard input
     pub module: PathBuf,
+    /// Write a precompiled file, with full effort and by the profile of earlier runs
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
     /// How many threads validate and compile [default: one for each processor]
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZero<usize>>,

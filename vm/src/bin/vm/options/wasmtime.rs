@@ -1,4 +1,4 @@
-//! Wasmtime's `-W` and `-S` options, so that its command lines carry over.
+//! Wasmtime's `-W`, `-S` and `-C` options, so that its command lines carry over.
 
 use std::time::Duration;
 
@@ -80,6 +80,22 @@ impl WasiFlags {
             "cli" | "common" | "inherit-stdin" | "inherit-stdout" | "inherit-stderr" => always_on(value),
             "preview2" | "inherit-network" if !switch(value)? => Ok(()),
             _ => Err("not supported; the only key is inherit-env".to_owned()),
+        })?;
+        Ok(flags)
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct CodegenFlags {
+    pub cache: Option<bool>,
+}
+
+impl CodegenFlags {
+    pub fn parse(list: &str) -> Result<Self, String> {
+        let mut flags = Self::default();
+        for_each_setting(list, |key, value| match key {
+            "cache" => switch(value).map(|on| flags.cache = Some(on)),
+            _ => Err("not supported; the only key is cache".to_owned()),
         })?;
         Ok(flags)
     }

@@ -1,0 +1,37 @@
+//! Where Mimeo generates no code, a cache holds nothing.
+
+use std::fs::File;
+use std::path::Path;
+
+use mimeo_module::{InvalidModule, ModuleBytes};
+
+use super::Cache;
+use crate::executor::Executor;
+use crate::program::Program;
+
+pub enum Source {}
+
+impl Source {
+    pub fn is_still(&self, _: &File) -> bool {
+        match *self {}
+    }
+}
+
+impl Cache {
+    pub(crate) fn source(&self, _: &File, _: &Path) -> Option<Source> {
+        None
+    }
+
+    pub(crate) fn find(&self, _: &Executor, source: &Source) -> Option<Program> {
+        match *source {}
+    }
+
+    pub(crate) fn load(
+        &self,
+        executor: &Executor,
+        bytes: ModuleBytes,
+        _: Option<Source>,
+    ) -> Result<Program, InvalidModule> {
+        executor.load(bytes)
+    }
+}
