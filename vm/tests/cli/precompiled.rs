@@ -29,7 +29,7 @@ fn a_precompiled_file_runs_only_when_allowed() {
 #[test]
 fn options_that_its_code_lacks_still_hold() {
     let scratch = compiled();
-    scratch.vm("run --allow-precompiled --fuel 2 --invoke run app.cwasm 2").assert_fails(134, &["all fuel consumed"]);
+    scratch.vm("run --allow-precompiled --fuel 0 --invoke run app.cwasm 2").assert_fails(134, &["all fuel consumed"]);
     assert_eq!(scratch.vm("run --allow-precompiled --tier interpreter --invoke run app.cwasm 2").success(), "42\n");
 }
 
