@@ -17,6 +17,7 @@ mod linker;
 mod memory;
 mod module;
 mod precompiled;
+pub(crate) mod raw;
 mod store;
 mod table;
 #[cfg(feature = "wat")]

@@ -13,7 +13,7 @@ use smallvec::{SmallVec, smallvec};
 pub use self::caller::Caller;
 pub(super) use self::host::dynamic;
 pub use self::host::{IntoFunc, WasmRet};
-pub use self::typed::TypedFunc;
+pub use self::typed::{RawFunc, TypedFunc};
 pub use self::values::{WasmParams, WasmResults, WasmTy};
 use super::store::{Core, HostFunction, Stored};
 use super::{AsContext, AsContextMut, FuncType, StoreContextMut, Val};

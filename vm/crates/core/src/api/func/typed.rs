@@ -9,8 +9,8 @@ use mimeo_module::{Signature, ValType};
 use mimeo_runtime::{Function, RawVal};
 
 use super::{Func, WasmParams, WasmResults};
-use crate::api::AsContextMut;
 use crate::api::store::{Core, Stored, foreign};
+use crate::api::{AsContext, AsContextMut, StoreContextMut};
 
 /// A [`Func`] that is known to take `Params` and to give `Results`. This is the fastest way to call a guest.
 pub struct TypedFunc<Params, Results> {
@@ -28,19 +28,92 @@ struct Resolved {
     checks_arguments: bool,
 }
 
+impl Resolved {
+    fn new(
+        #[cfg_attr(not(native), allow(unused_variables))] core: &Core,
+        function: Function,
+        checks_arguments: bool,
+    ) -> Self {
+        #[cfg(native)]
+        let native = match function {
+            Function::Guest { instance, func } => mimeo_native::Callee::new(&core.instances[instance], func),
+            Function::Host(_) => None,
+        };
+        Self {
+            function,
+            #[cfg(native)]
+            native,
+            checks_arguments,
+        }
+    }
+
+    /// # Safety
+    /// As for [`Core::call`]. The store must be its own, and the types must fit.
+    #[inline(always)]
+    unsafe fn call(
+        &self,
+        core: &mut Core,
+        #[cfg_attr(not(native), allow(unused_variables))] types: (&[ValType], &[ValType]),
+        cells: &mut [RawVal],
+    ) -> Result<()> {
+        #[cfg(native)]
+        if let Some(callee) = &self.native {
+            // SAFETY: The caller's promise.
+            return unsafe { callee.call(core, types, cells) }.map_err(|failure| core.failed(failure));
+        }
+        // SAFETY: As above.
+        unsafe { core.call(self.function, cells) }
+    }
+}
+
+/// A function that takes and gives only numbers, and so needs no check of its arguments. It is as fast as a [`TypedFunc`].
+#[derive(Clone, Copy)]
+pub struct RawFunc {
+    target: Stored<Resolved>,
+    params: u8,
+    results: u8,
+    /// Whether they are all integers, which travel alike.
+    are_integers: bool,
+}
+
+impl RawFunc {
+    /// Gives nothing for a function of another store, or with other types.
+    pub fn new(store: impl AsContext, func: Func) -> Option<Self> {
+        let core = store.as_context().core();
+        let function = core.function(*core.find(&func.0)?);
+        let Signature { params, results } = core.func_type(function).signature();
+        let mut types = params.iter().chain(results);
+        let are_integers = types.clone().all(|ty| matches!(ty, ValType::I32 | ValType::I64));
+        types.all(|ty| !matches!(ty, ValType::Ref(_))).then_some(())?;
+        let (params, results) = (params.len().try_into().ok()?, results.len().try_into().ok()?);
+        Some(Self { target: core.handle(Resolved::new(core, function, false)), params, results, are_integers })
+    }
+
+    /// `cells` holds the arguments and receives the results, so it must be as long as either list.
+    ///
+    /// # Safety
+    /// An argument of 32 bits must be extended with zeros.
+    #[inline]
+    pub unsafe fn call(&self, store: StoreContextMut<'_, ()>, cells: &mut [RawVal]) -> Result<()> {
+        const WORDS: &[ValType] = &[ValType::I64; 4];
+        let core = store.core();
+        let target = core.find(&self.target).ok_or_else(foreign)?;
+        let cells = &mut cells[..self.params.max(self.results).into()];
+        // SAFETY: The caller's promise, and any other bits are a valid number.
+        unsafe {
+            match (self.are_integers, WORDS.get(..self.params.into()), WORDS.get(..self.results.into())) {
+                (true, Some(params), Some(results)) => target.call(core, (params, results), cells),
+                _ => core.call(target.function, cells),
+            }
+        }
+    }
+}
+
 impl<Params: WasmParams, Results: WasmResults> TypedFunc<Params, Results> {
     pub(super) fn new(core: &Core, func: Func) -> Result<Self> {
         let function = core.function(core.open(func.0)?);
         let checks_arguments = check(core.func_type(function).signature(), Params::TYPES, Results::TYPES)?;
-        let target = Resolved {
-            function,
-            #[cfg(native)]
-            native: match function {
-                Function::Guest { instance, func } => mimeo_native::Callee::new(&core.instances[instance], func),
-                Function::Host(_) => None,
-            },
-            checks_arguments,
-        };
+        let target = Resolved::new(core, function, checks_arguments);
         Ok(Self { func, target: core.handle(target), types: PhantomData })
     }
 
@@ -70,15 +143,8 @@ impl<Params: WasmParams, Results: WasmResults> TypedFunc<Params, Results> {
         if const { has_references(Params::TYPES) } && target.checks_arguments {
             check_arguments(core, target.function, cells)?;
         }
-        #[cfg(native)]
-        if let Some(callee) = &target.native {
-            // SAFETY: `find` has checked the store, `new` the types, and `lower_all` the arguments.
-            unsafe { callee.call(core, (Params::TYPES, Results::TYPES), cells) }
-                .map_err(|failure| core.failed(failure))?;
-            return Ok(Results::lift_all(core, cells));
-        }
-        // SAFETY: As above.
-        unsafe { core.call(target.function, cells) }?;
+        // SAFETY: `find` has checked the store, `new` the types, and `lower_all` the arguments.
+        unsafe { target.call(core, (Params::TYPES, Results::TYPES), cells) }?;
         Ok(Results::lift_all(core, cells))
     }
 }

@@ -19,6 +19,11 @@ impl StoreId {
         static MADE: AtomicU64 = AtomicU64::new(0);
         Self(NonZeroU64::MIN.saturating_add(MADE.fetch_add(1, Relaxed)))
     }
+
+    #[inline]
+    pub(in crate::api) fn get(self) -> u64 {
+        self.0.get()
+    }
 }
 
 /// An id that means something only in one store, and that only that store gives back.

@@ -5,6 +5,7 @@ mod handle;
 mod methods;
 mod typed;
 
+use std::any::Any;
 use std::fmt;
 
 use cranelift_entity::SecondaryMap;
@@ -26,6 +27,8 @@ pub(super) struct State {
     pub modules: SecondaryMap<InstanceId, Option<Module>>,
     pub roots: RootTable,
     pub deadlines: Deadlines,
+    /// See [`raw::extension`](super::raw::extension).
+    pub extension: Option<Box<dyn Any + Send + Sync>>,
     /// The fuel that does not fit in the runtime's signed count.
     spare_fuel: u64,
 }
@@ -38,6 +41,7 @@ impl State {
             modules: SecondaryMap::new(),
             roots: RootTable::default(),
             deadlines: Deadlines::default(),
+            extension: None,
             spare_fuel: 0,
         }
     }

@@ -1,7 +1,7 @@
 //! Keeps track of the type of a store's data, which the runtime has erased.
 //!
 //! The invariant: the `data` of a [`Core`] is always a `Payload<T>`, and every type here that has both a core and a
-//! parameter `T` agrees with it. Fields are private so that only this file can pair the two.
+//! parameter `T` agrees with it, or has `()` for it. Fields are private so that only this file can pair the two.
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;
@@ -188,6 +188,13 @@ impl<'a, T> StoreContextMut<'a, T> {
     #[inline]
     pub(crate) fn core(self) -> &'a mut Core {
         self.core
+    }
+
+    /// # Safety
+    /// `U` must be the type of the store's data, or `()`, which lies in every payload.
+    #[inline]
+    pub(in crate::api) unsafe fn cast<U>(self) -> StoreContextMut<'a, U> {
+        StoreContextMut { core: self.core, data: PhantomData }
     }
 
     #[inline]
