@@ -118,6 +118,34 @@ fn another_thread_cancels_a_running_call() {
 }
 
 #[test]
+fn a_timeout_wakes_a_host_function_that_sleeps() {
+    struct Unpark(thread::Thread);
+
+    impl std::task::Wake for Unpark {
+        fn wake(self: std::sync::Arc<Self>) {
+            self.0.unpark();
+        }
+    }
+
+    on_every_tier(|engine| {
+        let mut guest = Guest::new(engine, |mut caller: Caller<'_, ()>| -> Result<()> {
+            caller.set_timeout(SOON)?;
+            let interruption = caller.as_context_mut().interruption().unwrap();
+            let waker = std::sync::Arc::new(Unpark(thread::current())).into();
+            let mut stopped = std::pin::pin!(interruption.stopped());
+            loop {
+                match stopped.as_mut().poll(&mut std::task::Context::from_waker(&waker)) {
+                    std::task::Poll::Ready(error) => return Err(error),
+                    std::task::Poll::Pending => thread::park(),
+                }
+            }
+        })?;
+        assert_traps(guest.call("finish"), Trap::Interrupt);
+        Ok(())
+    });
+}
+
+#[test]
 fn a_host_function_that_waits_can_notice_a_timeout() {
     on_every_tier(|engine| {
         let mut guest = Guest::new(engine, |mut caller: Caller<'_, ()>| -> Result<()> {

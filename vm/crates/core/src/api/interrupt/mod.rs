@@ -3,9 +3,11 @@
 mod epochs;
 mod schedule;
 mod timer;
+mod watchers;
 
 use std::fmt;
 use std::sync::{Arc, OnceLock};
+use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -14,8 +16,9 @@ use mimeo_sys::ForkSafeMutex;
 
 pub(super) use self::epochs::Epochs;
 use self::schedule::Unsignalled;
-use super::Engine;
+use self::watchers::Watchers;
 use super::store::Core;
+use super::{AsContext, Engine, StoreContextMut};
 
 /// Why a store is stopped. Each stands until it is withdrawn, whatever happens to the others.
 #[derive(Clone, Copy)]
@@ -30,6 +33,7 @@ struct StopState {
     interrupter: Interrupter,
     /// By [`Reason`].
     reasons: ForkSafeMutex<[bool; 3]>,
+    watchers: Watchers,
 }
 
 impl StopState {
@@ -38,6 +42,8 @@ impl StopState {
         let mut reasons = self.reasons.lock();
         reasons[reason as usize] = true;
         self.interrupter.request();
+        drop(reasons);
+        self.watchers.wake();
     }
 
     fn withdraw(&self, reason: Reason) {
@@ -100,6 +106,26 @@ impl Interruption {
     pub fn check(&self) -> Result<()> {
         Ok(self.0.interrupter.check()?)
     }
+
+    /// Waits until [`Interruption::check`] fails, and gives its error.
+    ///
+    /// The waker is called while deadlines are locked, so it must not set one.
+    pub async fn stopped(&self) -> anyhow::Error {
+        let place = self.0.watchers.join();
+        let poll = |context: &mut Context<'_>| {
+            place.set_waker(context.waker());
+            self.check().err().map_or(Poll::Pending, Poll::Ready)
+        };
+        std::future::poll_fn(poll).await
+    }
+}
+
+impl<T> StoreContextMut<'_, T> {
+    /// As [`Caller::interruption`](crate::Caller::interruption), for the host functions of a component.
+    #[inline]
+    pub fn interruption(&self) -> Option<Interruption> {
+        self.as_context().core().interruption()
+    }
 }
 
 impl fmt::Debug for Interruption {
@@ -134,7 +160,10 @@ impl Deadlines {
 
 impl Core {
     fn stop(&self) -> &Arc<StopState> {
-        let new = || Arc::new(StopState { interrupter: self.interrupter(), reasons: ForkSafeMutex::default() });
+        let new = || {
+            let (reasons, watchers) = Default::default();
+            Arc::new(StopState { interrupter: self.interrupter(), reasons, watchers })
+        };
         self.state().deadlines.stop.get_or_init(new)
     }
 
