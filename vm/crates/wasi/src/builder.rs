@@ -1,16 +1,17 @@
 //! Collects what a guest is granted.
 
 use std::ffi::OsStr;
-use std::io::{self, Read, Write};
+use std::io::{Read, Write};
 use std::path::Path;
+use std::sync::Arc;
 use std::{env, fmt, mem};
 
 use anyhow::Context;
 
-use super::context::{StringList, WasiP1Ctx};
-use super::descriptor::{Descriptor, Descriptors};
+use super::context::{Grant, Preopens, WasiCtx};
 use super::hint::DirectoryNeed;
-use super::host::{Clocks, Directory, File, ListingBudget, Random, StandardStream};
+use super::host::{Clocks, Directory, ListingBudget, Object, Random, StandardStream};
+use super::p1::WasiP1Ctx;
 
 /// What a guest may do beneath a granted directory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,12 +27,9 @@ pub enum FsPerms {
 ///
 /// At first the guest has clocks and randomness, an empty standard input, and outputs that go nowhere.
 pub struct WasiCtxBuilder {
-    arguments: StringList,
+    arguments: Vec<Vec<u8>>,
     environment: Vec<(Vec<u8>, Vec<u8>)>,
-    stdin: Descriptor,
-    stdout: Descriptor,
-    stderr: Descriptor,
-    directories: Vec<Descriptor>,
+    preopens: Preopens,
     max_open_files: usize,
     deterministic: bool,
     seed: Option<u64>,
@@ -41,12 +39,9 @@ impl WasiCtxBuilder {
     /// Starts with nothing granted.
     pub fn new() -> Self {
         Self {
-            arguments: StringList::default(),
+            arguments: Vec::new(),
             environment: Vec::new(),
-            stdin: Descriptor::reader(io::empty()),
-            stdout: Descriptor::writer(io::sink()),
-            stderr: Descriptor::writer(io::sink()),
-            directories: Vec::new(),
+            preopens: Preopens::default(),
             max_open_files: usize::MAX,
             deterministic: false,
             seed: None,
@@ -57,7 +52,7 @@ impl WasiCtxBuilder {
     ///
     /// A timeout cannot end a `read` that blocks inside `input`.
     pub fn stdin(&mut self, input: impl Read + Send + 'static) -> &mut Self {
-        self.stdin = Descriptor::reader(input);
+        self.preopens.stdin = Object::reader(input);
         self
     }
 
@@ -65,33 +60,33 @@ impl WasiCtxBuilder {
     ///
     /// A timeout cannot end a `write` that blocks inside `output`.
     pub fn stdout(&mut self, output: impl Write + Send + 'static) -> &mut Self {
-        self.stdout = Descriptor::writer(output);
+        self.preopens.stdout = Object::writer(output);
         self
     }
 
     /// Receives standard error, as [`stdout`](Self::stdout) does standard output.
     pub fn stderr(&mut self, output: impl Write + Send + 'static) -> &mut Self {
-        self.stderr = Descriptor::writer(output);
+        self.preopens.stderr = Object::writer(output);
         self
     }
 
-    /// Lets the guest read this process's standard input through [`io::stdin`], whose buffer it shares with the host.
+    /// Lets the guest read this process's standard input through [`std::io::stdin`], whose buffer it shares with the host.
     ///
     /// The host must not hold that lock while the guest reads.
     pub fn inherit_stdin(&mut self) -> &mut Self {
-        self.stdin = Descriptor::inherited_input(File::inherited(StandardStream::Input));
+        self.preopens.stdin = Object::inherited(StandardStream::Input);
         self
     }
 
     /// Lets the guest write to this process's standard output, unbuffered and after whatever [`print!`] has buffered.
     pub fn inherit_stdout(&mut self) -> &mut Self {
-        self.stdout = Descriptor::inherited_output(File::inherited(StandardStream::Output));
+        self.preopens.stdout = Object::inherited(StandardStream::Output);
         self
     }
 
     /// Lets the guest write to this process's standard error.
     pub fn inherit_stderr(&mut self) -> &mut Self {
-        self.stderr = Descriptor::inherited_output(File::inherited(StandardStream::Error));
+        self.preopens.stderr = Object::inherited(StandardStream::Error);
         self
     }
 
@@ -100,19 +95,19 @@ impl WasiCtxBuilder {
         self.inherit_stdin().inherit_stdout().inherit_stderr()
     }
 
-    /// Gives the guest all three standard streams, bypassing [`io::stdin`] and [`io::stdout`].
+    /// Gives the guest all three standard streams, bypassing [`std::io::stdin`] and [`std::io::stdout`].
     ///
     /// This suits a host that keeps nothing in their buffers. No more input is read than the guest asks for, so the
     /// rest is left for the next process.
     pub fn inherit_raw_stdio(&mut self) -> &mut Self {
-        self.stdin = Descriptor::inherited_input(File::inherited(StandardStream::RawInput));
-        self.stdout = Descriptor::inherited_output(File::inherited(StandardStream::RawOutput));
+        self.preopens.stdin = Object::inherited(StandardStream::RawInput);
+        self.preopens.stdout = Object::inherited(StandardStream::RawOutput);
         self.inherit_stderr()
     }
 
     /// Appends an argument. By convention the first is the program's name.
     pub fn arg(&mut self, argument: impl AsRef<OsStr>) -> &mut Self {
-        self.arguments.push(&[argument.as_ref().as_encoded_bytes()]);
+        self.arguments.push(argument.as_ref().as_encoded_bytes().to_vec());
         self
     }
 
@@ -157,7 +152,11 @@ impl WasiCtxBuilder {
         let host_path = host_path.as_ref();
         let directory =
             Directory::grant(host_path).with_context(|| format!("cannot grant directory {}", host_path.display()))?;
-        self.directories.push(Descriptor::grant(directory, guest_path.as_ref(), perms));
+        self.preopens.directories.push(Grant {
+            directory: Arc::new(directory),
+            name: guest_path.as_ref().into(),
+            perms,
+        });
         Ok(self)
     }
 
@@ -184,24 +183,18 @@ impl WasiCtxBuilder {
     /// Makes the context, and leaves this builder as new.
     pub fn build_p1(&mut self) -> WasiP1Ctx {
         let built = mem::take(self);
-        let mut environment = StringList::default();
-        for (name, value) in &built.environment {
-            environment.push(&[name, b"=", value]);
-        }
         let seed = built.seed.or(built.deterministic.then_some(0));
-        WasiP1Ctx {
+        let has_directory = !built.preopens.directories.is_empty();
+        let granted = WasiCtx {
             arguments: built.arguments,
-            environment,
-            directory_need: if built.directories.is_empty() { DirectoryNeed::Unknown } else { DirectoryNeed::Granted },
-            descriptors: Descriptors::new(
-                [built.stdin, built.stdout, built.stderr].into_iter().chain(built.directories),
-                built.max_open_files,
-            ),
+            environment: built.environment,
+            directory_need: if has_directory { DirectoryNeed::Granted } else { DirectoryNeed::Unknown },
             listings: ListingBudget::default(),
             clocks: if built.deterministic { Clocks::simulated() } else { Clocks::real() },
             random: seed.map_or(Random::Secure(None), Random::Seeded),
             deterministic: built.deterministic,
-        }
+        };
+        WasiP1Ctx::new(granted, built.preopens, built.max_open_files)
     }
 }
 

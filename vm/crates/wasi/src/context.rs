@@ -1,24 +1,45 @@
-//! The state that one guest's WASI calls share.
+//! What a guest has been granted, whichever version of WASI it uses.
 
 use std::fmt;
+use std::sync::Arc;
 
-use super::descriptor::Descriptors;
+use super::FsPerms;
 use super::hint::DirectoryNeed;
-use super::host::{Clocks, ListingBudget, Random};
+use super::host::{Clocks, Directory, ListingBudget, Object, Random};
 
-/// What a guest has been granted and what it has open. [`WasiCtxBuilder`](super::WasiCtxBuilder) makes one.
-pub struct WasiP1Ctx {
-    pub(super) arguments: StringList,
-    pub(super) environment: StringList,
-    pub(super) descriptors: Descriptors,
-    pub(super) listings: ListingBudget,
-    pub(super) clocks: Clocks,
-    pub(super) random: Random,
-    pub(super) deterministic: bool,
-    pub(super) directory_need: DirectoryNeed,
+pub(crate) struct WasiCtx {
+    pub(crate) arguments: Vec<Vec<u8>>,
+    pub(crate) environment: Vec<(Vec<u8>, Vec<u8>)>,
+    pub(crate) listings: ListingBudget,
+    pub(crate) clocks: Clocks,
+    pub(crate) random: Random,
+    pub(crate) deterministic: bool,
+    pub(crate) directory_need: DirectoryNeed,
 }
 
-impl WasiP1Ctx {
+/// What a guest has open when it starts.
+pub(crate) struct Preopens {
+    pub stdin: Object,
+    pub stdout: Object,
+    pub stderr: Object,
+    pub directories: Vec<Grant>,
+}
+
+pub(crate) struct Grant {
+    pub directory: Arc<Directory>,
+    /// The guest's name for it.
+    pub name: Box<str>,
+    pub perms: FsPerms,
+}
+
+impl Default for Preopens {
+    fn default() -> Self {
+        let sink = Object::writer(std::io::sink());
+        Self { stdin: Object::reader(std::io::empty()), stdout: sink.clone(), stderr: sink, directories: Vec::new() }
+    }
+}
+
+impl WasiCtx {
     /// Whether the guest seems to have failed to open a file because it was granted no directory.
     ///
     /// This is a guess from the guest's calls and error output, meant for a hint to a person.
@@ -27,24 +48,8 @@ impl WasiP1Ctx {
     }
 }
 
-impl fmt::Debug for WasiP1Ctx {
+impl fmt::Debug for WasiCtx {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("WasiP1Ctx").field("deterministic", &self.deterministic).finish_non_exhaustive()
-    }
-}
-
-/// Arguments or environment variables, laid out as the guest receives them.
-#[derive(Default)]
-pub(super) struct StringList {
-    /// The strings, each followed by a zero byte.
-    pub bytes: Vec<u8>,
-    pub starts: Vec<usize>,
-}
-
-impl StringList {
-    pub fn push(&mut self, parts: &[&[u8]]) {
-        self.starts.push(self.bytes.len());
-        self.bytes.extend(parts.iter().copied().flatten());
-        self.bytes.push(0);
+        formatter.debug_struct("WasiCtx").field("deterministic", &self.deterministic).finish_non_exhaustive()
     }
 }

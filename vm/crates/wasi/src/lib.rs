@@ -24,18 +24,11 @@
 //! ```
 #![cfg(unix)]
 
-// `imports` is the only file here that calls the VM, `calls` gives each function its meaning over a byte slice, and
-// `host` holds every system call.
-mod abi;
+// `host` holds every system call, and each version of WASI is a layer over it.
 mod builder;
-mod calls;
 mod context;
-mod descriptor;
-mod errno;
 mod hint;
 mod host;
-mod imports;
-mod memory;
 pub mod p0;
 pub mod p1;
 mod pipe;

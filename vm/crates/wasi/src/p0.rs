@@ -2,8 +2,7 @@
 
 use mimeo_core::{Linker, Result};
 
-use super::abi::Version;
-use super::p1::WasiP1Ctx;
+use super::p1::{Version, WasiP1Ctx, define};
 
 /// Defines every function of `wasi_unstable`, as [`p1::add_to_linker_sync`](super::p1::add_to_linker_sync) does those
 /// of preview 1. A linker may have both, and they may share one [`WasiP1Ctx`].
@@ -14,5 +13,5 @@ pub fn add_to_linker_sync<T: 'static>(
     linker: &mut Linker<T>,
     context: impl Fn(&mut T) -> &mut WasiP1Ctx + Copy + Send + Sync + 'static,
 ) -> Result<()> {
-    super::imports::define(linker, Version::Unstable, context)
+    define(linker, Version::Unstable, context)
 }

@@ -66,7 +66,7 @@ impl Write for MemoryOutputPipe {
     }
 }
 
-/// A buffer of bytes is whole whatever its last user did, so poisoning means nothing here.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+/// A stream of bytes is usable whatever its last user did, so poisoning means nothing here.
+pub(crate) fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

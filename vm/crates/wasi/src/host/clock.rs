@@ -4,7 +4,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use rustix::time::ClockId as HostClock;
 
-use crate::abi::{ClockId, NANOSECONDS_PER_SECOND, Timestamp};
+use super::{ClockId, NANOSECONDS_PER_SECOND, Timestamp};
 
 /// How far simulated time moves at each reading, so that a guest that spins on a clock gets on.
 const SIMULATED_TICK: Timestamp = 1_000;

@@ -1,22 +1,19 @@
 //! Operations on the paths beneath a directory. cap-std resolves each of them, so none leads outside.
 
-use std::cell::{OnceCell, RefCell, RefMut};
 use std::ffi::OsStr;
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::time::{Duration, UNIX_EPOCH};
 
 use cap_fs_ext::{DirExt, SystemTimeSpec};
 use cap_std::fs::Dir;
 use rustix::fs::{Mode, OFlags};
 
-use super::listing::{Entry, Listing};
 use super::metadata::filestat;
-use super::{Inode, ListingBudget, Waiter};
-use crate::abi::{Filestat, Filetype, NewTime, NewTimes};
-use crate::errno::{Errno, Result};
+use super::{Error, Filestat, Filetype, Inode, NewTime, NewTimes, Result};
 
 /// Opens something without permission to read it, where the system has a way.
 pub(super) const SEARCH_ONLY: OFlags = cfg_select! {
@@ -30,30 +27,12 @@ const MAX_LINKS: usize = 40;
 pub(crate) struct Directory {
     pub(super) dir: Dir,
     /// A second descriptor, if the first turns out to be for searching only.
-    reopened: OnceCell<OwnedFd>,
-    /// The listing that the guest began last.
-    listing: RefCell<Option<Box<Listing>>>,
-}
-
-/// The entries of a directory from some cookie on.
-pub(crate) struct Entries<'a> {
-    directory: BorrowedFd<'a>,
-    listing: RefMut<'a, Listing>,
-    cookie: u64,
-}
-
-impl Entries<'_> {
-    /// The next entry, with the cookie of the one after it.
-    pub fn read(&mut self, waiter: Waiter<'_>) -> Result<Option<(&Entry, u64)>> {
-        let Some(entry) = self.listing.get(self.directory, self.cookie, waiter)? else { return Ok(None) };
-        self.cookie += 1;
-        Ok(Some((entry, self.cookie)))
-    }
+    reopened: OnceLock<OwnedFd>,
 }
 
 impl Directory {
     pub(super) fn new(fd: OwnedFd) -> Self {
-        Self { dir: Dir::from_std_file(fd.into()), reopened: OnceCell::new(), listing: RefCell::default() }
+        Self { dir: Dir::from_std_file(fd.into()), reopened: OnceLock::new() }
     }
 
     /// Opens a directory anywhere on the host, on the embedder's authority. It must be readable or searchable.
@@ -129,13 +108,13 @@ impl Directory {
             }
             path = trimmed.with_file_name(self.dir.read_link(trimmed)?);
         }
-        Err(Errno::Loop)
+        Err(Error::Loop)
     }
 
     pub fn rename(&self, path: &str, to: &Self, new_path: &str) -> Result {
         // cap-std drops the slash that says that only a directory may get this name.
         if new_path.ends_with('/') && self.stat(path, false)?.filetype != Filetype::Directory {
-            return Err(Errno::NotDir);
+            return Err(Error::NotDir);
         }
         Ok(self.dir.rename(path, &to.dir, new_path)?)
     }
@@ -159,15 +138,6 @@ impl Directory {
 
     pub fn unlink_file(&self, path: &str) -> Result {
         Ok(self.dir.remove_file(path)?)
-    }
-
-    /// The directory is read afresh when the cookie is 0.
-    pub fn entries(&self, cookie: u64, sorted: bool, budget: &ListingBudget) -> Result<Entries<'_>> {
-        let directory = self.readable_inode()?.0;
-        let mut place = self.listing.borrow_mut();
-        let kept = place.take().filter(|_| cookie != 0);
-        let listing = kept.map_or_else(|| Listing::start(directory, sorted, budget).map(Box::new), Ok)?;
-        Ok(Entries { directory, listing: RefMut::map(place, |place| &mut **place.insert(listing)), cookie })
     }
 }
 

@@ -1,16 +1,14 @@
 //! Moves bytes between the guest's memory and an open file, pipe or terminal.
 
-use std::cell::OnceCell;
 use std::io::{IoSlice, IoSliceMut, IsTerminal, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::time::Duration;
+use std::sync::OnceLock;
 
 use rustix::fs::{OFlags, SeekFrom};
 use rustix::io::{self, Errno as Host, retry_on_intr};
 
-use super::{Direction, Inode, Readiness, Waiter, std_input};
-use crate::abi::{Advice, FdFlags, Filetype};
-use crate::errno::{Errno, Result};
+use super::wait::probe;
+use super::{Advice, Direction, Error, Event, FdFlags, Filetype, Inode, Result, Waiter, std_input};
 
 /// The most that an interruptible store moves to or from a file between two checks.
 const FILE_STEP: usize = 2 << 20;
@@ -37,7 +35,7 @@ pub(crate) enum StandardStream {
 
 pub(crate) struct File {
     handle: Handle,
-    filetype: OnceCell<Filetype>,
+    filetype: OnceLock<Filetype>,
 }
 
 /// How one read or write is to be done.
@@ -74,10 +72,10 @@ impl File {
     }
 
     pub fn inherited(stream: StandardStream) -> Self {
-        Self { handle: Handle::Inherited(stream), filetype: OnceCell::new() }
+        Self { handle: Handle::Inherited(stream), filetype: OnceLock::new() }
     }
 
-    pub(super) fn is_buffered_input(&self) -> bool {
+    fn is_buffered_input(&self) -> bool {
         matches!(self.handle, Handle::Inherited(StandardStream::Input))
     }
 
@@ -142,7 +140,8 @@ impl File {
         let wanted: usize = buffers.iter().map(|buffer| buffer.len()).sum();
         // Any other failure to write the host's output is one that the guest's own write will meet.
         if self.is_buffered_output()
-            && let Err(error @ (Errno::Intr | Errno::Again)) = self.attempt(Direction::Write, how, flush_std_output)
+            && let Err(error @ (Error::Interrupted | Error::Again)) =
+                self.attempt(Direction::Write, how, flush_std_output)
         {
             return Err(error);
         }
@@ -190,12 +189,13 @@ impl File {
         let nonblocking = how.waiting == Waiting::Never;
         let awaits_writer = how.waiting == Waiting::UntilReady
             && matches!(self.handle, Handle::Owned(_))
-            && self.filetype() == Filetype::Unknown;
+            && self.filetype() == Filetype::Fifo;
         let mut wait = how.offset.is_none() && (awaits_writer || self.would_block_unseen(how));
         loop {
-            let patience = nonblocking.then_some(Duration::ZERO);
-            if wait && how.waiter.poll(&[(self, direction)], patience)?[0] == Readiness::Blocked {
-                return Err(Errno::Again);
+            if wait && !nonblocking {
+                how.waiter.wait(&mut [self.event(direction)?])?;
+            } else if wait && !probe(&mut [self.event(direction)?])? {
+                return Err(Error::Again);
             }
             match call() {
                 Err(Host::INTR) => how.waiter.check()?,
@@ -206,6 +206,12 @@ impl File {
                 outcome => return Ok(outcome?),
             }
         }
+    }
+
+    /// Occurs once a transfer would not block.
+    pub fn event(&self, direction: Direction) -> Result<Event<'_>> {
+        let watch = if self.is_buffered_input() { std_input::watch()? } else { None };
+        Ok(watch.map_or(Event::Descriptor(self.as_fd(), direction), Event::Input))
     }
 
     /// How many bytes a file that polls as ready would give at once, or 0 if that is unknown.
@@ -245,7 +251,7 @@ impl File {
                 Ok(rustix::fs::fcntl_setfl(fd, flags)?)
             }
             Handle::Inherited(_) if self.is_stream() => Ok(()),
-            Handle::Inherited(_) => Err(Errno::NotSupported),
+            Handle::Inherited(_) => Err(Error::NotSupported),
         }
     }
 
@@ -256,9 +262,9 @@ impl File {
     /// Makes the file cover a range. Its blocks are not reserved, which could take long and fill the disk at once.
     pub fn allocate(&self, offset: u64, length: u64) -> Result {
         let (Ok(offset), Ok(length @ 1..)) = (i64::try_from(offset), i64::try_from(length)) else {
-            return Err(Errno::Invalid);
+            return Err(Error::Invalid);
         };
-        let end = offset.checked_add(length).ok_or(Errno::FileTooBig)?.cast_unsigned();
+        let end = offset.checked_add(length).ok_or(Error::FileTooBig)?.cast_unsigned();
         if end > self.inode().stat()?.size { self.set_size(end) } else { Ok(()) }
     }
 
@@ -293,7 +299,7 @@ fn flush_std_output() -> io::Result<usize> {
 fn progress(outcome: Result<usize>, done: usize) -> Result<Option<usize>> {
     match outcome {
         Ok(count) => Ok((count > 0).then_some(count)),
-        Err(error) if done == 0 || error == Errno::Intr => Err(error),
+        Err(error) if done == 0 || error == Error::Interrupted => Err(error),
         Err(_) => Ok(None),
     }
 }

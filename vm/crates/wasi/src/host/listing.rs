@@ -13,9 +13,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use rustix::fs::SeekFrom;
 
 use super::metadata::filetype;
-use super::{Inode, Waiter};
-use crate::abi::Filetype;
-use crate::errno::{Errno, Result};
+use super::{Error, Filetype, Inode, Result, Waiter};
 
 const BUDGET: usize = 32 << 20;
 /// What a listing may hold when others have used up the budget.
@@ -94,7 +92,7 @@ impl Window {
     }
 }
 
-pub(super) struct Listing {
+pub(crate) struct Listing {
     window: Window,
     share: Share,
     sorted: bool,
@@ -104,7 +102,8 @@ pub(super) struct Listing {
 }
 
 impl Listing {
-    pub fn start(directory: BorrowedFd<'_>, sorted: bool, budget: &ListingBudget) -> Result<Self> {
+    /// The listing moves the position of `directory`, so nothing else may read through that.
+    pub fn start(Inode(directory): Inode<'_>, sorted: bool, budget: &ListingBudget) -> Result<Self> {
         let (window, furthest) = Default::default();
         let mut listing = Self { window, share: Share::take(budget), sorted, furthest, is_stale: false };
         listing.rewind(directory)?;
@@ -112,7 +111,7 @@ impl Listing {
     }
 
     /// The entry with this number, if there is one.
-    pub fn get(&mut self, directory: BorrowedFd<'_>, cookie: u64, waiter: Waiter<'_>) -> Result<Option<&Entry>> {
+    pub fn get(&mut self, Inode(directory): Inode<'_>, cookie: u64, waiter: Waiter<'_>) -> Result<Option<&Entry>> {
         let skips_unchecked = cookie > self.window.end() && self.window.end() < self.furthest.count;
         if cookie < self.window.start || skips_unchecked {
             // The first pass fails if the directory has changed.
@@ -158,7 +157,7 @@ impl Listing {
                 self.share.shrink_to(self.window.bytes);
             }
         }
-        if self.is_stale { Err(Errno::Stale) } else { Ok(()) }
+        if self.is_stale { Err(Error::Stale) } else { Ok(()) }
     }
 
     /// Reads on from where the last read ended, for which the system promises each remaining entry once.

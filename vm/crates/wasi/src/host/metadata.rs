@@ -6,10 +6,10 @@ use cap_std::fs::MetadataExt;
 use rustix::fs::{FileType, Timespec, Timestamps, UTIME_NOW, UTIME_OMIT};
 use rustix::io::retry_on_intr;
 
-use crate::abi::{Filestat, Filetype, NANOSECONDS_PER_SECOND, NewTime, NewTimes, Timestamp};
-use crate::errno::Result;
+use super::{Filestat, Filetype, NANOSECONDS_PER_SECOND, NewTime, NewTimes, Result, Timestamp};
 
 /// An open file or directory.
+#[derive(Clone, Copy)]
 pub(crate) struct Inode<'a>(pub(super) BorrowedFd<'a>);
 
 impl Inode<'_> {
@@ -71,7 +71,9 @@ pub(super) fn filetype(kind: FileType) -> Filetype {
         FileType::Symlink => Filetype::SymbolicLink,
         FileType::CharacterDevice => Filetype::CharacterDevice,
         FileType::BlockDevice => Filetype::BlockDevice,
-        _ => Filetype::Unknown,
+        FileType::Fifo => Filetype::Fifo,
+        FileType::Socket => Filetype::Socket,
+        FileType::Unknown => Filetype::Unknown,
     }
 }
 

@@ -10,9 +10,7 @@ use rustix::fs::{FileType, OFlags};
 
 use super::directory::SEARCH_ONLY;
 use super::metadata::filetype;
-use super::{Directory, File, Waiter};
-use crate::abi::{FdFlags, OpenFlags};
-use crate::errno::{Errno, Result};
+use super::{Direction, Directory, Error, FdFlags, File, OpenFlags, Result, Waiter};
 
 #[derive(Clone, Copy)]
 pub(crate) struct OpenRequest {
@@ -33,7 +31,7 @@ impl Directory {
     pub fn open(&self, path: &str, request: &OpenRequest, waiter: Waiter<'_>) -> Result<Opened> {
         // Elsewhere cap-std would drop the flag.
         if request.flags.contains(FdFlags::RSYNC) && !cfg!(any(target_os = "linux", target_os = "android")) {
-            return Err(Errno::NotSupported);
+            return Err(Error::NotSupported);
         }
         let creates = request.how.contains(OpenFlags::CREATE);
         let wants_directory = request.how.contains(OpenFlags::DIRECTORY);
@@ -44,7 +42,7 @@ impl Directory {
             self.open_descriptor(&self.target(path)?, &request, waiter)?
         } else {
             match self.open_descriptor(path.as_ref(), request, waiter) {
-                Err(Errno::NotDir) if wants_directory && request.follow => {
+                Err(Error::NotDir) if wants_directory && request.follow => {
                     self.open_descriptor(&self.target(path)?, request, waiter)?
                 }
                 outcome => outcome?,
@@ -57,7 +55,7 @@ impl Directory {
             FileType::from_raw_mode(rustix::io::retry_on_intr(|| rustix::fs::fstat(&fd))?.st_mode as _)
         };
         match kind {
-            FileType::Directory if creates => return Err(Errno::IsDir),
+            FileType::Directory if creates => return Err(Error::IsDir),
             FileType::Directory => return Ok(Opened::Directory(Self::new(fd))),
             FileType::RegularFile | FileType::BlockDevice => return Ok(Opened::File(File::opened(fd, filetype(kind)))),
             _ => {}
@@ -84,12 +82,12 @@ impl Directory {
             match self.dir.open_with(path, &options) {
                 Ok(file) => return Ok(file.into_std().into()),
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => waiter.check()?,
-                Err(error) => match Errno::from(error) {
+                Err(error) => match Error::from(error) {
                     // A lease has yet to be given up, or a named pipe has yet to find its reader.
-                    Errno::Again if may_wait => waiter.pause()?,
-                    Errno::NoAddress if may_wait && self.dir.metadata(path)?.file_type().is_fifo() => waiter.pause()?,
-                    Errno::Access if !request.needs_contents() => {
-                        let file = self.dir.open_with(path, &request.search_options()).map_err(|_| Errno::Access)?;
+                    Error::Again if may_wait => waiter.pause()?,
+                    Error::NoAddress if may_wait && self.dir.metadata(path)?.file_type().is_fifo() => waiter.pause()?,
+                    Error::Access if !request.needs_contents() => {
+                        let file = self.dir.open_with(path, &request.search_options()).map_err(|_| Error::Access)?;
                         return Ok(file.into_std().into());
                     }
                     error => return Err(error),
@@ -159,7 +157,9 @@ fn await_writer(pipe: &File, waiter: Waiter<'_>) -> Result {
             Ok(_) | Err(Host::AGAIN) => return Ok(()),
             Err(error) => return Err(error.into()),
         }
-        if waiter.poll(&[(pipe, super::Direction::Read)], Some(super::wait::SLICE))?[0] != super::Readiness::Blocked {
+        let mut events = [pipe.event(Direction::Read)?, super::Event::after(super::wait::PAUSE)];
+        waiter.wait(&mut events)?;
+        if events[0].has_occurred() {
             return Ok(());
         }
     }
@@ -168,5 +168,5 @@ fn await_writer(pipe: &File, waiter: Waiter<'_>) -> Result {
 /// Here a writer shows only when it writes or leaves.
 #[cfg(not(target_os = "linux"))]
 fn await_writer(pipe: &File, waiter: Waiter<'_>) -> Result {
-    waiter.poll(&[(pipe, super::Direction::Read)], None).map(drop)
+    waiter.wait(&mut [pipe.event(Direction::Read)?])
 }

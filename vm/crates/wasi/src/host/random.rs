@@ -5,8 +5,7 @@ use std::io::Read;
 use chacha20::ChaCha20Rng;
 use chacha20::rand_core::{Rng, SeedableRng};
 
-use super::fork;
-use crate::errno::Result;
+use super::{Result, fork};
 
 /// How many bytes a key gives before the system is asked for another.
 const BYTES_PER_KEY: usize = 1 << 20;

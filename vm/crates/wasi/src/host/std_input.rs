@@ -14,7 +14,7 @@ use rustix::fs::SeekFrom;
 use rustix::io::Errno as Host;
 use rustix::stdio::stdin;
 
-use crate::errno::Result;
+use super::Result;
 
 /// How long a new thread is given to find input that is already in the buffer.
 const GRACE: Duration = Duration::from_millis(5);
@@ -22,7 +22,7 @@ const GRACE: Duration = Duration::from_millis(5);
 static LATEST: Mutex<Option<Arc<Watch>>> = Mutex::new(None);
 
 /// A thread's wait for input. It polls as readable once that is over.
-pub(super) struct Watch {
+pub struct Watch {
     signal: PipeReader,
     /// Stays open, since a poll would take its closing for the end of the input.
     signaller: PipeWriter,

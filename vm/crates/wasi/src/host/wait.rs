@@ -1,94 +1,72 @@
-//! Waiting that a timeout or a cancellation ends.
+//! Blocks a thread until an event occurs, or its store is stopped.
 //!
-//! No signal interrupts a host call. So when the store can be interrupted at all, a wait is cut into slices with a
-//! check between them; otherwise it is one plain system call.
+//! No signal interrupts a host call. So when the store can be stopped at all, a wait listens for that too; otherwise it
+//! is one plain system call.
 
-use std::time::{Duration, Instant};
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::{Context, Waker};
+use std::time::Duration;
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use smallvec::SmallVec;
+use mimeo_core::Interruption;
 
-use super::{File, std_input};
-use crate::errno::{Errno, Result};
+use super::alarm::Alarm;
+use super::event::{Sleep, look};
+use super::{Error, Event, Result};
 
-pub(super) const SLICE: Duration = Duration::from_millis(2);
-/// Some systems take the timeout of `poll` as 32 bits of milliseconds.
-const LONGEST_POLL: Duration = Duration::from_secs(24 * 60 * 60);
+/// The time between attempts at something for which the system has no event.
+pub(super) const PAUSE: Duration = Duration::from_millis(2);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Direction {
-    Read,
-    Write,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Readiness {
-    Blocked,
-    Ready,
-    /// The other end is closed, so a transfer would not block either.
-    HungUp,
-}
-
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Waiter<'a> {
-    /// Tells whether the store has been interrupted, if anything could do that.
-    pub interrupted: Option<&'a dyn Fn() -> bool>,
+    /// Is there if anything could stop the store.
+    pub interruption: Option<&'a Interruption>,
 }
 
 impl Waiter<'_> {
+    /// Whether the kernel must not be left to do the waiting.
     pub fn is_interruptible(self) -> bool {
-        self.interrupted.is_some()
+        self.interruption.is_some()
     }
 
     pub fn check(self) -> Result {
-        if self.interrupted.is_some_and(|interrupted| interrupted()) { Err(Errno::Intr) } else { Ok(()) }
+        self.interruption.map_or(Ok(()), |interruption| interruption.check().map_err(|_| Error::Interrupted))
     }
 
-    /// Lets a moment pass before another attempt at something that cannot be polled.
     pub fn pause(self) -> Result {
-        self.poll(&[], Some(SLICE))?;
-        self.check()
+        self.wait(&mut [Event::after(PAUSE)])
     }
 
-    /// Waits until one of the files is not blocked, or `timeout` has passed, and tells the state of each.
-    pub fn poll(self, files: &[(&File, Direction)], timeout: Option<Duration>) -> Result<SmallVec<[Readiness; 4]>> {
-        let events = |direction| if direction == Direction::Read { PollFlags::IN } else { PollFlags::OUT };
-        let watch = if files.iter().any(|(file, _)| file.is_buffered_input()) { std_input::watch()? } else { None };
-        let mut polled: SmallVec<[_; 4]> = (files.iter())
-            .map(|&(file, direction)| match &watch {
-                Some(watch) if file.is_buffered_input() => PollFd::new(watch, PollFlags::IN),
-                _ => PollFd::new(file, events(direction)),
-            })
-            .collect();
-        let longest = if self.is_interruptible() { SLICE } else { LONGEST_POLL };
-        let start = Instant::now();
-        let time_left = || timeout.map_or(Duration::MAX, |timeout| timeout.saturating_sub(start.elapsed()));
+    /// Returns once some of the events have occurred.
+    pub fn wait(self, events: &mut [Event<'_>]) -> Result {
+        let Some(interruption) = self.interruption else {
+            while !look(events, &mut Context::from_waker(Waker::noop()), Sleep::Until(None))? {}
+            return Ok(());
+        };
+        if probe(events)? {
+            return Ok(());
+        }
+        let alarm = Arc::new(Alarm::new(events.iter().any(|event| event.descriptor().is_some())));
+        let waker = Waker::from(Arc::clone(&alarm));
+        let mut context = Context::from_waker(&waker);
+        let mut stopped = pin!(interruption.stopped());
         loop {
-            let slice = Timespec::try_from(time_left().min(longest)).map_err(|_| Errno::Invalid)?;
-            match poll(&mut polled, Some(&slice)) {
-                Ok(0) if time_left().is_zero() => break,
-                Ok(0) | Err(rustix::io::Errno::INTR) => self.check()?,
-                Ok(_) => break,
-                Err(error) => return Err(error.into()),
+            if stopped.as_mut().poll(&mut context).is_ready() {
+                return Err(Error::Interrupted);
             }
+            if look(events, &mut context, Sleep::Until(Some(&alarm)))? {
+                return Ok(());
+            }
+            alarm.reset();
         }
-        let mut states: SmallVec<_> = polled.iter().map(readiness).collect();
-        if watch.as_ref().is_some_and(|watch| watch.found_end()) {
-            let inputs = files.iter().zip(&mut states).filter(|((file, _), _)| file.is_buffered_input());
-            inputs.for_each(|(_, state)| *state = Readiness::HungUp);
-        }
-        Ok(states)
     }
+}
+
+/// Marks the events that have occurred by now, and tells whether any has.
+pub(crate) fn probe(events: &mut [Event<'_>]) -> Result<bool> {
+    look(events, &mut Context::from_waker(Waker::noop()), Sleep::No)
 }
 
 pub(crate) fn yield_now() {
     std::thread::yield_now();
-}
-
-fn readiness(polled: &PollFd<'_>) -> Readiness {
-    match polled.revents() {
-        events if events.is_empty() => Readiness::Blocked,
-        events if events.intersects(PollFlags::HUP | PollFlags::ERR) => Readiness::HungUp,
-        _ => Readiness::Ready,
-    }
 }

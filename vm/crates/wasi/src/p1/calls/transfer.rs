@@ -1,16 +1,11 @@
 //! The calls that move bytes.
 
-use std::io::{self, IoSlice, Write};
-
 use super::Call;
-use crate::abi::{Fd, FdFlags, Pointer, Rights};
-use crate::descriptor::{Descriptor, Resource};
-use crate::errno::{Errno, Result};
-use crate::host::{Transfer, Waiter, Waiting};
+use crate::host::{Error, FdFlags, Result, Transfer, Waiting};
+use crate::p1::abi::{Fd, Pointer, Rights};
+use crate::p1::descriptor::Descriptor;
 
 const STDERR: Fd = Fd(2);
-/// The most that an embedder's writer is given between two checks for an interruption.
-const WRITER_STEP: usize = 1 << 20;
 
 impl<'a> Call<'a> {
     pub fn fd_read(&mut self, fd: Fd, list: Pointer, count: u32, result: Pointer) -> Result {
@@ -47,18 +42,18 @@ impl<'a> Call<'a> {
 
     /// Preview 1 cannot make a socket, and none is ever granted.
     fn refuse_socket(&self, fd: Fd) -> Result {
-        self.wasi.descriptors.get(fd).and(Err(Errno::NotSocket))
+        self.wasi.descriptors.get(fd).and(Err(Error::NotSocket))
     }
 
     fn permit(&self, descriptor: &Descriptor, right: Rights, offset: Option<u64>) -> Result<Transfer<'a>> {
         descriptor.require(right)?;
         if let Some(offset) = offset {
             descriptor.file(Rights::SEEK)?;
-            i64::try_from(offset).map_err(|_| Errno::Invalid)?;
+            i64::try_from(offset).map_err(|_| Error::Invalid)?;
         }
         // Whether a stream is ready at this very moment differs from run to run.
         let waiting = match descriptor.flags.contains(FdFlags::NONBLOCK) {
-            _ if self.wasi.deterministic => Waiting::UntilReady,
+            _ if self.wasi.granted.deterministic => Waiting::UntilReady,
             true => Waiting::Never,
             false => Waiting::IfBlocked,
         };
@@ -69,11 +64,7 @@ impl<'a> Call<'a> {
         let how = self.permit(self.wasi.descriptors.get(fd)?, Rights::READ, offset)?;
         let result = self.memory.reserve(result)?;
         let mut buffers = self.memory.buffers_mut(list, count)?;
-        let count = match &mut self.wasi.descriptors.get_mut(fd)?.resource {
-            Resource::File(file) => file.read(&mut buffers, how)?,
-            Resource::Reader(reader) => retry(|| reader.read_vectored(&mut buffers), self.waiter)?,
-            Resource::Directory(_) | Resource::Writer(_) => return Err(Errno::BadFd),
-        };
+        let count = self.wasi.descriptors.get(fd)?.object.read(&mut buffers, how)?;
         drop(buffers);
         self.memory.fill(result, (count as u32).to_le_bytes());
         Ok(())
@@ -84,42 +75,11 @@ impl<'a> Call<'a> {
         let result = self.memory.reserve(result)?;
         let mut buffers = self.memory.buffers(list, count)?;
         if fd == STDERR {
-            buffers.iter().take(2).for_each(|text| self.wasi.directory_need.note_error_output(text));
+            buffers.iter().take(2).for_each(|text| self.wasi.granted.directory_need.note_error_output(text));
         }
-        let count = match &mut self.wasi.descriptors.get_mut(fd)?.resource {
-            Resource::File(file) => file.write(&mut buffers, how)?,
-            Resource::Writer(writer) => write_to_embedder(writer, &buffers, self.waiter)?,
-            Resource::Directory(_) | Resource::Reader(_) => return Err(Errno::BadFd),
-        };
+        let count = self.wasi.descriptors.get(fd)?.object.write(&mut buffers, how)?;
         drop(buffers);
         self.memory.fill(result, (count as u32).to_le_bytes());
         Ok(())
-    }
-}
-
-fn write_to_embedder(writer: &mut dyn Write, buffers: &[IoSlice<'_>], waiter: Waiter<'_>) -> Result<usize> {
-    let mut done = 0;
-    for part in buffers.iter().flat_map(|buffer| buffer.chunks(WRITER_STEP)) {
-        waiter.check()?;
-        let count = match retry(|| writer.write(part), waiter) {
-            Err(error) if done > 0 && error != Errno::Intr => break,
-            outcome => outcome?,
-        };
-        done += count;
-        if count < part.len() {
-            break;
-        }
-    }
-    // The guest does its own buffering, and takes what it has written to be out.
-    retry(|| writer.flush(), waiter)?;
-    Ok(done)
-}
-
-fn retry<T>(mut operation: impl FnMut() -> io::Result<T>, waiter: Waiter<'_>) -> Result<T> {
-    loop {
-        match operation() {
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => waiter.check()?,
-            outcome => return Ok(outcome?),
-        }
     }
 }

@@ -1,15 +1,15 @@
 //! Defines the WASI functions in a [`Linker`].
 
 use anyhow::bail;
-use mimeo_core::{Caller, Extern, Linker, Result};
+use mimeo_core::{Caller, Extern, Linker, Result, Trap};
 
-use super::I32Exit;
 use super::abi::{Fd, Pointer, Version};
 use super::calls::Call;
 use super::context::WasiP1Ctx;
-use super::errno::{self, Errno};
-use super::host::{self, Waiter};
+use super::errno::errno;
 use super::memory::GuestMemory;
+use crate::I32Exit;
+use crate::host::{self, Error, Waiter};
 
 /// The WebAssembly type that carries a parameter.
 macro_rules! carrier {
@@ -44,7 +44,7 @@ macro_rules! define {
     )*};
 }
 
-pub(super) fn define<T: 'static>(
+pub(crate) fn define<T: 'static>(
     linker: &mut Linker<T>,
     version: Version,
     context: impl Fn(&mut T) -> &mut WasiP1Ctx + Copy + Send + Sync + 'static,
@@ -102,7 +102,7 @@ pub(super) fn define<T: 'static>(
         define! { linker, version, context; sock_accept(fd: Fd, flags: u32, result: Pointer); }
     }
     linker.func_wrap(version.module(), "proc_exit", |status: i32| -> Result<()> { Err(I32Exit(status).into()) })?;
-    linker.func_wrap(version.module(), "proc_raise", |_signal: u32| Errno::NotSupported as u32)?;
+    linker.func_wrap(version.module(), "proc_raise", |_signal: u32| errno(Error::NotSupported))?;
     linker.func_wrap(version.module(), "sched_yield", || {
         host::yield_now();
         0u32
@@ -115,11 +115,10 @@ fn enter<T: 'static>(
     mut caller: Caller<'_, T>,
     version: Version,
     context: impl Fn(&mut T) -> &mut WasiP1Ctx,
-    function: &dyn Fn(&mut Call<'_>) -> errno::Result,
+    function: &dyn Fn(&mut Call<'_>) -> host::Result,
 ) -> Result<u32> {
     let interruption = caller.interruption();
-    let interrupted = interruption.as_ref().map(|interruption| || interruption.check().is_err());
-    let waiter = Waiter { interrupted: interrupted.as_ref().map(|interrupted| interrupted as _) };
+    let waiter = Waiter { interruption: interruption.as_ref() };
     let exported = caller.get_export("memory").and_then(Extern::into_memory);
     let (memory, data) = match exported {
         Some(memory) => memory.data_and_store_mut(&mut caller),
@@ -127,14 +126,11 @@ fn enter<T: 'static>(
     };
     match function(&mut Call { wasi: context(data), memory: GuestMemory(memory), waiter, version }) {
         Ok(()) => Ok(0),
-        Err(Errno::Fault) if exported.is_none() => {
+        Err(Error::Fault) if exported.is_none() => {
             bail!("the module passes WASI a pointer, so it must export its memory as `memory`")
         }
-        Err(errno) => {
-            if let (Errno::Intr, Some(interruption)) = (errno, &interruption) {
-                interruption.check()?;
-            }
-            Ok(errno as u32)
-        }
+        // The request to stop may have been withdrawn since, but the call has been given up.
+        Err(Error::Interrupted) => Err(Trap::Interrupt.into()),
+        Err(error) => Ok(errno(error)),
     }
 }

@@ -3,13 +3,13 @@
 use bitflags::{Flags, bitflags};
 use smallvec::SmallVec;
 
-use super::errno::{Errno, Result};
+use crate::host::{Advice, ClockId, Error, Filestat, Filetype, NewTime, NewTimes, Result, Timestamp};
 
 /// The module that a function was imported from.
 ///
 /// The two differ in [`Whence`], [`Filestat`] and the subscription to a clock, and the older lacks `sock_accept`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Version {
+pub(crate) enum Version {
     Unstable,
     Preview1,
 }
@@ -30,11 +30,6 @@ pub(super) struct Fd(pub u32);
 /// An address in the guest's memory.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Pointer(pub u32);
-
-/// A time or a duration in nanoseconds.
-pub(super) type Timestamp = u64;
-
-pub(super) const NANOSECONDS_PER_SECOND: Timestamp = 1_000_000_000;
 
 bitflags! {
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,23 +62,6 @@ bitflags! {
         const REMOVE_DIRECTORY = 1 << 25;
         const UNLINK_FILE = 1 << 26;
         const POLL = 1 << 27;
-    }
-
-    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-    pub(super) struct FdFlags: u32 {
-        const APPEND = 1 << 0;
-        const DSYNC = 1 << 1;
-        const NONBLOCK = 1 << 2;
-        const RSYNC = 1 << 3;
-        const SYNC = 1 << 4;
-    }
-
-    #[derive(Clone, Copy, Debug)]
-    pub(super) struct OpenFlags: u32 {
-        const CREATE = 1 << 0;
-        const DIRECTORY = 1 << 1;
-        const EXCLUSIVE = 1 << 2;
-        const TRUNCATE = 1 << 3;
     }
 
     #[derive(Clone, Copy, Debug)]
@@ -133,45 +111,19 @@ impl Rights {
         .union(Self::UNLINK_FILE);
 }
 
-impl FdFlags {
-    pub const SYNCHRONIZED: Self = Self::SYNC.union(Self::DSYNC).union(Self::RSYNC);
-}
-
 /// Decodes a set of flags, refusing any bit that has no meaning.
 pub(super) fn flags<F: Flags>(bits: F::Bits) -> Result<F> {
-    F::from_bits(bits).ok_or(Errno::Invalid)
+    F::from_bits(bits).ok_or(Error::Invalid)
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum ClockId {
-    Realtime,
-    Monotonic,
-    ProcessCpuTime,
-    ThreadCpuTime,
+pub(super) fn clock_id(id: u32) -> Result<ClockId> {
+    use ClockId::*;
+    [Realtime, Monotonic, ProcessCpuTime, ThreadCpuTime].get(id as usize).copied().ok_or(Error::Invalid)
 }
 
-impl ClockId {
-    pub fn decode(id: u32) -> Result<Self> {
-        let all = [Self::Realtime, Self::Monotonic, Self::ProcessCpuTime, Self::ThreadCpuTime];
-        all.get(id as usize).copied().ok_or(Errno::Invalid)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Advice {
-    Normal,
-    Sequential,
-    Random,
-    WillNeed,
-    DontNeed,
-    NoReuse,
-}
-
-impl Advice {
-    pub fn decode(advice: u32) -> Result<Self> {
-        let all = [Self::Normal, Self::Sequential, Self::Random, Self::WillNeed, Self::DontNeed, Self::NoReuse];
-        all.get(advice as usize).copied().ok_or(Errno::Invalid)
-    }
+pub(super) fn advice(advice: u32) -> Result<Advice> {
+    use Advice::*;
+    [Normal, Sequential, Random, WillNeed, DontNeed, NoReuse].get(advice as usize).copied().ok_or(Error::Invalid)
 }
 
 /// What a seek counts from.
@@ -188,75 +140,46 @@ impl Whence {
             Version::Unstable => [Self::Current, Self::End, Self::Start],
             Version::Preview1 => [Self::Start, Self::Current, Self::End],
         };
-        all.get(whence as usize).copied().ok_or(Errno::Invalid)
+        all.get(whence as usize).copied().ok_or(Error::Invalid)
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Filetype {
-    /// Also a pipe, for which preview 1 has no type.
-    #[default]
-    Unknown = 0,
-    BlockDevice = 1,
-    CharacterDevice = 2,
-    Directory = 3,
-    RegularFile = 4,
-    SymbolicLink = 7,
-}
-
-/// What to do with one of a file's times.
-#[derive(Clone, Copy, Debug)]
-pub(super) enum NewTime {
-    Keep,
-    Now,
-    At(Timestamp),
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(super) struct NewTimes {
-    pub accessed: NewTime,
-    pub modified: NewTime,
-}
-
-impl NewTimes {
-    pub fn decode(accessed: Timestamp, modified: Timestamp, bits: u32) -> Result<Self> {
-        let chosen: TimeFlags = flags(bits)?;
-        let decode = |time, given, now| match (chosen.contains(given), chosen.contains(now)) {
-            (false, false) => Ok(NewTime::Keep),
-            (false, true) => Ok(NewTime::Now),
-            (true, false) => Ok(NewTime::At(time)),
-            (true, true) => Err(Errno::Invalid),
-        };
-        Ok(Self {
-            accessed: decode(accessed, TimeFlags::ACCESSED, TimeFlags::ACCESSED_NOW)?,
-            modified: decode(modified, TimeFlags::MODIFIED, TimeFlags::MODIFIED_NOW)?,
-        })
+pub(super) fn filetype_number(filetype: Filetype) -> u64 {
+    match filetype {
+        // Preview 1 has no type for a pipe, and a guest would take a socket for one that it can use as such.
+        Filetype::Unknown | Filetype::Fifo | Filetype::Socket => 0,
+        Filetype::BlockDevice => 1,
+        Filetype::CharacterDevice => 2,
+        Filetype::Directory => 3,
+        Filetype::RegularFile => 4,
+        Filetype::SymbolicLink => 7,
     }
 }
 
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Filestat {
-    pub device: u64,
-    pub inode: u64,
-    pub filetype: Filetype,
-    pub links: u64,
-    pub size: u64,
-    pub accessed: Timestamp,
-    pub modified: Timestamp,
-    pub changed: Timestamp,
+pub(super) fn new_times(accessed: Timestamp, modified: Timestamp, bits: u32) -> Result<NewTimes> {
+    let chosen: TimeFlags = flags(bits)?;
+    let decode = |time, given, now| match (chosen.contains(given), chosen.contains(now)) {
+        (false, false) => Ok(NewTime::Keep),
+        (false, true) => Ok(NewTime::Now),
+        (true, false) => Ok(NewTime::At(time)),
+        (true, true) => Err(Error::Invalid),
+    };
+    Ok(NewTimes {
+        accessed: decode(accessed, TimeFlags::ACCESSED, TimeFlags::ACCESSED_NOW)?,
+        modified: decode(modified, TimeFlags::MODIFIED, TimeFlags::MODIFIED_NOW)?,
+    })
 }
 
-impl Filestat {
-    pub fn encode(&self, version: Version) -> SmallVec<[u8; 64]> {
-        let Self { device, inode, filetype, links, size, accessed, modified, changed } = *self;
-        match version {
-            Version::Unstable => {
-                let type_and_links = filetype as u64 | links.min(u32::MAX.into()) << 32;
-                record::<7, 56>([device, inode, type_and_links, size, accessed, modified, changed])[..].into()
-            }
-            Version::Preview1 => {
-                record::<8, 64>([device, inode, filetype as u64, links, size, accessed, modified, changed]).into()
-            }
+pub(super) fn filestat_record(stat: Filestat, version: Version) -> SmallVec<[u8; 64]> {
+    let Filestat { device, inode, filetype, links, size, accessed, modified, changed } = stat;
+    let filetype = filetype_number(filetype);
+    match version {
+        Version::Unstable => {
+            let type_and_links = filetype | links.min(u32::MAX.into()) << 32;
+            record::<7, 56>([device, inode, type_and_links, size, accessed, modified, changed])[..].into()
+        }
+        Version::Preview1 => {
+            record::<8, 64>([device, inode, filetype, links, size, accessed, modified, changed]).into()
         }
     }
 }

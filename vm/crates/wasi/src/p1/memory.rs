@@ -6,7 +6,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::abi::Pointer;
-use super::errno::{Errno, Result};
+use crate::host::{Error, Result};
 
 /// The most buffers that one system call takes (`IOV_MAX`). A transfer with more is a short one.
 const MAX_BUFFERS: usize = 1024;
@@ -28,7 +28,7 @@ impl GuestMemory<'_> {
     fn range(&self, start: Pointer, length: u64) -> Result<Range<usize>> {
         let end = u64::from(start.0) + length;
         if end > self.0.len() as u64 || end > 1 << 32 {
-            return Err(Errno::Fault);
+            return Err(Error::Fault);
         }
         Ok(start.0 as usize..end as usize)
     }
@@ -66,16 +66,16 @@ impl GuestMemory<'_> {
     pub fn path(&self, start: Pointer, length: u32) -> Result<&str> {
         let bytes = self.bytes(start, length.into())?;
         if length > MAX_PATH {
-            return Err(Errno::NameTooLong);
+            return Err(Error::NameTooLong);
         }
-        str::from_utf8(bytes).map_err(|_| Errno::IllegalSequence)
+        str::from_utf8(bytes).map_err(|_| Error::IllegalSequence)
     }
 
     /// The non-empty buffers of a list, cut where their total would not fit the 32-bit count of a transfer.
     fn buffer_ranges(&self, list: Pointer, count: u32) -> Result<Few<Range<usize>>> {
         let entries = self.array::<8>(list, count)?;
         if count > MAX_LISTED_BUFFERS {
-            return Err(Errno::Invalid);
+            return Err(Error::Invalid);
         }
         let mut ranges = Few::new();
         let mut room = i32::MAX as usize;

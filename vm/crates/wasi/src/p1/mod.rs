@@ -1,9 +1,19 @@
 //! Offers `wasi_snapshot_preview1` to modules through a [`Linker`].
 
+// `imports` is the only file here that calls the VM, and `calls` gives each function its meaning over a byte slice.
+mod abi;
+mod calls;
+mod context;
+mod descriptor;
+mod errno;
+mod imports;
+mod memory;
+
 use mimeo_core::{Linker, Result};
 
-use super::abi::Version;
-pub use super::context::WasiP1Ctx;
+pub(crate) use self::abi::Version;
+pub use self::context::WasiP1Ctx;
+pub(crate) use self::imports::define;
 
 /// Defines every function of WASI preview 1. `context` finds the [`WasiP1Ctx`] in a store's data.
 ///
@@ -16,5 +26,5 @@ pub fn add_to_linker_sync<T: 'static>(
     linker: &mut Linker<T>,
     context: impl Fn(&mut T) -> &mut WasiP1Ctx + Copy + Send + Sync + 'static,
 ) -> Result<()> {
-    super::imports::define(linker, Version::Preview1, context)
+    define(linker, Version::Preview1, context)
 }

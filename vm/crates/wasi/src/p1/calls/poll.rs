@@ -2,11 +2,13 @@
 
 use std::time::{Duration, Instant};
 
+use smallvec::SmallVec;
+
 use super::Call;
-use crate::abi::{ClockId, Fd, Pointer, Rights, Version, record};
-use crate::descriptor::{Descriptors, Resource};
-use crate::errno::{Errno, Result};
-use crate::host::{Clocks, Direction, File, Readiness};
+use crate::host::{ClockId, Clocks, Direction, Error, Event, File, Object, Result};
+use crate::p1::abi::{Fd, Pointer, Rights, Version, clock_id, record};
+use crate::p1::descriptor::Descriptors;
+use crate::p1::errno::errno;
 
 /// Far above what a program can have open, and low enough that a call takes little of the host's memory.
 const MAX_SUBSCRIPTIONS: u32 = 1 << 16;
@@ -35,27 +37,34 @@ enum Condition<'a> {
 impl Call<'_> {
     pub fn poll_oneoff(&mut self, subscriptions: Pointer, events: Pointer, count: u32, result: Pointer) -> Result {
         if !(1..=MAX_SUBSCRIPTIONS).contains(&count) {
-            return Err(Errno::Invalid);
+            return Err(Error::Invalid);
         }
         let result = self.memory.reserve(result)?;
         self.memory.array::<EVENT_SIZE>(events, count)?;
-        let (deterministic, clocks) = (self.wasi.deterministic, &mut self.wasi.clocks);
+        let (deterministic, clocks) = (self.wasi.granted.deterministic, &mut self.wasi.granted.clocks);
         let size = subscription_size(self.version);
         let subscriptions: Vec<_> = (self.memory.bytes(subscriptions, u64::from(count) * size as u64)?.chunks(size))
             .map(|bytes| Subscription::decode(bytes, self.version, &self.wasi.descriptors, clocks, deterministic))
             .collect::<Result<_>>()?;
 
         let timeout = subscriptions.iter().filter_map(Subscription::patience).min();
-        let streams: Vec<_> = subscriptions.iter().filter_map(Subscription::stream).collect();
-        let start = Instant::now();
-        let (mut states, elapsed) = match timeout {
-            Some(timeout) if streams.is_empty() && (deterministic || timeout.is_zero()) => {
+        let streams = subscriptions.iter().filter_map(Subscription::stream);
+        let mut awaited =
+            streams.map(|(file, direction)| file.event(direction)).collect::<Result<SmallVec<[_; 4]>>>()?;
+        let elapsed = match timeout {
+            Some(timeout) if awaited.is_empty() && (deterministic || timeout.is_zero()) => {
                 clocks.skip(timeout);
-                (smallvec::SmallVec::new().into_iter(), timeout)
+                timeout
             }
-            _ => (self.waiter.poll(&streams, timeout)?.into_iter(), start.elapsed()),
+            _ => {
+                let start = Instant::now();
+                awaited.extend(timeout.map(Event::after));
+                self.waiter.wait(&mut awaited)?;
+                start.elapsed()
+            }
         };
 
+        let mut states = awaited.iter();
         let occurred = subscriptions.iter().filter_map(|subscription| subscription.event(elapsed, &mut states));
         let mut written = 0u32;
         for (place, event) in self.memory.array_mut(events, count)?.iter_mut().zip(occurred) {
@@ -83,7 +92,7 @@ impl<'a> Subscription<'a> {
             CLOCK => clock_condition(clocks, subject, word(3), word(5) as u16),
             FD_READ => fd_condition(descriptors, Fd(subject), Direction::Read, deterministic),
             FD_WRITE => fd_condition(descriptors, Fd(subject), Direction::Write, deterministic),
-            _ => return Err(Errno::Invalid),
+            _ => return Err(Error::Invalid),
         };
         Ok(Self { userdata, kind, condition })
     }
@@ -102,14 +111,14 @@ impl<'a> Subscription<'a> {
     }
 
     /// The event, if it has occurred. A stream takes its state from `states`, which are in the streams' order.
-    fn event(&self, elapsed: Duration, states: &mut impl Iterator<Item = Readiness>) -> Option<[u8; EVENT_SIZE]> {
+    fn event(&self, elapsed: Duration, states: &mut std::slice::Iter<'_, Event<'_>>) -> Option<[u8; EVENT_SIZE]> {
         let (errno, bytes, hung_up) = match self.condition {
-            Err(errno) => (errno as u64, 0, false),
+            Err(error) => (errno(error).into(), 0, false),
             Ok(Condition::After(time)) => (time <= elapsed).then_some((0, 0, false))?,
             Ok(Condition::Ready(bytes)) => (0, bytes, false),
             Ok(Condition::Stream(file, direction)) => {
-                let state = states.next().filter(|&state| state != Readiness::Blocked)?;
-                (0, transferable(file, direction), state == Readiness::HungUp)
+                let state = states.next().filter(|state| state.has_occurred())?;
+                (0, transferable(file, direction), matches!(state, Event::HungUp))
             }
         };
         Some(record([self.userdata, errno | u64::from(self.kind) << 16, bytes, hung_up.into()]))
@@ -124,13 +133,13 @@ fn subscription_size(version: Version) -> usize {
 }
 
 fn clock_condition<'a>(clocks: &mut Clocks, clock: u32, time: u64, flags: u16) -> Result<Condition<'a>> {
-    let clock = ClockId::decode(clock)?;
+    let clock = clock_id(clock)?;
     let wait = match (clock, flags) {
         // These clocks stand still while the guest waits.
-        (ClockId::ProcessCpuTime | ClockId::ThreadCpuTime, _) => return Err(Errno::NotSupported),
+        (ClockId::ProcessCpuTime | ClockId::ThreadCpuTime, _) => return Err(Error::NotSupported),
         (_, 0) => time,
         (_, 1) => time.saturating_sub(clocks.now(clock)),
-        _ => return Err(Errno::Invalid),
+        _ => return Err(Error::Invalid),
     };
     Ok(Condition::After(Duration::from_nanos(wait)))
 }
@@ -138,9 +147,9 @@ fn clock_condition<'a>(clocks: &mut Clocks, clock: u32, time: u64, flags: u16) -
 fn fd_condition(descriptors: &Descriptors, fd: Fd, direction: Direction, deterministic: bool) -> Result<Condition<'_>> {
     let descriptor = descriptors.get(fd)?;
     descriptor.require(Rights::POLL | if direction == Direction::Read { Rights::READ } else { Rights::WRITE })?;
-    Ok(match &descriptor.resource {
-        Resource::File(file) if !file.is_stream() => Condition::Ready(transferable(file, direction)),
-        Resource::File(file) if !deterministic => Condition::Stream(file, direction),
+    Ok(match &descriptor.object {
+        Object::File(file) if !file.is_stream() => Condition::Ready(transferable(file, direction)),
+        Object::File(file) if !deterministic => Condition::Stream(file, direction),
         // In a deterministic run the transfer that follows does the waiting, where the guest cannot see it.
         _ => Condition::Ready(1),
     })

@@ -3,10 +3,9 @@
 #![allow(clippy::too_many_arguments, reason = "WASI fixes the signatures")]
 
 use super::Call;
-use crate::abi::{Fd, LookupFlags, NewTimes, OpenFlags, Pointer, Rights, Timestamp, flags};
-use crate::descriptor::{Descriptor, Origin, Resource};
-use crate::errno::{Errno, Result};
-use crate::host::{Directory, OpenRequest, Opened, Waiter};
+use crate::host::{Directory, Error, Object, OpenFlags, OpenRequest, Opened, Result, Timestamp, Waiter};
+use crate::p1::abi::{Fd, LookupFlags, Pointer, Rights, filestat_record, flags, new_times};
+use crate::p1::descriptor::{Descriptor, Origin};
 
 impl Call<'_> {
     pub fn path_create_directory(&mut self, fd: Fd, path: Pointer, length: u32) -> Result {
@@ -23,7 +22,7 @@ impl Call<'_> {
 
     pub fn path_filestat_get(&mut self, fd: Fd, lookup: u32, path: Pointer, length: u32, result: Pointer) -> Result {
         let stat = self.directory(fd, Rights::PATH_STAT)?.stat(self.memory.path(path, length)?, follows(lookup)?)?;
-        self.memory.write(result, &stat.encode(self.version))
+        self.memory.write(result, &filestat_record(stat, self.version))
     }
 
     pub fn path_filestat_set_times(
@@ -37,7 +36,7 @@ impl Call<'_> {
         bits: u32,
     ) -> Result {
         let directory = self.directory(fd, Rights::PATH_SET_TIMES)?;
-        let times = NewTimes::decode(accessed, modified, bits)?;
+        let times = new_times(accessed, modified, bits)?;
         directory.set_times(self.memory.path(path, length)?, follows(lookup)?, times)
     }
 
@@ -103,7 +102,7 @@ impl Call<'_> {
         fd_flags: u32,
         result: Pointer,
     ) -> Result {
-        self.wasi.directory_need.note_failed_open();
+        self.wasi.granted.directory_need.note_failed_open();
         self.wasi.descriptors.get(fd)?;
         let rights = Rights::from_bits_truncate(rights);
         let request = OpenRequest {
@@ -141,28 +140,31 @@ fn open_beneath(parent: &Descriptor, path: &str, request: &OpenRequest, waiter: 
     access.set(Rights::WRITE, request.write);
     parent.require_perms(access)?;
     if !parent.inheritable_rights.contains(access) {
-        return Err(Errno::NotCapable);
+        return Err(Error::NotCapable);
     }
     if request.how.contains(OpenFlags::DIRECTORY) && needed != Rights::OPEN {
-        return Err(Errno::Invalid);
+        return Err(Error::Invalid);
     }
 
-    let (resource, rights, inheritable_rights) = match directory.open(path, request, waiter)? {
-        Opened::Directory(directory) => (Resource::Directory(directory), Rights::DIRECTORY, parent.inheritable_rights),
+    let (object, rights, inheritable_rights) = match directory.open(path, request, waiter)? {
+        Opened::Directory(directory) => {
+            (Object::Directory(directory.into()), Rights::DIRECTORY, parent.inheritable_rights)
+        }
         Opened::File(file) => {
             let mut rights = Rights::FILE;
             // With neither direction asked for, the file is open for reading, as with POSIX's zero flags.
             rights.set(Rights::READ, request.read || !request.write);
             rights.set(Rights::WRITING, request.write);
-            (Resource::File(file), rights, Rights::empty())
+            (Object::File(file.into()), rights, Rights::empty())
         }
     };
     Ok(Descriptor {
-        resource,
+        object,
         origin: Origin::Opened,
         flags: request.flags,
         rights: rights & parent.inheritable_rights,
         inheritable_rights,
         perms: parent.perms,
+        listing: None,
     })
 }

@@ -10,8 +10,8 @@ mod transfer;
 
 use super::abi::Version;
 use super::context::WasiP1Ctx;
-use super::host::Waiter;
 use super::memory::GuestMemory;
+use crate::host::Waiter;
 
 /// All that one call may touch.
 pub(super) struct Call<'a> {

@@ -1,18 +1,9 @@
 //! The table of what a guest has open, through which every use is checked.
 
-use std::io::{Read, Write};
-
-use super::abi::{Fd, FdFlags, Rights};
-use super::builder::FsPerms;
-use super::errno::{Errno, Result};
-use super::host::{Directory, File};
-
-pub(super) enum Resource {
-    File(File),
-    Directory(Directory),
-    Reader(Box<dyn Read + Send>),
-    Writer(Box<dyn Write + Send>),
-}
+use super::abi::{Fd, Rights};
+use crate::FsPerms;
+use crate::context::Grant;
+use crate::host::{Directory, Error, FdFlags, File, Listing, Object, Result};
 
 #[derive(PartialEq, Eq)]
 pub(super) enum Origin {
@@ -23,7 +14,7 @@ pub(super) enum Origin {
 }
 
 pub(super) struct Descriptor {
-    pub resource: Resource,
+    pub object: Object,
     pub origin: Origin,
     pub flags: FdFlags,
     pub rights: Rights,
@@ -31,59 +22,48 @@ pub(super) struct Descriptor {
     /// Kept apart from the rights: C libraries silently trim a request to the rights that they see, so that
     /// opening a file for writing would seem to succeed.
     pub perms: FsPerms,
+    /// The listing that the guest began last.
+    pub listing: Option<Box<Listing>>,
 }
 
 impl Descriptor {
-    fn stream(resource: Resource, rights: Rights) -> Self {
-        Self {
-            resource,
-            origin: Origin::StandardStream,
-            flags: FdFlags::empty(),
-            rights: rights | Rights::STREAM,
-            inheritable_rights: Rights::empty(),
-            perms: FsPerms::ReadWrite,
-        }
+    pub fn input(object: Object) -> Self {
+        Self::standard_stream(object, Rights::READ)
     }
 
-    pub fn reader(input: impl Read + Send + 'static) -> Self {
-        Self::stream(Resource::Reader(Box::new(input)), Rights::READ)
-    }
-
-    pub fn writer(output: impl Write + Send + 'static) -> Self {
-        Self::stream(Resource::Writer(Box::new(output)), Rights::WRITE)
-    }
-
-    pub fn inherited_input(file: File) -> Self {
-        Self::stream(Resource::File(file), Rights::READ | Rights::POSITION | Rights::FLUSH | Rights::ADVISE)
+    pub fn output(object: Object) -> Self {
+        Self::standard_stream(object, Rights::WRITE)
     }
 
     /// The stream may be a file that others write too, so the guest may not truncate it or change its times.
-    pub fn inherited_output(file: File) -> Self {
-        Self::stream(Resource::File(file), Rights::WRITE | Rights::POSITION | Rights::FLUSH | Rights::ADVISE)
+    fn standard_stream(object: Object, direction: Rights) -> Self {
+        let mut rights = direction | Rights::STREAM;
+        rights.set(Rights::POSITION | Rights::FLUSH | Rights::ADVISE, matches!(object, Object::File(_)));
+        Self {
+            object,
+            origin: Origin::StandardStream,
+            flags: FdFlags::empty(),
+            rights,
+            inheritable_rights: Rights::empty(),
+            perms: FsPerms::ReadWrite,
+            listing: None,
+        }
     }
 
-    pub fn grant(directory: Directory, name: &str, perms: FsPerms) -> Self {
+    pub fn grant(Grant { directory, name, perms }: Grant) -> Self {
         Self {
-            resource: Resource::Directory(directory),
-            origin: Origin::Grant(name.into()),
+            object: Object::Directory(directory),
+            origin: Origin::Grant(name),
             flags: FdFlags::empty(),
             rights: Rights::DIRECTORY,
             inheritable_rights: Rights::all(),
             perms,
+            listing: None,
         }
     }
 
     pub fn flags_in_effect(&self) -> FdFlags {
-        if let Resource::File(file) = &self.resource { self.flags | file.inherited_flags() } else { self.flags }
-    }
-
-    /// Whether this has no size, as a pipe or a terminal has none.
-    pub fn is_stream(&self) -> bool {
-        match &self.resource {
-            Resource::File(file) => file.is_stream(),
-            Resource::Directory(_) => false,
-            Resource::Reader(_) | Resource::Writer(_) => true,
-        }
+        if let Object::File(file) = &self.object { self.flags | file.inherited_flags() } else { self.flags }
     }
 
     /// C libraries pass `ENOTCAPABLE` on to programs that do not know it, so it is kept for rights that were given up.
@@ -91,39 +71,39 @@ impl Descriptor {
         let missing = needed - self.rights;
         if missing.intersects(Rights::READ | Rights::WRITE) {
             // POSIX's answer for a file that is not open in that direction.
-            return Err(Errno::BadFd);
+            return Err(Error::BadFd);
         }
         self.require_perms(needed)?;
         match missing {
             _ if missing.is_empty() => Ok(()),
-            _ if missing.intersects(Rights::WRITING) && !self.rights.contains(Rights::WRITE) => Err(Errno::BadFd),
+            _ if missing.intersects(Rights::WRITING) && !self.rights.contains(Rights::WRITE) => Err(Error::BadFd),
             _ if missing.intersects(Rights::MUTATING) && self.origin == Origin::StandardStream => {
-                Err(Errno::NotPermitted)
+                Err(Error::NotPermitted)
             }
-            _ => Err(Errno::NotCapable),
+            _ => Err(Error::NotCapable),
         }
     }
 
     pub fn require_perms(&self, needed: Rights) -> Result {
         match self.perms {
-            FsPerms::ReadOnly if needed.intersects(Rights::MUTATING) => Err(Errno::NotPermitted),
+            FsPerms::ReadOnly if needed.intersects(Rights::MUTATING) => Err(Error::NotPermitted),
             FsPerms::ReadOnly | FsPerms::ReadWrite => Ok(()),
         }
     }
 
     /// The file behind an operation that needs a position or a size.
     pub fn file(&self, needed: Rights) -> Result<&File> {
-        match &self.resource {
-            Resource::File(file) => self.require(needed).map(|()| file),
-            Resource::Directory(_) => Err(Errno::BadFd),
-            Resource::Reader(_) | Resource::Writer(_) => Err(Errno::NotSeekable),
+        match &self.object {
+            Object::File(file) => self.require(needed).map(|()| &**file),
+            Object::Directory(_) => Err(Error::BadFd),
+            Object::Reader(_) | Object::Writer(_) => Err(Error::NotSeekable),
         }
     }
 
     pub fn directory(&self, needed: Rights) -> Result<&Directory> {
-        match &self.resource {
-            Resource::Directory(directory) => self.require(needed).map(|()| directory),
-            _ => Err(Errno::NotDir),
+        match &self.object {
+            Object::Directory(directory) => self.require(needed).map(|()| &**directory),
+            _ => Err(Error::NotDir),
         }
     }
 }
@@ -142,16 +122,16 @@ impl Descriptors {
     }
 
     pub fn get(&self, fd: Fd) -> Result<&Descriptor> {
-        self.slots.get(fd.0 as usize).and_then(Option::as_ref).ok_or(Errno::BadFd)
+        self.slots.get(fd.0 as usize).and_then(Option::as_ref).ok_or(Error::BadFd)
     }
 
     pub fn get_mut(&mut self, fd: Fd) -> Result<&mut Descriptor> {
-        self.slots.get_mut(fd.0 as usize).and_then(Option::as_mut).ok_or(Errno::BadFd)
+        self.slots.get_mut(fd.0 as usize).and_then(Option::as_mut).ok_or(Error::BadFd)
     }
 
     /// Gives the lowest free number to what `open` makes. Past the limit `open` is not called, so creates no file.
     pub fn insert_with(&mut self, open: impl FnOnce(&Self) -> Result<Descriptor>) -> Result<Fd> {
-        let allowance = self.allowance.checked_sub(1).ok_or(Errno::TooManyFiles)?;
+        let allowance = self.allowance.checked_sub(1).ok_or(Error::TooManyFiles)?;
         let descriptor = open(self)?;
         let free = (self.search_from..self.slots.len()).find(|&index| self.slots[index].is_none());
         let index = free.unwrap_or_else(|| {
@@ -165,7 +145,7 @@ impl Descriptors {
     }
 
     pub fn close(&mut self, fd: Fd) -> Result {
-        let closed = self.slots.get_mut(fd.0 as usize).and_then(Option::take).ok_or(Errno::BadFd)?;
+        let closed = self.slots.get_mut(fd.0 as usize).and_then(Option::take).ok_or(Error::BadFd)?;
         self.allowance += usize::from(closed.origin == Origin::Opened);
         self.search_from = self.search_from.min(fd.0 as usize);
         Ok(())
