@@ -15,14 +15,67 @@ family! {
             movk x9, (address >> 48 & 0xffff) as u32, lsl 48
         }
 
-        /// Takes the first word of the callee's record, of 16 bytes, as that address, and compares it with zero.
-        load_shortcut [pages: uimm(12), callee: simm(9), records: simm(9)] {
-            sub x16, x21, pages, lsl 12;
-            ldur w9, [x16, callee];
-            ldur x16, [x16, records];
+        /// Comes within reach of the context's header, for the snippets that take one of its fields.
+        find_header [pages: uimm(12)] { sub x11, x21, pages, lsl 12 }
+        /// The same for the context that has been found.
+        find_foreign_header [pages: uimm(12)] { sub x12, x10, pages, lsl 12 }
+
+        /// Finds the record of the imported callee, and compares its context with zero.
+        find_import [callee: simm(9), records: simm(9)] {
+            ldur w9, [x11, callee];
+            ldur x16, [x11, records];
             add x16, x16, x9, lsl 4;
-            ldr x9, [x16];
+            ldp x10, x9, [x16];
             cmp x9, 0
+        }
+        /// Takes that context and the code in the record's slot, and compares the code with zero.
+        load_imported_code [] { ldr x17, [x10]; mov x10, x9; cmp x17, 0 }
+        /// Notes the host function that has been found, and compares its shortcut, the next call's target, with zero.
+        load_shortcut [host_callee: simm(9), shortcut: simm(9)] {
+            stur x10, [x11, host_callee];
+            ldur x9, [x10, shortcut];
+            cmp x9, 0
+        }
+
+        /// Takes the reference to the callee, and compares it with zero. That of a host function is less.
+        load_reference [callee: simm(9)] { ldur w9, [x11, callee]; cmp w9, 0 }
+        /// Turns the reference into the number of its group, and compares that with a length in the store's context.
+        test_group [bits: uimm(5), len: uscaled(12, 3)] { lsr w9, w9, bits; ldr x17, [x16, len]; cmp x9, x17 }
+        /// The same for the number of a host function.
+        test_host_index [len: uscaled(12, 3)] { and w9, w9, 0x7fff_ffff; ldr x17, [x16, len]; cmp x9, x17 }
+        /// Finds what a list in the store's context has at that number, and compares it with zero.
+        find_entry [list: uscaled(12, 3)] { ldr x10, [x16, list]; ldr x10, [x10, x9, lsl 3]; cmp x10, 0 }
+        /// Loads the callee's type tag by way of the context that has been found, and compares it with zero.
+        load_type_tag [callee: simm(9), func_base: simm(9), tags: simm(9)] {
+            ldur w9, [x11, callee];
+            ldur w17, [x12, func_base];
+            sub w9, w9, w17;
+            ldur x17, [x12, tags];
+            ldr w17, [x17, x9, lsl 2];
+            cmp w17, 0
+        }
+        /// Turns that tag into a type id.
+        load_type_id [ids: simm(9)] { ldur x9, [x12, ids]; ldr w17, [x9, x17, lsl 2] }
+        /// Loads the type id of the host function that has been found.
+        load_host_type_id [id: simm(9)] { ldur w17, [x10, id] }
+        /// Compares the type id with the expected one. They are equal if any type will do.
+        compare_type [expected: simm(9), ids: simm(9)] {
+            ldur w9, [x11, expected];
+            cmp w9, 0;
+            b.eq >done;
+            ldur x16, [x11, ids];
+            ldr w9, [x16, x9, lsl 2];
+            cmp w17, w9;
+            done:
+        }
+        /// Takes the code in the callee's slot.
+        load_foreign_code [callee: simm(9), func_base: simm(9), data: simm(9), slots: uscaled(12, 3)] {
+            ldur w9, [x11, callee];
+            ldur w17, [x12, func_base];
+            sub w9, w9, w17;
+            ldur x17, [x12, data];
+            add x17, x17, x9, lsl 3;
+            ldr x17, [x17, slots]
         }
 
         /// Tells the stub that follows which function is being called.

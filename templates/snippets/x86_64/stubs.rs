@@ -9,13 +9,59 @@ family! {
         /// Names the address that the next call or jump goes to.
         load_target [address: imm64] { mov rax, QWORD address }
 
-        /// Takes the first word of the callee's record, of 16 bytes, as that address, and compares it with zero.
-        load_shortcut [callee: imm32, records: imm32] {
+        /// Finds the record of the imported callee, and compares its context with zero.
+        find_import [callee: imm32, records: imm32] {
             mov eax, [r15 + callee];
-            mov r10, [r15 + records];
-            add eax, eax;
-            mov rax, [r10 + rax * 8];
+            shl eax, 4;
+            add rax, [r15 + records];
+            mov r10, [rax];
+            mov rax, [rax + 8];
             test rax, rax
+        }
+        /// Takes that context and the code in the record's slot, and compares the code with zero.
+        load_imported_code [] { mov r11, [r10]; mov r10, rax; test r11, r11 }
+        /// Notes the host function that has been found, and compares its shortcut, the next call's target, with zero.
+        load_shortcut [host_callee: imm32, shortcut: imm32] {
+            mov [r15 + host_callee], r10;
+            mov rax, [r10 + shortcut];
+            test rax, rax
+        }
+
+        /// Takes the reference to the callee, and compares it with zero. That of a host function is less.
+        load_reference [callee: imm32] { mov eax, [r15 + callee]; test eax, eax }
+        /// Turns the reference into the number of its group, and compares that with a length in the store's context.
+        test_group [bits: imm8, len: imm32] { shr eax, BYTE bits; cmp rax, [r11 + len] }
+        /// The same for the number of a host function.
+        test_host_index [len: imm32] { and eax, DWORD 0x7fff_ffff; cmp rax, [r11 + len] }
+        /// Finds what a list in the store's context has at that number, and compares it with zero.
+        find_entry [list: imm32] { mov r10, [r11 + list]; mov r10, [r10 + rax * 8]; test r10, r10 }
+        /// Loads the callee's type tag by way of the context that has been found, and compares it with zero.
+        load_type_tag [callee: imm32, func_base: imm32, tags: imm32] {
+            mov eax, [r15 + callee];
+            sub eax, [r10 + func_base];
+            mov r11, [r10 + tags];
+            mov r11d, [r11 + rax * 4];
+            test r11d, r11d
+        }
+        /// Turns that tag into a type id.
+        load_type_id [ids: imm32] { mov rax, [r10 + ids]; mov r11d, [rax + r11 * 4] }
+        /// Loads the type id of the host function that has been found.
+        load_host_type_id [id: imm32] { mov r11d, [r10 + id] }
+        /// Compares the type id with the expected one. They are equal if any type will do.
+        compare_type [expected: imm32, ids: imm32] {
+            mov eax, [r15 + expected];
+            shl eax, 2;
+            jz BYTE >done;
+            add rax, [r15 + ids];
+            cmp r11d, [rax];
+            done:
+        }
+        /// Takes the code in the callee's slot.
+        load_foreign_code [callee: imm32, func_base: imm32, data: imm32, slots: imm32] {
+            mov eax, [r15 + callee];
+            sub eax, [r10 + func_base];
+            mov r11, [r10 + data];
+            mov r11, [r11 + rax * 8 + slots]
         }
 
         /// Tells the stub that follows which function is being called.

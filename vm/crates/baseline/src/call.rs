@@ -51,7 +51,7 @@ impl<B: Backend> Function<'_, B> {
         self.pass_arguments(signature, transfer, None);
         let cell = self.module.defined(callee).map(Symbol::Slot).unwrap_or_else(|| {
             B::store_constant(&mut self.asm, Ty::I32, callee.0 as i32, B::CONTEXT, ContextOffset::CALLEE.0);
-            Symbol::StubCell(Stub::import(signature))
+            Symbol::StubCell(Stub::Import)
         });
         self.before_transfer(transfer);
         B::call_through(&mut self.asm, transfer, cell);

@@ -30,9 +30,12 @@ pub struct DataLayout {
 }
 
 impl DataLayout {
+    /// The slots lie at the same position for every module.
+    pub const SLOTS: usize = Stub::COUNT * CELL;
+
     pub fn new(module: &Module) -> Self {
         let functions = module.bodies.len();
-        let slots = Stub::COUNT * CELL;
+        let slots = Self::SLOTS;
         let type_tags = slots + functions * CELL;
         // Counters are written all the time, so they share no cache line with what calls read.
         let counters = (type_tags + functions * size_of::<u32>()).next_multiple_of(128);

@@ -1,21 +1,19 @@
 //! The ways out of generated code. `mimeo-native` has the code behind each.
 
-use mimeo_module::{Signature, effects};
+use mimeo_module::effects;
 use serde::{Deserialize, Serialize};
 
 use crate::CodegenOptions;
 
 /// Something that generated code calls, or jumps to in a tail call.
 ///
-/// The first four stand in for the real callee: they take its arguments and give its results.
+/// The first three stand in for the real callee: they take its arguments and give its results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Stub {
     /// Compiles and enters the defined function whose index is in the context's `callee`.
     Compile,
     /// Calls the imported function whose index is in the context's `callee`.
     Import,
-    /// The same for a plain signature, which reaches a host function by its shortcut.
-    PlainImport,
     /// Calls the function whose reference is in the context's `callee`, if it has the context's `expected_type`.
     ///
     /// [`TypeTag::NONE`](crate::TypeTag::NONE), for `call_ref`, admits any. Indirect calls come here unless the target is a compiled
@@ -33,16 +31,8 @@ pub enum Stub {
 }
 
 impl Stub {
-    const FIXED: [Self; 7] =
-        [Self::Compile, Self::Import, Self::PlainImport, Self::Resolve, Self::Hot, Self::ShortCopy, Self::ShortFill];
+    const FIXED: [Self; 6] = [Self::Compile, Self::Import, Self::Resolve, Self::Hot, Self::ShortCopy, Self::ShortFill];
     pub const COUNT: usize = Self::FIXED.len() + RuntimeCall::ALL.len();
-
-    /// The stub through which to call an import. A plain one has up to five integers, and gives at most one.
-    #[inline]
-    pub fn import(Signature { params, results }: &Signature) -> Self {
-        let is_plain = params.len() <= 5 && results.len() <= 1 && !params.iter().chain(results).any(|ty| ty.is_float());
-        if is_plain { Self::PlainImport } else { Self::Import }
-    }
 
     /// The stub through which to make a runtime call with these immediates. Only the runtime can charge fuel.
     pub fn runtime(call: RuntimeCall, immediates: &[impl Copy + Into<u64>], options: &CodegenOptions) -> Self {
@@ -65,11 +55,10 @@ impl Stub {
         match self {
             Self::Compile => 0,
             Self::Import => 1,
-            Self::PlainImport => 2,
-            Self::Resolve => 3,
-            Self::Hot => 4,
-            Self::ShortCopy => 5,
-            Self::ShortFill => 6,
+            Self::Resolve => 2,
+            Self::Hot => 3,
+            Self::ShortCopy => 4,
+            Self::ShortFill => 5,
             Self::Runtime(call) => Self::FIXED.len() + call as usize,
         }
     }

@@ -1,4 +1,4 @@
-//! Calls whose target generated code cannot reach by itself: uncompiled, imported, foreign or in doubt.
+//! Calls whose target generated code cannot reach by itself: uncompiled, in doubt, or a host function with no shortcut.
 #![allow(unsafe_code)]
 
 use std::any::Any;
@@ -65,7 +65,11 @@ dispatchers! {
     }
 
     fn resolve(exit) {
-        indirect_target(&exit).inspect_err(|_| note_failed_tail_call(&exit))?
+        let target = indirect_target(&exit).inspect_err(|_| note_failed_tail_call(&exit))?;
+        if !matches!(target, Function::Guest { instance, .. } if instance == exit.instance) {
+            exit.store.extend_routes();
+        }
+        target
     }
 }
 

@@ -3,10 +3,10 @@
 use std::mem::offset_of;
 use std::ops::Range;
 
-use mimeo_code::{RuntimeCall, Stub, abi};
+use mimeo_code::{DataLayout, RuntimeCall, Stub, abi};
 use mimeo_module::MemoryIndex;
-use mimeo_runtime::RawVal;
-use mimeo_runtime::context::{ContextLayout, ContextOffset, HostImport, Landing, StoreOffset};
+use mimeo_runtime::context::{ContextLayout, ContextOffset, GROUP_BITS, ImportRoute, Landing, StoreOffset};
+use mimeo_runtime::{HostFunc, RawVal};
 #[cfg(target_arch = "aarch64")]
 use mimeo_templates::aarch64::{bulk, flow, stubs as snippets};
 #[cfg(target_arch = "x86_64")]
@@ -29,7 +29,7 @@ const FLOAT_REGISTERS: u8 = if cfg!(target_arch = "x86_64") { 16 } else { 32 };
 
 // The snippets spell out these positions.
 const _: () = assert!(offset_of!(Entry, arguments) == 0 && offset_of!(Arguments, floats) == 96);
-const _: () = assert!(offset_of!(HostImport, shortcut) == 0 && size_of::<HostImport>() == 16);
+const _: () = assert!(offset_of!(ImportRoute, context) == 8 && size_of::<ImportRoute>() == 16);
 const _: () = assert!(offset_of!(Landing, pc) == 0 && offset_of!(Landing, sp) == 8);
 const _: () = assert!(offset_of!(Landing, fp) == 16 && offset_of!(Landing, context) == 24);
 const _: () = assert!(offset_of!(FrameRecord, fp) == 0 && offset_of!(FrameRecord, pc) == 8);
@@ -58,9 +58,8 @@ pub(super) fn assemble(base: usize) -> StubCode {
         stubs.push(writer.here());
         match stub {
             Stub::Compile => writer.dispatch(dispatch::compile, switch),
-            Stub::Import => writer.dispatch(dispatch::import, switch),
-            Stub::PlainImport => writer.plain_import(stubs[Stub::Import.index()]),
-            Stub::Resolve => writer.dispatch(dispatch::resolve, switch),
+            Stub::Import => writer.import(switch),
+            Stub::Resolve => writer.resolve(switch),
             Stub::Hot => writer.hot(),
             Stub::ShortCopy => writer.short_bulk(bulk::copy, RuntimeCall::MemoryCopy),
             Stub::ShortFill => writer.short_bulk(bulk::fill, RuntimeCall::MemoryFill),
@@ -79,6 +78,13 @@ type Saved = (u8, usize);
 type BulkSnippet = fn(&mut Code, i32, i32);
 #[cfg(target_arch = "aarch64")]
 type BulkSnippet = fn(&mut Code, u32, i32, i32);
+
+/// A jump forwards that has no target yet.
+#[must_use]
+struct Skip {
+    from: usize,
+    condition: Condition,
+}
 
 struct Writer {
     code: Code,
@@ -110,23 +116,91 @@ impl Writer {
         landing
     }
 
-    /// Calls a host function's shortcut, and leaves an import that has none to the stub at `general`.
-    fn plain_import(&mut self, general: usize) {
-        let (callee, records) = (ContextOffset::CALLEE.0, ContextOffset::HOST_IMPORTS.0);
-        #[cfg(target_arch = "x86_64")]
-        let origin = {
-            snippets::load_shortcut(&mut self.code, callee, records);
-            // The distance of a jump counts from its end.
-            self.here() + flow::JUMP_IF.size() as usize
-        };
+    /// Goes to a host function's shortcut, or to the code of a guest function. Rust does the rest.
+    fn import(&mut self, switch: usize) {
+        self.find_header();
+        snippets::find_import(&mut self.code, field(ContextOffset::CALLEE), field(ContextOffset::IMPORTS));
+        let guest = self.skip_if(Condition::NotEqual);
+        let no_shortcut = self.call_shortcut();
+
+        self.bind(guest);
+        snippets::load_imported_code(&mut self.code);
+        self.jump_if(Condition::NotEqual, switch);
+
+        self.bind(no_shortcut);
+        self.dispatch(dispatch::import, switch);
+    }
+
+    /// The same for a reference, where the callee has exactly the expected type.
+    fn resolve(&mut self, switch: usize) {
+        let (callee, func_base) = (field(ContextOffset::CALLEE), field(ContextOffset::FUNC_BASE));
+        self.find_header();
+        self.find_store();
+        snippets::load_reference(&mut self.code, callee);
+        let host = self.skip_if(Condition::Less);
+
+        snippets::test_group(&mut self.code, GROUP_BITS as _, StoreOffset::OWNERS_LEN.0 as _);
+        let mut refusals = vec![self.skip_if(Condition::AboveEqual)];
+        snippets::find_entry(&mut self.code, StoreOffset::OWNERS.0 as _);
+        refusals.push(self.skip_if(Condition::Equal));
         #[cfg(target_arch = "aarch64")]
-        let origin = {
-            let pages = callee.unsigned_abs() / 4096;
-            snippets::load_shortcut(&mut self.code, pages as _, (callee % 4096) as _, (records % 4096) as _);
-            self.here()
-        };
-        flow::jump_if(&mut self.code, Condition::Equal, general.wrapping_sub(origin) as _);
+        snippets::find_foreign_header(&mut self.code, HEADER_PAGES as _);
+        snippets::load_type_tag(&mut self.code, callee, func_base, field(ContextOffset::TYPE_TAGS));
+        refusals.push(self.skip_if(Condition::Equal));
+        snippets::load_type_id(&mut self.code, field(ContextOffset::TYPE_IDS));
+        refusals.push(self.skip_if_type_differs());
+        let data = field(ContextOffset::CODE_DATA);
+        snippets::load_foreign_code(&mut self.code, callee, func_base, data, DataLayout::SLOTS as _);
+        let distance = distance(self.here(), flow::JUMP.size() as usize, switch);
+        flow::jump(&mut self.code, distance);
+
+        self.bind(host);
+        snippets::test_host_index(&mut self.code, StoreOffset::HOST_FUNCS_LEN.0 as _);
+        refusals.push(self.skip_if(Condition::AboveEqual));
+        snippets::find_entry(&mut self.code, StoreOffset::HOST_FUNCS.0 as _);
+        snippets::load_host_type_id(&mut self.code, offset_of!(HostFunc<()>, type_id) as _);
+        refusals.push(self.skip_if_type_differs());
+        refusals.push(self.call_shortcut());
+
+        refusals.into_iter().for_each(|skip| self.bind(skip));
+        self.dispatch(dispatch::resolve, switch);
+    }
+
+    fn skip_if_type_differs(&mut self) -> Skip {
+        snippets::compare_type(&mut self.code, field(ContextOffset::EXPECTED_TYPE), field(ContextOffset::TYPE_IDS));
+        self.skip_if(Condition::NotEqual)
+    }
+
+    /// Calls the host function that has been found, and gives the jump that is taken if it has no shortcut.
+    fn call_shortcut(&mut self) -> Skip {
+        let shortcut = offset_of!(HostFunc<()>, shortcut);
+        snippets::load_shortcut(&mut self.code, field(ContextOffset::HOST_CALLEE), shortcut as _);
+        let no_shortcut = self.skip_if(Condition::Equal);
         self.call_handler();
+        no_shortcut
+    }
+
+    fn jump_if(&mut self, condition: Condition, target: usize) {
+        let distance = distance(self.here(), flow::JUMP_IF.size() as usize, target);
+        flow::jump_if(&mut self.code, condition, distance);
+    }
+
+    fn skip_if(&mut self, condition: Condition) -> Skip {
+        let from = self.here();
+        self.jump_if(condition, from);
+        Skip { from, condition }
+    }
+
+    /// Makes a jump lead here.
+    fn bind(&mut self, Skip { from, condition }: Skip) {
+        let mut jump = Code::new();
+        flow::jump_if(&mut jump, condition, distance(from, flow::JUMP_IF.size() as usize, self.here()));
+        self.code.bytes_mut()[from - self.base..][..jump.bytes().len()].copy_from_slice(jump.bytes());
+    }
+
+    fn find_header(&mut self) {
+        #[cfg(target_arch = "aarch64")]
+        snippets::find_header(&mut self.code, HEADER_PAGES as _);
     }
 
     /// Leaves to `call` what `snippet` refuses.
@@ -210,6 +284,20 @@ impl Writer {
         #[cfg(target_arch = "aarch64")]
         snippets::find_store(&mut self.code, (offset.unsigned_abs() / 4096) as _, (offset % 4096) as _);
     }
+}
+
+/// How many pages below the pinned register the header lies, which is too far for one instruction.
+#[cfg(target_arch = "aarch64")]
+const HEADER_PAGES: u32 = ContextOffset::CALLEE.0.unsigned_abs() / 4096;
+
+/// How a snippet names a field of the context's header.
+fn field(offset: ContextOffset) -> i32 {
+    if cfg!(target_arch = "aarch64") { offset.0 % 4096 } else { offset.0 }
+}
+
+/// The field of a jump of `size` bytes at `from`. On x86_64 it counts from the end of the instruction.
+fn distance(from: usize, size: usize, target: usize) -> i32 {
+    target.wrapping_sub(if cfg!(target_arch = "x86_64") { from + size } else { from }) as i32
 }
 
 /// Places registers in successive cells from `start`.

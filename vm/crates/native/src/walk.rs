@@ -155,7 +155,7 @@ pub(super) unsafe fn backtrace_from(store: &Store, pc: usize, fp: usize) -> Back
 
 /// The code of whichever instance holds `pc`.
 pub(super) fn code_at(store: &Store, pc: usize) -> Option<&ModuleCode> {
-    store.instances.values().rev().filter_map(ModuleCode::of).find(|code| code.code_range().contains(&pc))
+    ModuleCode::of(store.instance_with_code_at(pc)?)
 }
 
 /// Where a frame has stopped.
@@ -176,23 +176,18 @@ unsafe fn calls((fp, entry): (usize, usize)) -> impl Iterator<Item = Stop> {
 
 /// Names frames by their addresses alone, as a signal may land where a frame is half built.
 fn frames_at(store: &Store, stops: impl Iterator<Item = Stop>) -> impl Iterator<Item = BacktraceFrame> {
-    let mut finder = Finder { store, last: None, searches: 0, by_address: Vec::new() };
+    let mut finder = Finder { store, last: None };
     stops.flat_map(move |stop| finder.frames(stop).unwrap_or_default())
 }
 
-/// Finds the functions of one backtrace, in time that does not grow with the number of instances.
+/// Finds the functions of one backtrace.
 struct Finder<'a> {
     store: &'a Store,
     /// The function found last; deep stacks repeat it.
     last: Option<(&'a ModuleCode, &'a FunctionCode)>,
-    searches: u32,
-    by_address: Vec<&'a ModuleCode>,
 }
 
-impl<'a> Finder<'a> {
-    /// After this many searches through the instances, it pays to sort them.
-    const MOST_LINEAR_SEARCHES: u32 = 16;
-
+impl Finder<'_> {
     /// The frame of a guest function, and those of the callees that it has inlined. A stub has none.
     fn frames(&mut self, stop: Stop) -> Option<SmallVec<[BacktraceFrame; 2]>> {
         let pc = match stop {
@@ -200,7 +195,7 @@ impl<'a> Finder<'a> {
             Stop::Before(return_address) => return_address - 1,
         };
         if self.last.as_ref().is_none_or(|(_, last)| pc.wrapping_sub(last.start.0) >= last.len as usize) {
-            let code = self.code_at(pc)?;
+            let code = code_at(self.store, pc)?;
             self.last = Some((code, code.function_at(pc)?));
         }
         let (code, function) = self.last.as_ref()?;
@@ -210,22 +205,5 @@ impl<'a> Finder<'a> {
         };
         let position = position.unwrap_or(Position::at(code.module().bodies[function.func].start));
         Some(function.tables().offsets_of(position).map(|offset| BacktraceFrame::at(code.module(), offset)).collect())
-    }
-
-    fn code_at(&mut self, pc: usize) -> Option<&'a ModuleCode> {
-        let holds = |code: &&ModuleCode| code.code_range().contains(&pc);
-        if let Some(code) = self.last.as_ref().map(|&(code, _)| code).filter(holds) {
-            return Some(code);
-        }
-        if self.searches < Self::MOST_LINEAR_SEARCHES {
-            self.searches += 1;
-            return code_at(self.store, pc);
-        }
-        if self.by_address.is_empty() {
-            self.by_address.extend(self.store.instances.values().filter_map(ModuleCode::of));
-            self.by_address.sort_unstable_by_key(|code| code.code_range().start);
-        }
-        let after = self.by_address.partition_point(|code| code.code_range().start <= pc);
-        self.by_address[..after].last().copied().filter(holds)
     }
 }

@@ -16,6 +16,7 @@ use mimeo_module::object_layout::Header;
 use mimeo_module::{FuncIndex, GlobalIndex, MemoryIndex, Module, TableIndex, TagIndex, TypeIndex};
 
 use super::global::GlobalCell;
+pub use super::routes::{GROUP_BITS, ImportRoute};
 pub use super::store_context::{Landing, MAX_VALUES, SUPERTYPE_ROW, StoreOffset, VmStoreContext};
 use super::{BoundsMode, HostFunc, InstanceCode, InstanceId, LEADING_GUARD, RawVal, Ref, TagId};
 
@@ -42,23 +43,14 @@ pub struct ContextHeader {
     pub code: *const dyn InstanceCode,
     /// Its [`InstanceCode::data`].
     pub code_data: *const u8,
+    /// See [`CallTables`](super::CallTables).
+    pub type_tags: *const u32,
+    pub type_ids: *const u32,
     /// A record for each imported function.
-    pub host_imports: *const HostImport,
+    pub imports: *const ImportRoute,
+    /// Tells a shortcut which host function is being called.
+    pub host_callee: *const HostFunc<()>,
 }
-
-/// How generated code reaches an imported function if it is the host's. For a guest's function both fields are 0.
-#[repr(C)]
-pub struct HostImport {
-    /// The address of code that is made for the type of the function's callback, or 0 if there is none.
-    pub shortcut: usize,
-    /// The function, with that type erased.
-    pub func: *const HostFunc<()>,
-}
-
-// SAFETY: A host function can be sent and shared, and the store that holds the record keeps it.
-unsafe impl Send for HostImport {}
-// SAFETY: As above.
-unsafe impl Sync for HostImport {}
 
 const HEADER: i32 = -((LEADING_GUARD + size_of::<ContextHeader>()) as i32);
 
@@ -70,7 +62,10 @@ impl ContextOffset {
     pub const STORE: Self = Self(HEADER + offset_of!(ContextHeader, store) as i32);
     pub const HEAP_BASE: Self = Self(HEADER + offset_of!(ContextHeader, heap_base) as i32);
     pub const CODE_DATA: Self = Self(HEADER + offset_of!(ContextHeader, code_data) as i32);
-    pub const HOST_IMPORTS: Self = Self(HEADER + offset_of!(ContextHeader, host_imports) as i32);
+    pub const TYPE_TAGS: Self = Self(HEADER + offset_of!(ContextHeader, type_tags) as i32);
+    pub const TYPE_IDS: Self = Self(HEADER + offset_of!(ContextHeader, type_ids) as i32);
+    pub const IMPORTS: Self = Self(HEADER + offset_of!(ContextHeader, imports) as i32);
+    pub const HOST_CALLEE: Self = Self(HEADER + offset_of!(ContextHeader, host_callee) as i32);
 }
 
 /// A memory or a table as generated code sees it. Any call may change it, except a guarded memory's base.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use mimeo_module::{DefinedFuncIndex, TypeHandle, TypeId};
 
-use super::context::HostImport;
+use super::context::GROUP_BITS;
 use super::{Cause, HostFuncId, InstanceId, RawVal, Ref, Store, Trap};
 
 /// References to host functions begin here, and those to guest functions end.
@@ -26,12 +26,15 @@ impl<F> HostCallback for F where
 }
 
 /// A function written in Rust.
+#[repr(C)]
 pub struct HostFunc<F: ?Sized = dyn HostCallback> {
+    /// The address of code that is made for the type of the callback and takes its values in registers, or 0.
+    pub shortcut: usize,
+    /// The id of `ty`, where generated code can read it.
+    pub type_id: u32,
     pub ty: TypeHandle,
     /// How many cells a call needs.
     pub cells: usize,
-    /// See [`HostImport::shortcut`].
-    pub shortcut: usize,
     /// The store may not [be ready](Store::is_ready) afterwards.
     pub callback: F,
 }
@@ -40,7 +43,7 @@ impl<F: HostCallback> HostFunc<F> {
     pub fn new(ty: TypeHandle, callback: F) -> Self {
         let signature = ty.signature();
         let cells = signature.params.len().max(signature.results.len());
-        Self { ty, cells, shortcut: 0, callback }
+        Self { shortcut: 0, type_id: ty.id.0, ty, cells, callback }
     }
 }
 
@@ -73,13 +76,19 @@ impl Store {
     pub(super) fn is_function(&self, reference: Ref) -> bool {
         match reference.0.checked_sub(FIRST_HOST_REF) {
             Some(index) => self.host_funcs.is_valid(HostFuncId(index)),
-            None => (1..self.next_func_base()).contains(&reference.0),
+            None => {
+                let instances = self.instances.as_values_slice();
+                let owner = instances[..instances.partition_point(|it| it.func_base <= reference.0)].last();
+                owner.is_some_and(|it| it.module.bodies.is_valid(DefinedFuncIndex(reference.0 - it.func_base)))
+            }
         }
     }
 
     /// The reference that the first function of the next instance gets.
     pub(super) fn next_func_base(&self) -> u32 {
-        self.instances.values().next_back().map_or(1, |last| last.func_base + last.module.bodies.len() as u32)
+        let end =
+            self.instances.values().next_back().map_or(1, |last| last.func_base + last.module.bodies.len() as u32);
+        end.next_multiple_of(1 << GROUP_BITS)
     }
 
     /// The type that a function was defined with.
@@ -117,16 +126,5 @@ impl Store {
         let result = (unsafe { &*func }.callback)(self, caller, cells);
         self.make_ready();
         result
-    }
-
-    /// What [`ContextHeader::host_imports`](super::context::ContextHeader::host_imports) holds for an import.
-    pub(super) fn host_import(&self, reference: Ref) -> HostImport {
-        match self.function(reference) {
-            Function::Host(id) => {
-                let func = &self.host_funcs[id];
-                HostImport { shortcut: func.shortcut, func: Arc::as_ptr(func).cast() }
-            }
-            Function::Guest { .. } => HostImport { shortcut: 0, func: std::ptr::null() },
-        }
     }
 }

@@ -1,6 +1,7 @@
 //! A module bound to its imports and its own state.
 
 use std::any::Any;
+use std::ops::Range;
 use std::sync::Arc;
 
 use cranelift_entity::PrimaryMap;
@@ -11,10 +12,27 @@ use super::{GlobalId, MemoryId, Ref, TableId, TagId};
 
 /// A module's code in the form that one tier runs. The runtime only keeps it alive.
 pub trait InstanceCode: Any + Send + Sync {
-    /// The data that the module's machine code shares, if it has any.
-    fn data(&self) -> *const u8 {
-        std::ptr::null()
+    fn call_tables(&self) -> CallTables {
+        CallTables::default()
     }
+
+    /// The addresses that its machine code has or may come to have.
+    fn code_range(&self) -> Range<usize> {
+        0..0
+    }
+}
+
+/// What generated code reads to call a module's functions. All are null if the module has no machine code.
+#[derive(Default)]
+pub struct CallTables {
+    /// The data that the module's code shares.
+    pub data: *const u8,
+    /// By defined index, each function's code.
+    pub slots: *const usize,
+    /// By defined index, the tag of each function's type, once it has code.
+    pub type_tags: *const u32,
+    /// By tag, the id of each type.
+    pub type_ids: *const u32,
 }
 
 /// Something in a store that can be imported or exported.
@@ -35,8 +53,8 @@ pub struct Instance {
     /// The reference to the first defined function; the others follow it.
     pub func_base: u32,
     pub imported_functions: PrimaryMap<FuncIndex, Ref>,
-    /// Owns what the context's `host_imports` points to.
-    pub(super) _host_imports: Vec<super::context::HostImport>,
+    /// Owns what the context's `imports` points to.
+    pub(super) _import_routes: Vec<super::context::ImportRoute>,
     pub memories: PrimaryMap<MemoryIndex, MemoryId>,
     pub tables: PrimaryMap<TableIndex, TableId>,
     pub globals: PrimaryMap<GlobalIndex, GlobalId>,

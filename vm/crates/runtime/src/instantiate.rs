@@ -139,7 +139,8 @@ impl Store {
         let bounds = BoundsMode::of(module, memories.values().map(|&id| &self.memories[id]));
         let (code, layout) = (code(bounds)?, ContextLayout::new(module, bounds));
         let id = self.instances.next_key();
-        let host_imports: Vec<_> = imported_functions.values().map(|&func| self.host_import(func)).collect();
+        let import_routes: Vec<_> = imported_functions.values().map(|&func| self.import_route(func)).collect();
+        let CallTables { data, type_tags, type_ids, .. } = code.call_tables();
         let header = ContextHeader {
             callee: 0,
             expected_type: 0,
@@ -149,8 +150,11 @@ impl Store {
             store: Arc::as_ptr(&self.context),
             heap_base: self.heap.base(),
             code: Arc::as_ptr(&code),
-            code_data: code.data(),
-            host_imports: host_imports.as_ptr(),
+            code_data: data,
+            type_tags,
+            type_ids,
+            imports: import_routes.as_ptr(),
+            host_callee: std::ptr::null(),
         };
         let host_memory = layout.pins_memory.then(|| &self.memories[memories[MemoryIndex(0)]]);
         let mut context = Context::new(&layout, host_memory, header);
@@ -163,6 +167,10 @@ impl Store {
             self.memories[memory].users.push((id, index));
             context.write(ContextLayout::memory(index).base, self.memories[memory].view());
         }
+        let start = code.code_range().start;
+        if let Err(place) = self.by_code_address.binary_search_by_key(&start, |&(start, _)| start) {
+            self.by_code_address.insert(place, (start, id));
+        }
         self.instances.push(Instance {
             module: module.clone(),
             code,
@@ -170,7 +178,7 @@ impl Store {
             context,
             func_base,
             imported_functions,
-            _host_imports: host_imports,
+            _import_routes: import_routes,
             memories,
             tables,
             globals,

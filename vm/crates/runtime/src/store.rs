@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use cranelift_entity::PrimaryMap;
 use mimeo_module::settings::Settings;
 use mimeo_module::{ExternType, GlobalType, TypeHandle};
+use smallvec::SmallVec;
 
 use super::context::VmStoreContext;
 use super::global::GlobalCell;
@@ -37,6 +38,9 @@ pub struct Store {
     /// The embedder's data. Nothing replaces it, so it keeps the type that it was given with.
     data: Box<dyn Any>,
     pub limiter: Option<FindLimiter>,
+    pub(super) routes: super::routes::Routes,
+    /// One instance for each module's code, with the address of that, in order.
+    pub(super) by_code_address: SmallVec<[(usize, InstanceId); 2]>,
     pub(super) fork_watch: Option<super::readiness::ForkWatch>,
     /// How many elements all the tables hold.
     pub(super) table_elements: u64,
@@ -67,6 +71,8 @@ impl Store {
             tags: PrimaryMap::new(),
             data,
             limiter: None,
+            routes: Default::default(),
+            by_code_address: SmallVec::new(),
             fork_watch: None,
             table_elements: 0,
             defined_memories: 0,
@@ -90,6 +96,12 @@ impl Store {
     #[inline]
     pub fn into_data(self) -> Box<dyn Any> {
         self.data
+    }
+
+    /// An instance whose module's code has this address.
+    pub fn instance_with_code_at(&self, address: usize) -> Option<&Instance> {
+        let before = &self.by_code_address[..self.by_code_address.partition_point(|&(start, _)| start <= address)];
+        Some(&self.instances[before.last()?.1]).filter(|instance| instance.code.code_range().contains(&address))
     }
 
     /// Adds a global for the host.

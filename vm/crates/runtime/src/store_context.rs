@@ -29,6 +29,14 @@ pub struct Landing {
     pub context: usize,
 }
 
+/// A list of addresses.
+#[derive(Default)]
+#[repr(C)]
+pub(super) struct List {
+    pub base: AtomicPtr<usize>,
+    pub len: AtomicUsize,
+}
+
 /// The part of a store that generated code uses.
 ///
 /// Only the thread that runs the store writes it, `interrupted` and `signalling` aside; the fields are atomic so that
@@ -61,6 +69,10 @@ pub struct VmStoreContext {
     /// The innermost call from the host, as the tier that runs it describes it.
     pub activation: AtomicPtr<()>,
     pub landing: UnsafeCell<Landing>,
+    /// For each [group](super::context::GROUP_BITS) of function references, its instance's pinned register or 0.
+    pub(super) owners: List,
+    /// Each [`HostFunc`](super::HostFunc) by its id. Both lists may lack what was added last.
+    pub(super) host_funcs: List,
     /// The thread that runs generated code in this store.
     pub thread: AtomicUsize,
     pub interrupted: AtomicBool,
@@ -94,6 +106,8 @@ impl VmStoreContext {
             store: AtomicPtr::default(),
             activation: AtomicPtr::default(),
             landing: Default::default(),
+            owners: List::default(),
+            host_funcs: List::default(),
             thread: 0.into(),
             interrupted: false.into(),
             is_serving_host: false.into(),
@@ -116,6 +130,10 @@ impl StoreOffset {
     pub const HOST_STACK: Self = Self(offset_of!(VmStoreContext, host_stack) as i32);
     pub const ENTRY_FRAME: Self = Self(offset_of!(VmStoreContext, entry_frame) as i32);
     pub const LANDING: Self = Self(offset_of!(VmStoreContext, landing) as i32);
+    pub const OWNERS: Self = Self(offset_of!(VmStoreContext, owners.base) as i32);
+    pub const OWNERS_LEN: Self = Self(offset_of!(VmStoreContext, owners.len) as i32);
+    pub const HOST_FUNCS: Self = Self(offset_of!(VmStoreContext, host_funcs.base) as i32);
+    pub const HOST_FUNCS_LEN: Self = Self(offset_of!(VmStoreContext, host_funcs.len) as i32);
 
     /// A cell of the overflow area.
     pub const fn overflow(cell: u32) -> Self {

@@ -18,7 +18,7 @@ use mimeo_code::{CodegenOptions, ModuleEnv, Warmth};
 use mimeo_module::settings::Settings;
 use mimeo_module::statistics::Counters;
 use mimeo_module::{Composite, DefinedFuncIndex, Module, ModuleOffset};
-use mimeo_runtime::{Instance, InstanceCode};
+use mimeo_runtime::{CallTables, Instance, InstanceCode};
 use mimeo_sys::{self as sys, CodeSpace, ForkSafeMutex};
 
 pub(crate) use self::data::Data;
@@ -74,6 +74,8 @@ pub struct ModuleCode {
     /// Held for the whole of an installation.
     versions: ForkSafeMutex<Versions>,
     installed: Installed,
+    /// By [tag](mimeo_code::TypeTag).
+    type_ids: Box<[u32]>,
     /// Present if the code is storable.
     observer: Option<Box<dyn Fn() + Send + Sync>>,
 }
@@ -119,7 +121,19 @@ impl ModuleCode {
         Data::initialize(&env, &space).context("cannot allocate the module's function slots")?;
         let (registration, versions, installed) =
             (Registration::new(space.code()), Default::default(), Default::default());
-        Ok(Arc::new(Self { env, settings, counters, compiler, registration, space, versions, installed, observer }))
+        let type_ids = std::iter::once(0).chain(env.module.types.values().map(|ty| ty.id.0)).collect();
+        Ok(Arc::new(Self {
+            env,
+            settings,
+            counters,
+            compiler,
+            registration,
+            space,
+            versions,
+            installed,
+            type_ids,
+            observer,
+        }))
     }
 
     /// The code of an instance, unless that is interpreted.
@@ -156,7 +170,13 @@ impl ModuleCode {
 }
 
 impl InstanceCode for ModuleCode {
-    fn data(&self) -> *const u8 {
-        self.space.data()
+    fn call_tables(&self) -> CallTables {
+        let (data, layout) = (self.space.data().cast_const(), &self.env.data);
+        let (slots, type_tags) = (data.wrapping_add(layout.slots).cast(), data.wrapping_add(layout.type_tags).cast());
+        CallTables { data, slots, type_tags, type_ids: self.type_ids.as_ptr() }
+    }
+
+    fn code_range(&self) -> Range<usize> {
+        self.space.code()
     }
 }

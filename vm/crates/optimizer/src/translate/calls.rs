@@ -118,7 +118,7 @@ impl Translator<'_, '_> {
             None => {
                 let index = self.i32(func.0);
                 self.store(Region::Call, index, self.pinned, ContextOffset::CALLEE.0);
-                Symbol::StubCell(Stub::import(signature))
+                Symbol::StubCell(Stub::Import)
             }
         };
         self.call_guest(Callee::Symbol(symbol), signature, arguments, site);
