@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use mimeo_module::settings::Settings;
 
+pub use crate::api::component_binary::ComponentBinary;
 pub use crate::api::raw::*;
 use crate::{Engine, Module, StoreContext, StoreContextMut};
 

@@ -7,6 +7,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::ops::Range;
 
+use bytes::Bytes;
 use mimeo_sys::{Buffer, Threads};
 
 use super::{InvalidModule, MAX_MODULE_SIZE, StoredBytes};
@@ -19,6 +20,8 @@ pub struct ModuleBytes(Storage);
 enum Storage {
     Small(Vec<u8>),
     Large(Buffer),
+    /// A part of a component.
+    Shared(Bytes),
     Stored(Box<StoredBytes>),
 }
 
@@ -36,11 +39,28 @@ impl ModuleBytes {
         Ok(bytes.into())
     }
 
+    /// The same bytes in a form that several modules can share.
+    pub fn into_shared(self) -> Result<Bytes, InvalidModule> {
+        struct Pages(Buffer);
+        impl AsRef<[u8]> for Pages {
+            fn as_ref(&self) -> &[u8] {
+                &self.0
+            }
+        }
+        Ok(match self.0 {
+            Storage::Small(bytes) => bytes.into(),
+            Storage::Large(pages) => Bytes::from_owner(Pages(pages)),
+            Storage::Shared(bytes) => bytes,
+            Storage::Stored(_) => Bytes::copy_from_slice(self.all()?),
+        })
+    }
+
     #[inline]
     pub fn size(&self) -> usize {
         match &self.0 {
             Storage::Small(bytes) => bytes.len(),
             Storage::Large(pages) => pages.len(),
+            Storage::Shared(bytes) => bytes.len(),
             Storage::Stored(stored) => stored.size(),
         }
     }
@@ -56,6 +76,7 @@ impl ModuleBytes {
         match &self.0 {
             Storage::Small(bytes) => Ok(bytes),
             Storage::Large(pages) => Ok(pages),
+            Storage::Shared(bytes) => Ok(bytes),
             Storage::Stored(stored) => stored.around(range),
         }
     }
@@ -64,6 +85,12 @@ impl ModuleBytes {
 impl From<Vec<u8>> for ModuleBytes {
     fn from(bytes: Vec<u8>) -> Self {
         Self(Storage::Small(bytes))
+    }
+}
+
+impl From<Bytes> for ModuleBytes {
+    fn from(bytes: Bytes) -> Self {
+        Self(Storage::Shared(bytes))
     }
 }
 

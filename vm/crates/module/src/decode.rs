@@ -178,7 +178,7 @@ fn check_preamble(bytes: &[u8]) -> Result<()> {
         }
         [0, b'a', b's', b'm', _, _, 1, 0, ..] => Err(InvalidModule::new(
             4,
-            "unknown binary version: this is a WebAssembly component, and Mimeo runs only core modules",
+            "unknown binary version: this is a WebAssembly component, and a core module is expected here",
         )),
         _ if !b"\0asm".starts_with(&bytes[..bytes.len().min(4)]) => {
             Err(InvalidModule::new(0, "magic header not detected: this is not a WebAssembly module"))

@@ -7,7 +7,7 @@ use wasmparser::BinaryReaderError;
 
 use super::FuncIndex;
 
-/// A module that is malformed, invalid, too large, or needs a feature that Mimeo lacks.
+/// A module or a component that is malformed, invalid, too large, or needs a feature that Mimeo lacks.
 #[derive(Clone, Debug)]
 pub struct InvalidModule {
     cause: String,
@@ -25,6 +25,12 @@ impl InvalidModule {
 
     pub(super) fn in_function(self, func: FuncIndex) -> Self {
         Self { function: Some(func.0), ..self }
+    }
+
+    /// The same, for a module that begins at `start` in a component.
+    #[doc(hidden)]
+    pub fn in_component(self, start: u64) -> Self {
+        Self { offset: start + self.offset, ..self }
     }
 
     #[doc(hidden)]

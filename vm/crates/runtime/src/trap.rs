@@ -72,6 +72,28 @@ traps! {
     AllocationTooLarge = "allocation too large for the managed heap",
     /// `ref.cast` met a reference of another type.
     CastFailure = "cast failure",
+    /// A component instance was called while it was running, or after it had failed.
+    CannotEnterComponent = "cannot enter component instance",
+    /// A component's `realloc` or `post-return` function called out of its instance.
+    CannotLeaveComponent = "cannot leave component instance",
+    /// A component's function that is not `async` had to wait.
+    CannotBlockSyncTask = "cannot block a synchronous task before returning",
+    /// Every task of the store's components waits for another.
+    AsyncDeadlock = "deadlock detected: event loop cannot make further progress",
+    /// A component gave a `char` that is no Unicode scalar value.
+    InvalidChar = "invalid `char` bit pattern",
+    /// A component gave a string that lies outside its memory.
+    StringOutOfBounds = "string content out-of-bounds",
+    /// A component gave a list that lies outside its memory.
+    ListOutOfBounds = "list content out-of-bounds",
+    /// A component gave a case that its variant does not have.
+    InvalidDiscriminant = "invalid variant discriminant",
+    /// A component gave a pointer that is not aligned for its type.
+    UnalignedPointer = "unaligned pointer",
+    /// An exception reached the border of a component.
+    UncaughtException = "uncaught exception propagated out of component",
+    /// A component broke another rule of the canonical ABI, or passed one of its limits. The error's cause says which.
+    CanonicalAbi = "canonical ABI violation",
 }
 
 impl From<mimeo_templates::Trap> for Trap {

@@ -3,6 +3,7 @@
 //! This layer is where the host's values are checked. Below it, everything trusts that an id belongs to its store and
 //! that a cell holds a value of the expected type.
 
+pub(crate) mod component_binary;
 mod config;
 mod engine;
 mod externs;

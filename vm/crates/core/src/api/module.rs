@@ -13,7 +13,6 @@ use mimeo_module::{self as module, Entity, FEATURES, InvalidModule, ModuleBytes}
 use super::{Engine, ExternType};
 use crate::cache::Source;
 use crate::program::Program;
-use crate::stored::container::MAGIC;
 
 /// A validated module. It is cheap to clone, and threads may share it along with all code compiled for it.
 ///
@@ -100,12 +99,12 @@ impl Module {
         Self::load_binary(engine, bytes, source)
     }
 
-    fn load_binary(engine: &Engine, bytes: ModuleBytes, source: Option<Source>) -> Result<Self, InvalidModule> {
-        if bytes.all()?.starts_with(MAGIC) {
-            let cause = "this is a precompiled file, which holds machine code; if you trust it, run it with \
-                `--allow-precompiled`, or load it with `Module::deserialize`";
-            return Err(InvalidModule::new(0, cause));
-        }
+    pub(super) fn load_binary(
+        engine: &Engine,
+        bytes: ModuleBytes,
+        source: Option<Source>,
+    ) -> Result<Self, InvalidModule> {
+        refuse_precompiled(bytes.all()?)?;
         let program = match engine.cache() {
             Some(cache) => cache.load(engine.executor(), bytes, source)?,
             None => engine.executor().load(bytes)?,
@@ -194,6 +193,15 @@ impl Module {
     pub(crate) fn decoded(&self) -> &Arc<module::Module> {
         &self.0.program.prepared.module
     }
+}
+
+pub(super) fn refuse_precompiled(bytes: &[u8]) -> Result<(), InvalidModule> {
+    let Some(kind) = Engine::detect_precompiled(bytes) else { return Ok(()) };
+    let cause = format!(
+        "this is a precompiled file, which holds machine code; if you trust it, run it with `--allow-precompiled`, or \
+        load it with `{kind:?}::deserialize`"
+    );
+    Err(InvalidModule::new(0, cause))
 }
 
 /// Refuses a valid module that uses a proposal which the engine has turned off.

@@ -84,19 +84,30 @@ impl Module {
     ///
     /// # Safety
     /// As there.
-    pub unsafe fn deserialize_open_file(engine: &Engine, mut file: File) -> Result<Self> {
-        let metadata = file.metadata()?;
+    pub unsafe fn deserialize_open_file(engine: &Engine, file: File) -> Result<Self> {
         // SAFETY: The caller's promise.
-        unsafe {
-            if !metadata.is_file() || metadata.len() == 0 {
-                let mut bytes = Vec::new();
-                file.read_to_end(&mut bytes)?;
-                return Self::deserialize(engine, bytes);
-            }
-            let mapped = files::Mapped::new(&file, metadata.len().try_into()?, Need::Required)?;
-            Ok(Self::of(engine, precompiled::read(engine.executor(), Bytes::from_owner(mapped), Some(file))?)?)
-        }
+        let program = unsafe {
+            let (bytes, file) = contents(file)?;
+            precompiled::read(engine.executor(), bytes, file.as_ref().map(|file| (file, 0)))
+        };
+        Ok(Self::of(engine, program?)?)
     }
+}
+
+/// The bytes of a file, with the file if they are mapped from it.
+///
+/// # Safety
+/// Nothing may change or shorten it while the bytes exist.
+pub(super) unsafe fn contents(mut file: File) -> Result<(Bytes, Option<File>)> {
+    let metadata = file.metadata()?;
+    if !metadata.is_file() || metadata.len() == 0 {
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes)?;
+        return Ok((bytes.into(), None));
+    }
+    // SAFETY: The caller's promise.
+    let mapped = unsafe { files::Mapped::new(&file, metadata.len().try_into()?, Need::Required) }?;
+    Ok((Bytes::from_owner(mapped), Some(file)))
 }
 
 impl Engine {
@@ -107,7 +118,11 @@ impl Engine {
 
     /// What these bytes, or their beginning, seem to be. It checks nothing else.
     pub fn detect_precompiled(bytes: &[u8]) -> Option<Precompiled> {
-        bytes.starts_with(MAGIC).then_some(Precompiled::Module)
+        match bytes.first_chunk()? {
+            MAGIC => Some(Precompiled::Module),
+            precompiled::component::MAGIC => Some(Precompiled::Component),
+            _ => None,
+        }
     }
 
     /// Like [`Engine::detect_precompiled`], for a file.

@@ -4,7 +4,7 @@ use mimeo_module::{InvalidModule, MAX_MODULE_SIZE};
 use wasmparser::{FunctionBody, Parser, Payload, SectionLimited};
 use wast::Wat;
 use wast::core::{Func, FuncKind, ModuleField, ModuleKind};
-use wast::lexer::Lexer;
+use wast::lexer::{Lexer, TokenKind};
 use wast::parser::{self, ParseBuffer};
 use wast::token::Span;
 
@@ -28,6 +28,14 @@ impl<'a> Text<'a> {
             }
             Err(_) => Ok(None),
         }
+    }
+
+    /// Whether it begins as a component does.
+    pub fn is_component(&self) -> bool {
+        let is_trivia = |kind| matches!(kind, TokenKind::Whitespace | TokenKind::LineComment | TokenKind::BlockComment);
+        let mut lexer = Lexer::new(self.0);
+        let tokens = lexer.allow_confusing_unicode(true).iter(0).map_while(Result::ok);
+        tokens.filter(|token| !is_trivia(token.kind)).take(2).map(|token| token.src(self.0)).eq(["(", "component"])
     }
 
     /// The binary form.

@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::fs::File;
+use std::ops::Range;
 use std::path::{self, Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -26,6 +27,11 @@ impl Source {
     /// Whether it has not changed while it was read.
     pub fn is_still(&self, file: &File) -> bool {
         Identity::of(file) == Some(self.identity)
+    }
+
+    /// One module of a component's file, for [`Cache::load`].
+    pub fn part(&self, range: Range<usize>) -> Self {
+        Self { identity: self.identity.part(range), path: PathBuf::new() }
     }
 }
 
@@ -111,6 +117,6 @@ fn open(
     let (file, contents) = folder::map(&entry.join(MODULE_FILE))?;
     let container = Container::open(contents).ok().filter(|container| container.hash == hash)?;
     // SAFETY: Only Mimeo writes to the cache, and each caller gives bytes with this hash.
-    let prepared = unsafe { container.load(|| bytes(&container), Some(file)) }?;
+    let prepared = unsafe { container.load(|| bytes(&container), Some((file, 0))) }?;
     Some((prepared, Found::Yes { hash, has_bytes: container.has_bytes() }))
 }

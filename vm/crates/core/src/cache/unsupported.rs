@@ -1,6 +1,7 @@
 //! Where Mimeo generates no code, a cache holds nothing.
 
 use std::fs::File;
+use std::ops::Range;
 use std::path::Path;
 
 use mimeo_module::{InvalidModule, ModuleBytes};
@@ -13,6 +14,10 @@ pub enum Source {}
 
 impl Source {
     pub fn is_still(&self, _: &File) -> bool {
+        match *self {}
+    }
+
+    pub fn part(&self, _: Range<usize>) -> Self {
         match *self {}
     }
 }

@@ -132,7 +132,12 @@ impl Profile for Ahead<'_> {
 ///
 /// # Safety
 /// As for [`super::read`], and the program must be the container's.
-pub unsafe fn read(executor: &Executor, program: &Program, container: &Container, file: Option<&File>) -> Option<Code> {
+pub unsafe fn read(
+    executor: &Executor,
+    program: &Program,
+    container: &Container,
+    file: Option<(&File, u64)>,
+) -> Option<Code> {
     let (tiering, expected) = (executor.tiering.as_ref()?, executor.expected_bounds(&program.prepared));
     let description: Description = postcard::from_bytes(container.code()).ok()?;
     executor.settings.cpu_features.contains(Features(description.cpu_features)).then_some(())?;
@@ -146,7 +151,7 @@ pub unsafe fn read(executor: &Executor, program: &Program, container: &Container
     let compiler = Box::new(Installer { file: container.file.clone(), rows, otherwise: tiering.compiler().0 });
     let code = new_code(executor, program, options, compiler, segment.code_size()).ok()?;
     // SAFETY: The caller's promise, and the code is new.
-    unsafe { segment.restore(&code, file.map(|file| (file, description.segment.start))) }.ok()?;
+    unsafe { segment.restore(&code, file.map(|(file, start)| (file, start + description.segment.start))) }.ok()?;
     Some(Code::Native(code))
 }
 

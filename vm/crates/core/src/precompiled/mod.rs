@@ -3,6 +3,7 @@
 
 #[cfg(native)]
 mod code;
+pub mod component;
 
 use std::fs::File;
 use std::io::Cursor;
@@ -36,17 +37,18 @@ pub fn write(executor: &Executor, program: &Program, progress: Progress<'_>) -> 
 /// Uses as much of a file as suits this build and engine, and at least the module's bytes.
 ///
 /// # Safety
-/// The bytes must be what Mimeo has written, damage aside. `file` must be the one that they lie in, and stay as it is.
-pub unsafe fn read(executor: &Executor, bytes: Bytes, file: Option<File>) -> Result<Program> {
+/// The bytes must be what Mimeo has written, damage aside. `file` must be the one that they lie in, with their offset
+/// there, and stay as it is.
+pub unsafe fn read(executor: &Executor, bytes: Bytes, file: Option<(&File, u64)>) -> Result<Program> {
     let container = Container::open(bytes)?;
     let stored = executor.counters.load_time.measure(|| {
-        let for_image = file.as_ref().and_then(|file| file.try_clone().ok());
+        let for_image = file.and_then(|(file, start)| Some((file.try_clone().ok()?, start)));
         // SAFETY: The caller's promise.
         let program =
             executor.adopt(unsafe { container.load(|| container.stored_bytes(Box::new(|| None)), for_image) }?);
         #[cfg(native)]
         // SAFETY: As above.
-        program.code.lock().extend(unsafe { code::read(executor, &program, &container, file.as_ref()) });
+        program.code.lock().extend(unsafe { code::read(executor, &program, &container, file) });
         Some(program)
     });
     stored.map_or_else(|| Ok(executor.load(container.module_bytes()?.into())?), Ok)

@@ -182,19 +182,19 @@ impl Container {
     ///
     /// # Safety
     /// The container must be what Mimeo has written, damage aside, and the bytes must have its hash. `file` must be the
-    /// one that it lies in, and stay as it is.
+    /// one that it lies in, with its offset there, and stay as it is.
     pub unsafe fn load(
         &self,
         bytes: impl FnOnce() -> Option<ModuleBytes>,
-        file: Option<File>,
+        file: Option<(File, u64)>,
     ) -> Option<PreparedModule> {
         let contents = self.contents.as_ref()?;
         let (outline, low_address) = (contents.outline.of(&self.file)?, LowAddress::new(contents.low_address)?);
         let mut image = None;
-        if let Some(((part, offset), file)) = contents.image.zip(file) {
+        if let Some(((part, offset), (file, start))) = contents.image.zip(file) {
             // SAFETY: The caller's promise.
-            image =
-                unsafe { Image::in_file(file, part.0.start, part.of(&self.file)?.len()) }.map(|image| (image, offset));
+            image = unsafe { Image::in_file(file, start + part.0.start, part.of(&self.file)?.len()) }
+                .map(|image| (image, offset));
         }
         let module = Module::from_outline(bytes()?, &outline).ok()?;
         Some(PreparedModule::stored(Arc::new(module), low_address, image))

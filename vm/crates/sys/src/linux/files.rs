@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::fs::{DirBuilder, File, Metadata, OpenOptions};
+use std::ops::Range;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
@@ -60,9 +61,9 @@ pub fn prefault(bytes: &[u8]) {
     }
 }
 
-/// What tells one state of one file from every other: its device, inode and size, and both times of change.
+/// What tells one state of one file from every other: its size, device and inode, both times of change, and an offset.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Identity(pub [u64; 7]);
+pub struct Identity(pub [u64; 8]);
 
 impl Identity {
     /// Gives nothing for a file that could still change without a trace, as its times are coarse or made up.
@@ -83,7 +84,17 @@ impl Identity {
             times[1],
             times[2],
             times[3],
+            0,
         ]))
+    }
+
+    /// The identity of some of its bytes.
+    pub fn part(self, range: Range<usize>) -> Self {
+        let Self([_, rest @ .., _]) = self;
+        let mut words = [range.len() as u64; 8];
+        words[1..7].copy_from_slice(&rest);
+        words[7] = range.start as u64;
+        Self(words)
     }
 
     pub fn size(self) -> u64 {

@@ -2,6 +2,7 @@
 
 mod context;
 mod handle;
+mod hostcall_fuel;
 mod methods;
 mod typed;
 
@@ -29,6 +30,7 @@ pub(super) struct State {
     pub deadlines: Deadlines,
     /// See [`raw::extension`](super::raw::extension).
     pub extension: Option<Box<dyn Any + Send + Sync>>,
+    hostcall_fuel: usize,
     /// The fuel that does not fit in the runtime's signed count.
     spare_fuel: u64,
 }
@@ -42,6 +44,7 @@ impl State {
             roots: RootTable::default(),
             deadlines: Deadlines::default(),
             extension: None,
+            hostcall_fuel: hostcall_fuel::DEFAULT,
             spare_fuel: 0,
         }
     }
