@@ -12,6 +12,7 @@ mod observe;
 pub mod opcodes;
 pub mod programs;
 pub mod stops;
+mod suspension;
 pub mod targets;
 
 pub use case::{Call, Case, Outcome, Step, Trace, Value};

@@ -51,6 +51,8 @@ pub struct Mode {
     low_memory: bool,
     gc_stress: bool,
     pub(crate) storage: Option<Storage>,
+    /// The seed that decides where calls are suspended, if they are.
+    pub(crate) suspension: Option<u16>,
 }
 
 impl Mode {
@@ -66,6 +68,7 @@ impl Mode {
             low_memory: matches!(tier, Tier::Optimized | Tier::Auto),
             gc_stress: false,
             storage: None,
+            suspension: None,
         }
     }
 
@@ -97,6 +100,11 @@ impl Mode {
     /// The same with modules that are stored, and taken from there if they are.
     pub fn with_storage(self, storage: Storage) -> Self {
         Self { storage: Some(storage), ..self }
+    }
+
+    /// The same with async calls that are suspended at random polls, and move between threads.
+    pub fn with_suspension(self, seed: u16) -> Self {
+        Self { suspension: Some(seed), ..self }
     }
 
     /// The modes that are held to the plain interpreter. `variety` picks the options of each, and when tier-up happens.
@@ -131,7 +139,7 @@ impl Mode {
     pub fn config(self, rules: Rules) -> Config {
         let mut config = Config::new();
         config.tier(self.tier).templates(self.templates).guard_memories(!self.checked_bounds).gc_stress(self.gc_stress);
-        config.low_memory(self.low_memory);
+        config.low_memory(self.low_memory).epoch_interruption(self.suspension.is_some());
         config.cpu_features(self.feature_list().parse().expect("the names are those of the features"));
         config.opt_level([OptLevel::None, OptLevel::Speed, OptLevel::Full][usize::from(self.opt_level)]);
         config.deterministic(rules.deterministic).consume_fuel(rules.fuel.is_some());
@@ -166,6 +174,7 @@ impl fmt::Display for Mode {
             (!self.low_memory).then(|| "--no-low-memory".to_owned()),
             self.gc_stress.then(|| "--gc-stress".to_owned()),
             self.storage.map(|storage| format!("(through {storage:?})")),
+            self.suspension.map(|seed| format!("(suspended by seed {seed})")),
         ];
         write!(out, "{}", options.into_iter().flatten().collect::<Vec<_>>().join(" "))
     }

@@ -4,12 +4,12 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::time::Duration;
 
 use mimeo::{
-    Engine, Error, Extern, Instance, Linker, Module, Result, Store, StoreLimits, StoreLimitsBuilder, ThrownException,
-    Trap, Val, WasmBacktrace,
+    Engine, Error, Extern, Func, Instance, Linker, Module, Result, Store, StoreLimits, StoreLimitsBuilder,
+    ThrownException, Trap, Val, WasmBacktrace,
 };
 
 use crate::case::{Contents, LIBRARY};
-use crate::{Call, Case, Mode, Outcome, Step, Storage, Trace, Value};
+use crate::{Call, Case, Mode, Outcome, Step, Storage, Trace, Value, suspension};
 
 /// No case takes nearly this long, unless a wrong translation has made it endless.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -19,6 +19,9 @@ pub(crate) fn new_store(case: &Case, mode: Mode) -> Store<StoreLimits> {
     let engine = Engine::new(&mode.config(case.rules)).expect("the machine can run every tier");
     let mut store = Store::new(&engine, StoreLimitsBuilder::new().memory_size(32 << 20).table_elements(10_000).build());
     store.limiter(|limits| limits);
+    if let Some(seed) = mode.suspension {
+        suspension::arrange(&mut store, seed);
+    }
     store
 }
 
@@ -28,14 +31,19 @@ pub fn observe(case: &Case, mode: Mode) -> Trace {
     let mut store = new_store(case, mode);
     store.set_timeout(PATIENCE).expect("the timer can start");
 
-    let (mut trace, mut instance) = (Trace::default(), None);
+    let (mut trace, mut instance, mut moves) = (Trace::default(), None, 0);
     step(&mut trace, case, &mut store, |store| {
         instance = Some(instantiate(case, mode, store)?);
         Ok(Vec::new())
     });
     if let Some(instance) = instance {
         for call in &case.calls {
-            step(&mut trace, case, &mut store, |store| invoke(store, instance, call));
+            step(&mut trace, case, &mut store, |store| match mode.suspension {
+                None => invoke(store, instance, call),
+                Some(_) => invoke_with(store, instance, call, |store, func, arguments, results| {
+                    suspension::drive(std::pin::pin!(func.call_async(store, arguments, results)), &mut moves)
+                }),
+            });
         }
         let exports: Vec<_> = instance.exports(&mut store).map(|it| (it.name().to_owned(), it.into_extern())).collect();
         let is_low = |item: &Extern| matches!(item, Extern::Memory(memory) if memory.data_ptr(&store).addr() < 1 << 31);
@@ -46,7 +54,7 @@ pub fn observe(case: &Case, mode: Mode) -> Trace {
     let statistics = store.engine().statistics();
     // A function that Cranelift refuses stays in the baseline, where it would pass unnoticed.
     assert_eq!(statistics.failed_functions, 0, "the optimizer failed");
-    Trace { loop_entries: statistics.osr_entries, functions_loaded: statistics.functions_loaded, ..trace }
+    Trace { loop_entries: statistics.osr_entries, functions_loaded: statistics.functions_loaded, moves, ..trace }
 }
 
 fn step<T>(
@@ -96,9 +104,18 @@ fn load(engine: &Engine, mode: Mode, binary: &[u8]) -> Result<Module> {
 }
 
 pub(crate) fn invoke(store: &mut Store<StoreLimits>, instance: Instance, call: &Call) -> Result<Vec<Value>> {
+    invoke_with(store, instance, call, |store, func, arguments, results| func.call(store, arguments, results))
+}
+
+fn invoke_with(
+    store: &mut Store<StoreLimits>,
+    instance: Instance,
+    call: &Call,
+    run: impl FnOnce(&mut Store<StoreLimits>, Func, &[Val], &mut [Val]) -> Result<()>,
+) -> Result<Vec<Value>> {
     let func = instance.get_func(&mut *store, &call.name).expect("a case calls its own exports");
     let mut results = vec![Val::I32(0); func.ty(&*store).results().len()];
-    func.call(&mut *store, &call.arguments.iter().map(argument).collect::<Vec<_>>(), &mut results)?;
+    run(store, func, &call.arguments.iter().map(argument).collect::<Vec<_>>(), &mut results)?;
     Ok(results.into_iter().map(|result| value(store, result)).collect())
 }
 

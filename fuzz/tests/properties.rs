@@ -105,6 +105,20 @@ fn programs_agree_on_every_tier() {
     assert!(total < 100 || low >= total / 4 || !cfg!(target_arch = "x86_64"));
 }
 
+#[test]
+fn suspended_programs_agree_on_every_tier() {
+    let [total, moved] = [0; 2].map(Cell::new);
+    check(60, 3, (Genome::strategy(), any::<u16>()), |(genome, seed)| {
+        let Program { case, modes } = Program::new(&genome);
+        let modes = modes.into_iter().map(|mode| mode.with_suspension(seed)).collect();
+        Program { case, modes }.check().map(|summary| {
+            total.update(|count| count + 1);
+            moved.update(|count| count + u32::from(summary.moved));
+        })
+    });
+    assert!(total.get() < 30 || moved.get() >= total.get() / 2, "{moved:?} of {total:?} programs were suspended");
+}
+
 /// Both processes have one seed, so the second finds each program that it makes. While it shrinks one, it does not.
 fn check_stored(test: &str, storage: fn(&'static Path) -> Storage) {
     let turn = |folder: &Path, turn| {

@@ -34,6 +34,8 @@ pub struct Summary {
     pub had_low_memory: bool,
     /// Whether some mode took code from where it was stored.
     pub loaded_code: bool,
+    /// Whether a suspended call went on in another thread.
+    pub moved: bool,
 }
 
 /// A generated program.
@@ -98,6 +100,7 @@ impl Program {
             let trace = hold_to(&expected, &self.case, mode)?;
             summary.entered_a_loop |= trace.loop_entries > 0;
             summary.loaded_code |= trace.functions_loaded > 0;
+            summary.moved |= trace.moves > 0;
             summary.had_low_memory |= trace.has_low_memory;
         }
         Ok(summary)

@@ -176,6 +176,8 @@ family! {
             ldp x29, x30, [sp], 16;
             ret
         }
+        /// Returns from a poll.
+        resume [] { mov sp, x29; ldp x29, x30, [sp], 16; ret }
         /// Returns to the caller, or ends its frame too and jumps to the code that Rust has named.
         resume_or_replace [] {
             mov sp, x29;

@@ -155,6 +155,10 @@ family! {
             leave;
             ret
         }
+        /// Keeps the scratch register in the frame that has just begun, as optimized code uses it.
+        save_scratch [] { push r11 }
+        /// Returns from a poll.
+        resume [] { mov r11, [rbp - 16]; leave; ret }
         /// Returns to the caller, or ends its frame too and jumps to the code that Rust has named.
         resume_or_replace [] {
             leave;

@@ -4,6 +4,8 @@
 //! cargo run --release --manifest-path tools/embedding-bench/Cargo.toml -- python.wasm
 //! ```
 
+use std::pin::pin;
+use std::task::{self, Poll, Waker};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
@@ -11,6 +13,8 @@ use anyhow::{Context, Result};
 const GUEST: &str = r#"(module
     (import "host" "add" (func $add (param i32)))
     (func (export "sum") (param i32 i32) (result i32) (i32.add (local.get 0) (local.get 1)))
+    (func (export "count") (param $times i32)
+        (loop $again (br_if $again (local.tee $times (i32.sub (local.get $times) (i32.const 1))))))
     (func (export "call_host") (param $times i32)
         (loop $again
             (call $add (i32.const 1))
@@ -28,9 +32,9 @@ macro_rules! jobs {
     ($jobs:ident, $vm:ident) => {
         mod $jobs {
             use anyhow::{Result, ensure};
-            use $vm::{Caller, Engine, Instance, Linker, Module, Store, Val};
+            use $vm::{Caller, Config, Engine, Instance, Linker, Module, Store, Val};
 
-            use super::{GUEST, Job};
+            use super::{GUEST, Job, finish};
 
             fn guest(engine: &Engine) -> Result<(Store<u32>, Instance)> {
                 let (mut linker, mut store) = (Linker::new(engine), Store::new(engine, 0));
@@ -76,6 +80,63 @@ macro_rules! jobs {
                 }))
             }
 
+            /// One instance calls another, by an import or through its table.
+            pub fn linked_call(engine: &Engine, call: &str) -> Result<Job> {
+                let library = r#"(func $next (export "next") (param i32) (result i32) (i32.sub (local.get 0) (i32.const 1)))
+                    (table (export "table") funcref (elem $next))"#;
+                let caller = format!(
+                    r#"(import "" "next" (func $next (param i32) (result i32))) (import "" "table" (table 1 funcref))
+                    (func (export "run") (param i32) (loop (br_if 0 (local.tee 0 local.get 0 {call}))))"#
+                );
+                let (mut linker, mut store) = (Linker::new(engine), Store::new(engine, ()));
+                linker.module(&mut store, "", &Module::new(engine, wat::parse_str(library)?)?)?;
+                let instance = linker.instantiate(&mut store, &Module::new(engine, wat::parse_str(caller)?)?)?;
+                let run = instance.get_typed_func::<u32, ()>(&mut store, "run")?;
+                Ok(Box::new(move |times| Ok(run.call(&mut store, times)?)))
+            }
+
+            pub fn async_call(engine: &Engine) -> Result<Job> {
+                let (mut store, instance) = guest(engine)?;
+                let sum = instance.get_typed_func::<(u32, u32), u32>(&mut store, "sum")?;
+                Ok(Box::new(move |times| {
+                    let mut total = 0;
+                    for _ in 0..times {
+                        total = finish(sum.call_async(&mut store, (total, 1))).0?;
+                    }
+                    ensure!(total == times, "the sum is wrong");
+                    Ok(())
+                }))
+            }
+
+            pub fn async_host_call(engine: &Engine) -> Result<Job> {
+                let (mut linker, mut store) = (Linker::new(engine), Store::new(engine, 0));
+                linker.func_wrap_async("host", "add", |mut caller: Caller<'_, u32>, (x,): (u32,)| {
+                    Box::new(async move { *caller.data_mut() += x })
+                })?;
+                let module = Module::new(engine, wat::parse_str(GUEST)?)?;
+                let instance = finish(linker.instantiate_async(&mut store, &module)).0?;
+                let call_host = instance.get_typed_func::<u32, ()>(&mut store, "call_host")?;
+                Ok(Box::new(move |times| {
+                    *store.data_mut() = 0;
+                    finish(call_host.call_async(&mut store, times)).0?;
+                    ensure!(*store.data() == times, "calls are missing");
+                    Ok(())
+                }))
+            }
+
+            /// A loop that runs out of its interval of fuel at each iteration.
+            pub fn fuel_yield() -> Result<Job> {
+                let (mut store, instance) = guest(&Engine::new(Config::new().consume_fuel(true))?)?;
+                let count = instance.get_typed_func::<u32, ()>(&mut store, "count")?;
+                store.set_fuel(1 << 60)?;
+                store.fuel_async_yield_interval(Some(1))?;
+                Ok(Box::new(move |times| {
+                    let (outcome, yields) = finish(count.call_async(&mut store, times));
+                    ensure!(yields.abs_diff(times) <= 2, "it has yielded {yields} times");
+                    Ok(outcome?)
+                }))
+            }
+
             /// Makes a store, instantiates the module in it, and drops it.
             pub fn instantiate(module: &Module) -> Result<Job> {
                 let engine = module.engine().clone();
@@ -95,6 +156,17 @@ macro_rules! jobs {
 jobs!(ours, mimeo);
 jobs!(theirs, wasmtime);
 
+/// Polls a future to its end, and also says how often it has waited.
+fn finish<F: Future>(future: F) -> (F::Output, u32) {
+    let (mut future, mut waits) = (pin!(future), 0);
+    loop {
+        match future.as_mut().poll(&mut task::Context::from_waker(Waker::noop())) {
+            Poll::Ready(output) => return (output, waits),
+            Poll::Pending => waits += 1,
+        }
+    }
+}
+
 fn main() -> Result<()> {
     let path = std::env::args_os().nth(1).context("name a module to instantiate, such as CPython's")?;
     let binary = std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
@@ -104,6 +176,15 @@ fn main() -> Result<()> {
     compare("host to guest, typed", CALLS, [ours::typed_call(&mimeo)?, theirs::typed_call(&wasmtime)?])?;
     compare("host to guest, dynamic", CALLS, [ours::dynamic_call(&mimeo)?, theirs::dynamic_call(&wasmtime)?])?;
     compare("guest to host", CALLS, [ours::host_call(&mimeo)?, theirs::host_call(&wasmtime)?])?;
+    for (name, call) in [
+        ("guest to guest, imported", "call $next"),
+        ("guest to guest, by a table", "i32.const 0 call_indirect (param i32) (result i32)"),
+    ] {
+        compare(name, CALLS, [ours::linked_call(&mimeo, call)?, theirs::linked_call(&wasmtime, call)?])?;
+    }
+    compare("host to guest, async", CALLS, [ours::async_call(&mimeo)?, theirs::async_call(&wasmtime)?])?;
+    compare("guest to host, async", CALLS, [ours::async_host_call(&mimeo)?, theirs::async_host_call(&wasmtime)?])?;
+    compare("yield on fuel", CALLS, [ours::fuel_yield()?, theirs::fuel_yield()?])?;
 
     let module = mimeo::Module::new(&mimeo, &binary)?;
     let compiled = wasmtime::Module::new(&wasmtime, &binary)?;

@@ -1,9 +1,12 @@
 //! The public API as an embedder uses it. Whatever runs guest code does so on every tier.
 
+#[cfg(feature = "async")]
+mod asynchronous;
 mod calls;
 mod exceptions;
 mod externs;
 mod heap;
+mod hooks;
 mod interrupts;
 mod limits;
 mod linking;
@@ -12,4 +15,6 @@ mod misuse;
 mod reentry;
 mod references;
 mod stored;
+#[cfg(feature = "async")]
+mod tasks;
 mod tiers;

@@ -31,6 +31,8 @@ pub fn trials() -> Vec<Trial> {
         auto_interprets_where_executable_memory_is_refused,
         fifteen_thousand_instances_of_one_module_live_at_once,
         fifteen_thousand_modules_live_at_once_and_the_host_keeps_room,
+        #[cfg(feature = "async")]
+        ten_thousand_calls_wait_at_once_and_keep_their_guards,
         the_hosts_own_mappings_are_allowed_for,
         the_host_keeps_room_under_a_limit_on_address_space,
         functions_share_pages_under_a_limit_on_file_size,
@@ -385,4 +387,44 @@ fn the_host_keeps_room_under_a_limit_on_address_space() {
     let (guests, refusal) = fill_the_process(5000);
     assert!(guests.len() > 3 && refusal.as_ref().is_some_and(|text| text.contains("ulimit -v")), "{refusal:?}");
     the_host_has_room();
+}
+
+#[cfg(feature = "async")]
+fn ten_thousand_calls_wait_at_once_and_keep_their_guards() {
+    use std::task::{Context, Poll, Waker};
+
+    use mimeo::{Linker, Store};
+
+    const WAITER: &str = r#"(import "" "wait" (func $wait)) (memory 1)
+        (func $dive (call $dive))
+        (func (export "run") (param i32) (result i32)
+            (i32.store (i32.const 0) (local.get 0))
+            (call $wait)
+            (if (i32.eqz (i32.rem_u (local.get 0) (i32.const 1000))) (then (call $dive)))
+            (i32.load (i32.const 0)))"#;
+    for tier in [Tier::Baseline, Tier::Interpreter] {
+        let (engine, mut context) = (engine(tier), Context::from_waker(Waker::noop()));
+        let mut linker = Linker::<()>::new(&engine);
+        let wait = || {
+            let mut polls = 0..;
+            std::future::poll_fn(move |_| if polls.next() == Some(0) { Poll::Pending } else { Poll::Ready(()) })
+        };
+        linker.func_wrap_async("", "wait", move |_, (): ()| Box::new(wait())).unwrap();
+        let prepared = linker.instantiate_pre(&Module::new(&engine, WAITER).unwrap()).unwrap();
+        let call = async |number: u32| -> Result<u32> {
+            let mut store = Store::new(&engine, ());
+            let run = prepared.instantiate_async(&mut store).await?.get_typed_func(&mut store, "run")?;
+            run.call_async(&mut store, number).await
+        };
+        let mut calls: Vec<_> = (0..10_000).map(|number| Box::pin(call(number))).collect();
+        for call in &mut calls {
+            let outcome = call.as_mut().poll(&mut context);
+            assert!(outcome.is_pending(), "{outcome:?}");
+        }
+        for (number, mut call) in (0..10_000u32).zip(calls).rev() {
+            let Poll::Ready(outcome) = call.as_mut().poll(&mut context) else { panic!("it waits only once") };
+            let expected = if number % 1000 == 0 { Err(Some(Trap::StackOverflow)) } else { Ok(number) };
+            assert_eq!(outcome.map_err(|error| error.downcast_ref().copied()), expected);
+        }
+    }
 }

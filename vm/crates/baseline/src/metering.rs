@@ -1,7 +1,7 @@
 //! The counts that code keeps as it runs: fuel, the depth of calls, and its own hotness.
 
 use cranelift_entity::packed_option::PackedOption;
-use mimeo_code::tables::{CodeOffset, FrameOffset, Location, LoopExit, Operand, OperandId, Replacement};
+use mimeo_code::tables::{CodeOffset, FrameOffset, LiveRefId, Location, LoopExit, Operand, OperandId, Replacement};
 use mimeo_code::{CodegenOptions, Stub, Symbol};
 use mimeo_module::ModuleOffset;
 use mimeo_runtime::Trap;
@@ -52,6 +52,12 @@ pub struct HotPath {
     exit: Option<PackedOption<OperandId>>,
 }
 
+/// The call that lets the host act at a poll.
+pub struct PollPath {
+    resume: Label,
+    live_refs: PackedOption<LiveRefId>,
+}
+
 impl<B: Backend> Function<'_, B> {
     pub fn meter_entry(&mut self) {
         if self.metering.deterministic {
@@ -69,8 +75,8 @@ impl<B: Backend> Function<'_, B> {
             let slot = self.frame.local_slot::<B>(Ty::I64);
             self.locals.save_at_calls(Value::local_in_register(Ty::I64, slot, fuel));
             self.load_fuel();
-            self.test_fuel();
         }
+        self.poll();
         if self.metering.counting {
             self.count(self.module.bodies[self.func].len, None);
         }
@@ -87,7 +93,7 @@ impl<B: Backend> Function<'_, B> {
             let exit = can_leave.then(|| self.waiting_operands());
             self.count(found.size, exit);
         }
-        self.test_fuel();
+        self.poll();
     }
 
     #[inline]
@@ -152,11 +158,36 @@ impl<B: Backend> Function<'_, B> {
     }
 
     #[inline(always)]
-    fn test_fuel(&mut self) {
+    fn poll(&mut self) {
+        if self.metering.fuel.is_some() || self.env.options.epoch_polls {
+            self.emit_poll();
+        }
+    }
+
+    /// The fuel has been stored, and every operand is settled.
+    #[inline(never)]
+    fn emit_poll(&mut self) {
+        let (is_due, resume) = (self.asm.label(), self.asm.label());
         if let Some(fuel) = self.metering.fuel {
             let has_run_out = self.compare_with(Op::I64LtS, fuel, 0);
-            self.trap_if(has_run_out, Trap::OutOfFuel);
+            B::jump_if(&mut self.asm, has_run_out, is_due);
         }
+        if self.env.options.epoch_polls {
+            self.load_store_context(B::SCRATCH);
+            B::load(&mut self.asm, Ty::I32, B::SCRATCH, B::SCRATCH, StoreOffset::POLL_REQUESTED.0);
+            let is_requested = self.compare_with(Op::I32Ne, B::SCRATCH, 0);
+            B::jump_if(&mut self.asm, is_requested, is_due);
+        }
+        self.asm.bind(resume);
+        let live_refs = self.live_operands();
+        self.defer(is_due, SlowPath::Poll(PollPath { resume, live_refs }));
+    }
+
+    pub fn emit_poll_call(&mut self, PollPath { resume, live_refs }: PollPath) {
+        B::call_through(&mut self.asm, Transfer::Call, Symbol::StubCell(Stub::Poll));
+        self.note_call_with(None.into(), live_refs);
+        self.load_fuel();
+        B::jump(&mut self.asm, resume);
     }
 
     fn count(&mut self, bytes: u32, exit: Option<PackedOption<OperandId>>) {

@@ -12,7 +12,7 @@ use super::assembler::Label;
 use super::backend::Backend;
 use super::function::Function;
 use super::heap::Allocation;
-use super::metering::HotPath;
+use super::metering::{HotPath, PollPath};
 use super::value::{Place, Slot, Ty};
 
 /// The target of a link that holds a place in a chain of handlers, and catches nothing.
@@ -23,6 +23,7 @@ pub enum SlowPath {
     Resolve(super::call::Resolution),
     Allocate(Allocation),
     Hot(HotPath),
+    Poll(PollPath),
 }
 
 /// The side tables so far. Offsets count from the end of the prologue, and frame offsets are still [`Slot`]s.
@@ -96,6 +97,7 @@ impl<B: Backend> Function<'_, B> {
                 SlowPath::Resolve(resolution) => self.emit_resolve(resolution),
                 SlowPath::Allocate(allocation) => self.emit_allocation_call(allocation),
                 SlowPath::Hot(path) => self.emit_hot_call(path),
+                SlowPath::Poll(path) => self.emit_poll_call(path),
             }
         }
         self.sites.slow_paths = paths;

@@ -20,6 +20,7 @@ pub struct CodegenOptions {
     /// Whether indirect calls are profiled, and made direct where they can be.
     pub devirtualize: bool,
     pub fuel: bool,
+    pub epoch_polls: bool,
     pub deterministic: bool,
     pub bounds: BoundsMode,
 }
@@ -27,9 +28,20 @@ pub struct CodegenOptions {
 impl CodegenOptions {
     /// Those for code that is to run in this process.
     pub fn new(settings: &Settings, bounds: BoundsMode) -> Self {
-        let Settings { cpu_features, templates, opt_level, devirtualize, fuel, deterministic, .. } = *settings;
+        let Settings { cpu_features, templates, opt_level, devirtualize, fuel, epoch_polls, deterministic, .. } =
+            *settings;
         let devirtualize = devirtualize && opt_level == OptLevel::Full;
-        Self { arch: Arch::HOST, cpu_features, templates, opt_level, devirtualize, fuel, deterministic, bounds }
+        Self {
+            arch: Arch::HOST,
+            cpu_features,
+            templates,
+            opt_level,
+            devirtualize,
+            fuel,
+            epoch_polls,
+            deterministic,
+            bounds,
+        }
     }
 }
 

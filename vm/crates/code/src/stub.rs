@@ -23,6 +23,11 @@ pub enum Stub {
     ///
     /// It preserves every register but the flags and `r11`, or `x16`, `x17` and `x30`, and it never collects.
     Hot,
+    /// Reports that the stored count of fuel is negative, or that the host has requested a poll.
+    ///
+    /// It preserves every register but the flags, or those and `x16`, `x17` and `x30`. In all else it is a call to a host
+    /// function that throws no exception.
+    Poll,
     /// [`RuntimeCall::MemoryCopy`] within memory 0, which does a short copy without leaving the guest.
     ShortCopy,
     /// The same for [`RuntimeCall::MemoryFill`].
@@ -31,7 +36,8 @@ pub enum Stub {
 }
 
 impl Stub {
-    const FIXED: [Self; 6] = [Self::Compile, Self::Import, Self::Resolve, Self::Hot, Self::ShortCopy, Self::ShortFill];
+    const FIXED: [Self; 7] =
+        [Self::Compile, Self::Import, Self::Resolve, Self::Hot, Self::Poll, Self::ShortCopy, Self::ShortFill];
     pub const COUNT: usize = Self::FIXED.len() + RuntimeCall::ALL.len();
 
     /// The stub through which to make a runtime call with these immediates. Only the runtime can charge fuel.
@@ -57,8 +63,9 @@ impl Stub {
             Self::Import => 1,
             Self::Resolve => 2,
             Self::Hot => 3,
-            Self::ShortCopy => 4,
-            Self::ShortFill => 5,
+            Self::Poll => 4,
+            Self::ShortCopy => 5,
+            Self::ShortFill => 6,
             Self::Runtime(call) => Self::FIXED.len() + call as usize,
         }
     }

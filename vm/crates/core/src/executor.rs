@@ -15,7 +15,7 @@ use mimeo_module::statistics::Counters;
 use mimeo_module::{DefinedFuncIndex, InvalidModule, Module, ModuleBytes};
 #[cfg(native)]
 use mimeo_native as native;
-use mimeo_runtime::{BoundsMode, Extern, Failure, Function, InstanceId, PreparedModule, RawVal, Store};
+use mimeo_runtime::{BoundsMode, Extern, Failure, Frames, Function, InstanceId, PreparedModule, RawVal, Store};
 use mimeo_templates::Arch;
 
 use crate::program::{Code, Program};
@@ -97,11 +97,16 @@ impl Executor {
     }
 
     pub fn new_store(&self, data: Box<dyn Any>) -> Store {
+        Store::new(self.settings.clone(), self.new_frames(), data)
+    }
+
+    /// An empty chain of calls.
+    pub fn new_frames(&self) -> Box<dyn Frames> {
         #[cfg(native)]
         if self.tiering.is_some() {
-            return Store::new(self.settings.clone(), |context| Box::new(native::NativeFrames(context.clone())), data);
+            return Box::new(native::NativeFrames);
         }
-        Store::new(self.settings.clone(), |_| Box::new(interpreter::Stack::new(&self.settings)), data)
+        Box::new(interpreter::Stack::new(&self.settings))
     }
 
     /// Instantiates a program of this engine in a store of this engine, and runs its start function.

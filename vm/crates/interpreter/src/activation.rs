@@ -85,6 +85,7 @@ impl Activation<'_> {
         let frame = self.calls().top();
         match instr.action {
             Action::Operation => operation::run(self.store, frame, instr),
+            Action::Poll => self.let_host_run(Store::poll),
             Action::GeneralElsewhere => {
                 let Stack { calls, code, .. } = Stack::of(&mut self.store.frames);
                 let general = &frame.function(code).generals[instr.b as usize];
@@ -147,12 +148,21 @@ impl Activation<'_> {
         for (&ty, cell) in func.ty.signature().params.iter().zip(&mut cells) {
             *cell = slots.take(&mut next, ty);
         }
-        self.store.call_host(id, Some(caller), &mut cells).map_err(|cause| *cause)?;
+        self.let_host_run(|store| store.call_host(id, Some(caller), &mut cells)).map_err(|cause| *cause)?;
         let (mut slots, mut next) = (Stack::of(&mut self.store.frames).calls.slots(base), Slot(0));
         for (&ty, &cell) in self.store.host_funcs[id].ty.signature().results.iter().zip(&cells) {
             slots.put(&mut next, ty, cell);
         }
         Ok(self.store.context.check_interrupt()?)
+    }
+
+    /// Discards the frames that the host leaves behind if it forgets the future of a nested call.
+    #[inline]
+    fn let_host_run<R>(&mut self, work: impl FnOnce(&mut Store) -> R) -> R {
+        let depth = self.calls().frames.len();
+        let result = work(self.store);
+        self.calls().frames.truncate(depth);
+        result
     }
 
     /// Resumes at the first handler of this activation that takes `exception`. With none, every frame stays.

@@ -134,9 +134,10 @@ fn run_from<'f>(
             }
             Action::CountFuel => *surroundings.unstored_fuel += u64::from(instr.a),
             Action::StoreFuel => surroundings.store_fuel(instr.a),
-            Action::TestFuel => {
-                if surroundings.context.fuel.load(Relaxed) < 0 {
-                    return Err(Trap::OutOfFuel);
+            Action::Poll => {
+                let context = surroundings.context;
+                if context.fuel.load(Relaxed) < 0 || context.poll_requested.load(Relaxed) != 0 {
+                    return Ok(instr);
                 }
             }
             Action::Call

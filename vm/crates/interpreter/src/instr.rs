@@ -166,8 +166,8 @@ macro_rules! define_actions {
             CountFuel,
             /// Counts `a` units, and stores the count.
             StoreFuel,
-            /// Traps if the stored count is negative.
-            TestFuel,
+            /// Leaves the loop if the stored count is negative, or the host has requested a poll.
+            Poll,
             $($unary,)*
             $($binary, $($binary_const,)?)*
             $($test, $test_const, $jump, $jump_const,)*

@@ -24,6 +24,7 @@ use mimeo_module::{DefinedFuncIndex, Module};
 
 pub use self::activation::call;
 use self::function::Function;
+pub use self::reentry::Entries;
 pub use self::stack::Stack;
 
 /// A module's functions, translated at their first calls.

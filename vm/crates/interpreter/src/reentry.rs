@@ -27,7 +27,21 @@ pub struct Nesting {
     outer: Option<Entry>,
 }
 
+/// What a thread knows of the entries on the stack that it is using. It goes with that stack to another thread.
+#[derive(Default)]
+pub struct Entries(Option<Entry>);
+
+impl Entries {
+    /// Makes these the current thread's, and takes that thread's in their place.
+    #[inline(never)]
+    pub fn exchange(&mut self) {
+        self.0 = INNERMOST.replace(self.0);
+    }
+}
+
+// Nothing here is inlined, as a caller that has moved to another thread might still use the last one's variable.
 impl Nesting {
+    #[inline(never)]
     pub fn enter() -> Result<Self, Trap> {
         let marker = 0u8;
         let (address, outer) = (std::ptr::from_ref(&marker).addr(), INNERMOST.get());
@@ -46,6 +60,7 @@ impl Nesting {
 }
 
 impl Drop for Nesting {
+    #[inline(never)]
     fn drop(&mut self) {
         INNERMOST.set(self.outer);
     }

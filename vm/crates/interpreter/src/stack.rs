@@ -141,7 +141,7 @@ impl Frame {
 }
 
 impl Frames for Stack {
-    fn visit_roots(&mut self, visit: &mut dyn FnMut(&mut Ref)) -> usize {
+    fn visit_roots(&mut self, _: &runtime::Execution, visit: &mut dyn FnMut(&mut Ref)) -> usize {
         for frame in &self.calls.frames {
             let mut slots = Slots(&mut self.calls.words[frame.base..]);
             for slot in frame.function(&self.code).roots_at(frame.pc) {

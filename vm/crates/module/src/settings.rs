@@ -89,6 +89,8 @@ pub struct Settings {
     /// Whether dense parts of memories and heaps get huge pages.
     pub huge_pages: bool,
     pub fuel: bool,
+    /// Whether code polls for the host's requests, as epoch callbacks need.
+    pub epoch_polls: bool,
     pub deterministic: bool,
     pub gc_stress: bool,
     /// The signal that stops generated code at a timeout; absent for the default.
@@ -137,6 +139,7 @@ impl Default for Settings {
             low_memory: false,
             huge_pages: true,
             fuel: false,
+            epoch_polls: false,
             deterministic: false,
             gc_stress: false,
             interrupt_signal: None,

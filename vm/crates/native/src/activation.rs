@@ -45,6 +45,12 @@
 //! a destructor, so the handler in [`fault`](super::fault) takes the backtrace, ends the activation and resumes the
 //! thread at its landing. At any other time no signal is sent: Rust code polls `interrupted`, and [`resume_guest`] does
 //! so before generated code runs again. `interrupt.rs` in `mimeo-runtime` has the handshake between the two threads.
+//!
+//! # Suspending
+//!
+//! On a [fiber](super::fiber) the outermost activation lies in the host area too, so a call has nothing on its thread's
+//! stack, and a handler may go on in another thread. No function that can be on such a stack uses a thread-local after
+//! it has called a guest: the compiler may have kept the address of the last thread's.
 #![allow(unsafe_code)]
 
 use std::any::Any;
@@ -60,11 +66,6 @@ use super::entry::Entry;
 use super::exit::resume_guest;
 use super::stack::Stack;
 use super::stubs::{self, stubs};
-
-thread_local! {
-    /// The innermost activation on this thread. It has no destructor, so a signal handler may read it.
-    static CURRENT: Cell<*const Activation> = const { Cell::new(ptr::null()) };
-}
 
 /// Why an activation was cut short.
 pub(super) enum Ending {
@@ -85,7 +86,7 @@ pub(super) struct Activation {
 }
 
 impl Activation {
-    /// Runs an entry on a stack of this thread.
+    /// Runs an entry on this thread's current stack.
     ///
     /// It overwrites what `shared` says of the stack and the thread, which an enclosing activation needs restored.
     ///
@@ -110,10 +111,10 @@ impl Activation {
         };
         let depth_left = shared.depth_left.load(Relaxed);
         shared.stack_limit.store(stack.helper_limit(), Relaxed);
-        shared.thread.store(stack.thread, Relaxed);
+        shared.thread.store(stack.thread.get(), Relaxed);
         shared.store.store(store, Relaxed);
         shared.activation.store(ptr::from_ref(&activation).cast_mut().cast(), Relaxed);
-        let around = CURRENT.replace(&activation);
+        let around = stack.innermost.replace(&activation);
         fence(Release);
 
         if resume_guest(shared) {
@@ -127,7 +128,7 @@ impl Activation {
         compiler_fence(SeqCst);
         // A call that has finished keeps its result, but no signal may follow it into the host.
         _ = shared.check_interrupt();
-        CURRENT.set(around);
+        stack.innermost.set(around);
         shared.activation.store(activation.outer.cast_mut().cast(), Relaxed);
         shared.entry_frame.store(activation.outer_entry_frame, Relaxed);
         shared.depth_left.store(depth_left, Relaxed);
@@ -149,7 +150,7 @@ impl Activation {
     #[inline]
     pub fn with_current<R>(work: impl FnOnce(&Self) -> R) -> Option<R> {
         // SAFETY: As in `innermost`.
-        unsafe { CURRENT.get().as_ref() }.map(work)
+        Stack::with_current(|stack| unsafe { stack.innermost.get().as_ref() }.map(work))?
     }
 
     pub fn shared(&self) -> &VmStoreContext {

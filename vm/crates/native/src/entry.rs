@@ -152,9 +152,11 @@ unsafe fn read_cell(cell: *const RawVal, ty: ValType) -> RawVal {
 /// `shared` must be the store's, and the entry must name valid code for its context and arguments.
 #[inline(always)]
 unsafe fn enter(store: &mut Store, shared: &VmStoreContext, entry: &mut Entry) -> Result<(), Box<Failure>> {
-    thread::unblock_signals(&store.settings);
-    let is_outermost = Activation::with_current(|_| ()).is_none() && Activation::innermost(shared).is_none();
+    // The store is asked first, as inlined code must not use a thread-local on a fiber.
+    let is_idle = !shared.is_on_fiber.load(Relaxed) && Activation::innermost(shared).is_none();
+    let is_outermost = is_idle && Stack::with_current(|_| ()).is_none();
     if is_outermost && let Some(stack) = thread::take_spare(store.settings.stack_size()) {
+        thread::unblock_signals(&store.settings);
         // SAFETY: The caller's promise, and the stack was spare.
         let result = unsafe { run_from_top(store, shared, entry, &stack) };
         thread::keep(stack);
@@ -164,7 +166,7 @@ unsafe fn enter(store: &mut Store, shared: &VmStoreContext, entry: &mut Entry) -
     unsafe { enter_anywhere(store, shared, entry) }
 }
 
-/// [`enter`] for a call that is inside another, or is the first on its thread.
+/// [`enter`] for a call that is inside another, is on a fiber, or is the first on its thread.
 ///
 /// # Safety
 /// As there.
@@ -172,13 +174,14 @@ unsafe fn enter(store: &mut Store, shared: &VmStoreContext, entry: &mut Entry) -
 unsafe fn enter_anywhere(store: &mut Store, shared: &VmStoreContext, entry: &mut Entry) -> Result<(), Box<Failure>> {
     let _outer = Outer::save(shared);
     let (size, sp) = (store.settings.stack_size(), ptr::from_mut(entry).addr());
-    let nested = Activation::with_current(|around| {
-        let stack = around.stack();
+    thread::unblock_signals(&store.settings);
+    let nested = Stack::with_current(|stack| {
         (stack.guest_size == size && stack.host_area().contains(&sp)).then(|| {
             if !stack.has_host_room(sp) {
                 return Err(exhausted(store));
             }
-            entry.guest_sp = around.shared().exit_frame.load(Relaxed) - stubs::EXIT_FRAME_SIZE;
+            let in_use = Activation::with_current(|around| around.shared().exit_frame.load(Relaxed));
+            entry.guest_sp = in_use.map_or(stack.guest_top, |exit_frame| exit_frame - stubs::EXIT_FRAME_SIZE);
             // SAFETY: The guest around this call is suspended in a stub, which uses no more than its frame.
             unsafe { Activation::run(store, shared, entry, stack) }
         })
@@ -186,7 +189,7 @@ unsafe fn enter_anywhere(store: &mut Store, shared: &VmStoreContext, entry: &mut
     if let Some(result) = nested.flatten() {
         return result;
     }
-    let stacks_around = Activation::with_current(|around| around.stack().stacks_around.get() + 1).unwrap_or(0);
+    let stacks_around = Stack::with_current(|around| around.stacks_around.get() + 1).unwrap_or(0);
     if stacks_around >= MAX_NESTED_STACKS {
         return Err(exhausted(store));
     }
@@ -209,20 +212,23 @@ unsafe fn run_from_top(
     stack: &Stack,
 ) -> Result<(), Box<Failure>> {
     (entry.guest_sp, entry.host_sp) = (stack.guest_top, stack.host_top());
-    // SAFETY: The caller's promise.
-    unsafe { Activation::run(store, shared, entry, stack) }
+    // SAFETY: The caller's promise, and the stack is borrowed.
+    unsafe {
+        let _current = stack.make_current();
+        Activation::run(store, shared, entry, stack)
+    }
 }
 
 /// Restores what a store's enclosing activation has told it, even after a panic.
 struct Outer<'a> {
     shared: &'a VmStoreContext,
     store: *mut Store,
-    words: [usize; 3],
+    words: [usize; 2],
 }
 
 impl<'a> Outer<'a> {
-    fn fields(shared: &VmStoreContext) -> [&AtomicUsize; 3] {
-        [&shared.host_stack, &shared.stack_limit, &shared.thread]
+    fn fields(shared: &VmStoreContext) -> [&AtomicUsize; 2] {
+        [&shared.host_stack, &shared.stack_limit]
     }
 
     fn save(shared: &'a VmStoreContext) -> Self {
@@ -234,6 +240,10 @@ impl Drop for Outer<'_> {
     fn drop(&mut self) {
         self.shared.store.store(self.store, Relaxed);
         Self::fields(self.shared).iter().zip(self.words).for_each(|(field, word)| field.store(word, Relaxed));
+        // That activation may have moved to another thread meanwhile.
+        if let Some(outer) = Activation::innermost(self.shared) {
+            self.shared.thread.store(outer.stack().thread.get(), Relaxed);
+        }
     }
 }
 

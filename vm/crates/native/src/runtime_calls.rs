@@ -1,4 +1,4 @@
-//! What the runtime does for each [`RuntimeCall`].
+//! What the runtime does for each [`RuntimeCall`], and at a poll.
 #![allow(unsafe_code)]
 
 use mimeo_code::RuntimeCall;
@@ -106,6 +106,13 @@ handlers! {
     AtomicNotify(address, _count, memory, offset) |exit| {
         exit.store.atomic_notify(exit.instance, (MemoryIndex(memory as u32), address, offset))?
     };
+}
+
+/// # Safety
+/// Only [`Stub::Poll`](mimeo_code::Stub::Poll) may call this.
+pub(super) unsafe extern "C" fn poll(shared: &VmStoreContext) -> Outcome {
+    // SAFETY: The caller's promise.
+    unsafe { leave_guest(shared, |exit| Ok(exit.store.poll().map(|()| 0)?)) }
 }
 
 /// A result as generated code receives it.

@@ -61,6 +61,7 @@ pub(super) fn assemble(base: usize) -> StubCode {
             Stub::Import => writer.import(switch),
             Stub::Resolve => writer.resolve(switch),
             Stub::Hot => writer.hot(),
+            Stub::Poll => writer.poll(),
             Stub::ShortCopy => writer.short_bulk(bulk::copy, RuntimeCall::MemoryCopy),
             Stub::ShortFill => writer.short_bulk(bulk::fill, RuntimeCall::MemoryFill),
             Stub::Runtime(call) => writer.runtime_call(call),
@@ -222,6 +223,7 @@ impl Writer {
 
     /// Calls the [`Handler`](super::exit::Handler) that has been loaded as the target.
     fn call_handler(&mut self) {
+        snippets::begin_frame(&mut self.code);
         self.leave_guest(0);
         snippets::call_runtime(&mut self.code);
         self.land_if_asked();
@@ -230,6 +232,7 @@ impl Writer {
     fn dispatch(&mut self, dispatcher: Dispatcher, switch: usize) {
         let ints = cells(abi::INT_PARAM_REGISTERS, offset_of!(Arguments, ints));
         let floats = cells(0..abi::FLOAT_PARAMS, offset_of!(Arguments, floats));
+        snippets::begin_frame(&mut self.code);
         self.call_with_registers(dispatcher as usize, size_of::<Arguments>(), &ints, &floats);
         snippets::return_if_done(&mut self.code);
         self.land_if_asked();
@@ -239,13 +242,26 @@ impl Writer {
     }
 
     fn hot(&mut self) {
+        snippets::begin_frame(&mut self.code);
+        self.call_preserving_registers(hot::on_hot as *const () as usize);
+        snippets::resume_or_replace(&mut self.code);
+    }
+
+    fn poll(&mut self) {
+        snippets::begin_frame(&mut self.code);
+        #[cfg(target_arch = "x86_64")]
+        snippets::save_scratch(&mut self.code);
+        self.call_preserving_registers(runtime_calls::poll as *const () as usize);
+        snippets::resume(&mut self.code);
+    }
+
+    fn call_preserving_registers(&mut self, function: usize) {
         let place = |&number: &u8| (number, offset_of!(Registers, ints) + usize::from(number) * size_of::<u64>());
         let ints: Vec<Saved> = LIVE_INTS.iter().map(place).collect();
         let floats = cells(0..FLOAT_REGISTERS, offset_of!(Registers, floats));
-        self.call_with_registers(hot::on_hot as *const () as usize, size_of::<Registers>(), &ints, &floats);
+        self.call_with_registers(function, size_of::<Registers>(), &ints, &floats);
         self.land_if_asked();
         self.restore(&ints, &floats);
-        snippets::resume_or_replace(&mut self.code);
     }
 
     fn call_with_registers(&mut self, function: usize, room: usize, ints: &[Saved], floats: &[Saved]) {
@@ -261,8 +277,8 @@ impl Writer {
         floats.iter().for_each(|&(number, at)| snippets::restore_float(&mut self.code, Reg::float(number), at as _));
     }
 
+    /// Moves to the host's area from a frame that has been begun.
     fn leave_guest(&mut self, room: usize) {
-        snippets::begin_frame(&mut self.code);
         self.find_store();
         snippets::leave_guest(
             &mut self.code,

@@ -60,11 +60,25 @@ pub(super) fn with_stack<R>(size: usize, work: impl FnOnce(&Stack) -> R) -> Resu
     Ok(result)
 }
 
-/// Makes a stack. A thread that is ending can keep no signal stack, so then the caller gets one to hold.
 #[cold]
 fn new_stacks(size: usize) -> Result<(Box<Stack>, Option<SignalStack>)> {
     let stack = Stack::new(size).with_context(|| format!("cannot allocate a stack of {size} bytes"))?;
+    Ok((Box::new(stack), install_signal_stack()?))
+}
+
+/// Makes sure that the thread has a signal stack. One that is ending can keep none, so then the caller gets it to hold.
+#[inline]
+pub(super) fn need_signal_stack() -> Result<Option<SignalStack>> {
+    if OWNER.try_with(|owner| owner.signal_stack.get().is_some()) == Ok(true) {
+        Ok(None)
+    } else {
+        install_signal_stack()
+    }
+}
+
+#[cold]
+fn install_signal_stack() -> Result<Option<SignalStack>> {
     let mut signal_stack = Some(SignalStack::install().context("cannot install a signal stack")?);
     _ = OWNER.try_with(|owner| _ = owner.signal_stack.get_or_init(|| signal_stack.take().expect("it is taken once")));
-    Ok((Box::new(stack), signal_stack))
+    Ok(signal_stack)
 }

@@ -1,12 +1,9 @@
 //! The one stack walk, which serves backtraces, exceptions and the collector.
 #![allow(unsafe_code)]
 
-use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
-
 use mimeo_code::tables::{CallSite, Position};
-use mimeo_runtime::context::{ContextPtr, Landing, VmStoreContext};
-use mimeo_runtime::{Backtrace, BacktraceFrame, Frames, Ref, Store, TagId};
+use mimeo_runtime::context::{ContextPtr, Landing};
+use mimeo_runtime::{Backtrace, BacktraceFrame, Execution, Frames, Ref, Store, TagId};
 use smallvec::SmallVec;
 
 use super::activation::Activation;
@@ -53,18 +50,16 @@ unsafe fn callers(mut fp: usize, entry: usize) -> impl Iterator<Item = FrameReco
     })
 }
 
-/// The exit and entry frames of the activations around the innermost one.
-fn outer_segments(shared: &VmStoreContext) -> impl Iterator<Item = (usize, usize)> {
-    let activations = std::iter::successors(Activation::innermost(shared), |activation| activation.outer());
-    let nested = activations.filter(|activation| activation.outer().is_some());
-    nested.map(|activation| (activation.outer_exit_frame, activation.outer_entry_frame))
-}
-
-/// The exit and entry frames of every activation of a store whose guests are all suspended in stubs.
-fn segments(shared: &VmStoreContext) -> impl Iterator<Item = (usize, usize)> {
-    let innermost =
-        Activation::innermost(shared).map(|_| (shared.exit_frame.load(Relaxed), shared.entry_frame.load(Relaxed)));
-    innermost.into_iter().chain(outer_segments(shared))
+/// The exit and entry frames of every activation of an execution whose guests are all suspended in stubs.
+///
+/// # Safety
+/// Those activations must last while the iterator is used.
+unsafe fn segments(execution: Execution) -> impl Iterator<Item = (usize, usize)> {
+    // SAFETY: The caller's promise.
+    let innermost = unsafe { std::ptr::with_exposed_provenance::<Activation>(execution.activation).as_ref() };
+    let nested = std::iter::successors(innermost, |it| it.outer()).filter(|it| it.outer().is_some());
+    let outer = nested.map(|activation| (activation.outer_exit_frame, activation.outer_entry_frame));
+    innermost.map(|_| (execution.exit_frame, execution.entry_frame)).into_iter().chain(outer)
 }
 
 /// A guest frame that is suspended in a call.
@@ -103,7 +98,7 @@ unsafe fn suspended_frames<'a>((exit, entry): (usize, usize)) -> impl Iterator<I
 /// As for [`backtrace`].
 pub(super) unsafe fn find_handler(store: &Store, tag: TagId) -> Option<Landing> {
     // SAFETY: The caller's promise.
-    let mut frames = unsafe { suspended_frames(segments(&store.context).next()?) };
+    let mut frames = unsafe { suspended_frames(segments(store.context.execution()).next()?) };
     frames.find_map(|Suspended { fp, context, function, site }| {
         // SAFETY: The context belongs to a live instance.
         let tags = &store.instances[unsafe { (*context.header()).instance }].tags;
@@ -114,14 +109,14 @@ pub(super) unsafe fn find_handler(store: &Store, tag: TagId) -> Option<Landing> 
     })
 }
 
-/// The guest frames of a store that runs native code.
-pub struct NativeFrames(pub Arc<VmStoreContext>);
+/// The guest frames of a store that runs native code. They lie on its stacks, where an [`Execution`] leads.
+pub struct NativeFrames;
 
 impl Frames for NativeFrames {
-    fn visit_roots(&mut self, visit: &mut dyn FnMut(&mut Ref)) -> usize {
+    fn visit_roots(&mut self, execution: &Execution, visit: &mut dyn FnMut(&mut Ref)) -> usize {
         let mut frames = 0;
         // SAFETY: The store is borrowed mutably by Rust, so its guests are all suspended in stubs.
-        for frame in segments(&self.0).flat_map(|segment| unsafe { suspended_frames(segment) }) {
+        for frame in unsafe { segments(*execution).flat_map(|segment| suspended_frames(segment)) } {
             frames += 1;
             for slot in frame.function.tables().live_refs_of(&frame.site) {
                 // SAFETY: The side table says that this part of a suspended frame holds a reference.
@@ -138,7 +133,7 @@ impl Frames for NativeFrames {
 /// Its guests must all be suspended in stubs, on this thread.
 pub(super) unsafe fn backtrace(store: &Store, innermost: Option<BacktraceFrame>) -> Backtrace {
     // SAFETY: The caller's promise.
-    let places = segments(&store.context).flat_map(|segment| unsafe { calls(segment) });
+    let places = unsafe { segments(store.context.execution()).flat_map(|segment| calls(segment)) };
     Backtrace::collect(&store.context, innermost.into_iter().chain(frames_at(store, places)))
 }
 
@@ -147,9 +142,10 @@ pub(super) unsafe fn backtrace(store: &Store, innermost: Option<BacktraceFrame>)
 /// # Safety
 /// A signal must have stopped the store's innermost activation there, in generated code.
 pub(super) unsafe fn backtrace_from(store: &Store, pc: usize, fp: usize) -> Backtrace {
-    let segments = std::iter::once((fp, store.context.entry_frame.load(Relaxed))).chain(outer_segments(&store.context));
+    let mut execution = store.context.execution();
+    execution.exit_frame = fp;
     // SAFETY: The caller's promise, and the activations around that one are suspended.
-    let callers = segments.flat_map(|segment| unsafe { calls(segment) });
+    let callers = unsafe { segments(execution).flat_map(|segment| calls(segment)) };
     Backtrace::collect(&store.context, frames_at(store, std::iter::once(Stop::At(pc)).chain(callers)))
 }
 

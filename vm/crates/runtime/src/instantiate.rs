@@ -85,12 +85,14 @@ impl Store {
         let instances = self.instances.len() + 1;
         let memories = self.defined_memories + module.memories.len() - module.imported.memories as usize;
         let tables = self.defined_tables + module.tables.len() - module.imported.tables as usize;
-        let Some(limiter) = self.limiter() else { return Ok(()) };
-        for (what, count, limit) in [
-            ("instances", instances, limiter.instances()),
-            ("memories", memories, limiter.memories()),
-            ("tables", tables, limiter.tables()),
-        ] {
+        let limits = self.ask_limiter(|limiter| {
+            [
+                ("instances", instances, limiter.instances()),
+                ("memories", memories, limiter.memories()),
+                ("tables", tables, limiter.tables()),
+            ]
+        });
+        for (what, count, limit) in limits.into_iter().flatten() {
             ensure!(
                 count <= limit,
                 super::LimitExceeded(format!(

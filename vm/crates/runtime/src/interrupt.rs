@@ -65,6 +65,11 @@ impl Interrupter {
         self.context.interrupted.store(false, SeqCst);
     }
 
+    /// Says whether code that polls should stop at its next poll, and at each one after it.
+    pub fn request_poll(&self, is_wanted: bool) {
+        self.context.poll_requested.store(is_wanted.into(), Relaxed);
+    }
+
     /// Fails while a request stands.
     #[inline]
     pub fn check(&self) -> Result<(), Trap> {

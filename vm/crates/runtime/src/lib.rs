@@ -6,6 +6,7 @@ mod bulk;
 mod const_expr;
 pub mod context;
 mod elements;
+mod execution;
 mod failure;
 mod function;
 mod global;
@@ -17,6 +18,7 @@ mod limits;
 mod memory;
 mod memory_template;
 mod pages;
+mod poll;
 mod readiness;
 mod routes;
 mod sparse;
@@ -28,6 +30,7 @@ mod value;
 mod wait;
 
 pub use self::bulk::BYTES_PER_FUEL;
+pub use self::execution::Execution;
 pub use self::failure::{Backtrace, BacktraceFrame, Cause, Failure};
 pub use self::function::{Function, HostCallback, HostFunc};
 pub use self::global::Global;
@@ -38,6 +41,7 @@ pub use self::limits::{LimitExceeded, ResourceLimiter};
 pub use self::memory::{BoundsMode, Memory};
 pub use self::memory_template::InitialData;
 pub use self::pages::{LEADING_GUARD, LowAddress, TRAILING_GUARD};
+pub use self::poll::{PollHandler, PollReason};
 pub use self::store::{Frames, Store};
 pub use self::table::Table;
 pub use self::trap::Trap;
@@ -56,4 +60,6 @@ mimeo_module::indices! {
     GlobalId;
     /// A tag in its store. Exceptions match by it.
     TagId;
+    /// A chain of calls that has been put aside in its store.
+    TaskId;
 }

@@ -167,10 +167,9 @@ impl Store {
     ) -> anyhow::Result<MemoryId> {
         let (size, len) = (ty.limits.minimum, saturate(ty.limits.minimum.saturating_mul(PAGE_SIZE)));
         ensure!(len as u64 <= maximum_bytes(ty), "a memory of {size} pages is larger than its maximum");
-        if let Some(limiter) = self.limiter() {
-            let allowed = limiter.memory_growing(0, len, declared_maximum(ty))?;
+        if let Some(allowed) = self.ask_limiter(|limiter| limiter.memory_growing(0, len, declared_maximum(ty))) {
             ensure!(
-                allowed,
+                allowed?,
                 super::LimitExceeded(format!("memory minimum size of {size} pages exceeds memory limits"))
             );
         }
@@ -198,8 +197,9 @@ impl Store {
             return Ok(Some(size));
         }
         let wanted = size.saturating_add(delta).saturating_mul(PAGE_SIZE);
-        if let Some(limiter) = self.limiter()
-            && !limiter.memory_growing(len, saturate(wanted), declared_maximum(ty))?
+        if !self
+            .ask_limiter(|limiter| limiter.memory_growing(len, saturate(wanted), declared_maximum(ty)))
+            .unwrap_or(Ok(true))?
         {
             return Ok(None);
         }
@@ -209,7 +209,10 @@ impl Store {
         };
         if let Err(error) = outcome {
             self.context.check_interrupt()?;
-            return self.limiter().map_or(Ok(()), |limiter| limiter.memory_grow_failed(anyhow!(error))).map(|()| None);
+            return self
+                .ask_limiter(|limiter| limiter.memory_grow_failed(anyhow!(error)))
+                .unwrap_or(Ok(()))
+                .map(|()| None);
         }
         let memory = &self.memories[id];
         for &(instance, index) in &memory.users {

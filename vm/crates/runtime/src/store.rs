@@ -2,7 +2,6 @@
 
 use std::any::Any;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use cranelift_entity::PrimaryMap;
 use mimeo_module::settings::Settings;
@@ -14,14 +13,14 @@ use super::global::GlobalCell;
 use super::heap::Heap;
 use super::*;
 
-/// The guest frames of a store, kept by whichever tier runs it.
+/// The guest frames of one chain of calls, kept by whichever tier runs it.
 pub trait Frames: Any + Send + Sync {
     /// Shows the collector every managed reference in a live frame, each exactly once. Gives the number of frames.
-    fn visit_roots(&mut self, visit: &mut dyn FnMut(&mut Ref)) -> usize;
+    fn visit_roots(&mut self, execution: &Execution, visit: &mut dyn FnMut(&mut Ref)) -> usize;
 }
 
-/// Finds the limiter in the embedder's data.
-type FindLimiter = Box<dyn (FnMut(&mut dyn Any) -> &mut dyn ResourceLimiter) + Send + Sync>;
+/// Finds the limiter in the embedder's data, and calls a function with it.
+type FindLimiter = Box<dyn FnMut(&mut dyn Any, &mut dyn FnMut(&mut dyn ResourceLimiter)) + Send + Sync>;
 
 /// Instances and all that they use. Nothing is removed from a store until it is dropped.
 pub struct Store {
@@ -35,6 +34,10 @@ pub struct Store {
     pub tags: PrimaryMap<TagId, TypeHandle>,
     pub heap: Heap,
     pub frames: Box<dyn Frames>,
+    pub(super) tasks: super::execution::Tasks,
+    pub on_poll: PollHandler,
+    /// How much fuel a guest gets between two polls at which the host acts. It is positive.
+    pub fuel_interval: i64,
     /// The embedder's data. Nothing replaces it, so it keeps the type that it was given with.
     data: Box<dyn Any>,
     pub limiter: Option<FindLimiter>,
@@ -52,15 +55,14 @@ pub struct Store {
 }
 
 impl Store {
-    pub fn new(
-        settings: Arc<Settings>,
-        frames: impl FnOnce(&Arc<VmStoreContext>) -> Box<dyn Frames>,
-        data: Box<dyn Any>,
-    ) -> Self {
+    pub fn new(settings: Arc<Settings>, frames: Box<dyn Frames>, data: Box<dyn Any>) -> Self {
         let context = Arc::new(VmStoreContext::new());
         Self {
             heap: Heap::new(context.clone()),
-            frames: frames(&context),
+            frames,
+            tasks: Default::default(),
+            on_poll: |_, _| Ok(()),
+            fuel_interval: i64::MAX,
             settings,
             context,
             instances: PrimaryMap::new(),
@@ -129,19 +131,11 @@ impl Store {
         }
     }
 
-    /// Takes the fuel for a bulk operation of `units`, and tests what is left.
-    #[inline]
-    pub fn charge(&self, units: u64) -> Result<(), Trap> {
-        if !self.settings.fuel {
-            return Ok(());
-        }
-        let left = self.context.fuel.load(Relaxed).saturating_sub_unsigned(units);
-        self.context.fuel.store(left, Relaxed);
-        if left < 0 { Err(Trap::OutOfFuel) } else { Ok(()) }
-    }
-
-    pub(super) fn limiter(&mut self) -> Option<&mut dyn ResourceLimiter> {
-        Some(self.limiter.as_mut()?(&mut *self.data))
+    /// Asks the limiter, if there is one.
+    pub(super) fn ask_limiter<R>(&mut self, question: impl FnOnce(&mut dyn ResourceLimiter) -> R) -> Option<R> {
+        let (mut question, mut answer) = (Some(question), None);
+        self.limiter.as_mut()?(&mut *self.data, &mut |limiter| answer = question.take().map(|ask| ask(limiter)));
+        answer
     }
 
     pub(super) fn keep_type(&mut self, id: Option<mimeo_module::TypeId>) {

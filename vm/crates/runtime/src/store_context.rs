@@ -39,11 +39,11 @@ pub(super) struct List {
 
 /// The part of a store that generated code uses.
 ///
-/// Only the thread that runs the store writes it, `interrupted` and `signalling` aside; the fields are atomic so that
-/// it can be shared with an [`Interrupter`](super::Interrupter).
+/// Only the thread that runs the store writes it, `interrupted`, `poll_requested` and `signalling` aside; the fields
+/// are atomic so that it can be shared with an [`Interrupter`](super::Interrupter).
 #[repr(C)]
 pub struct VmStoreContext {
-    /// The fuel left as last stored; negative when it has run out.
+    /// The fuel left in this interval, as last stored. A poll finds it negative when the interval has run out.
     pub fuel: AtomicI64,
     /// In deterministic mode, how many more calls may nest.
     pub depth_left: AtomicI32,
@@ -75,6 +75,12 @@ pub struct VmStoreContext {
     pub(super) host_funcs: List,
     /// The thread that runs generated code in this store.
     pub thread: AtomicUsize,
+    /// The fuel for later intervals. It is never negative, and adding it to `fuel` never overflows.
+    pub fuel_reserve: AtomicI64,
+    /// Not 0 while the host wants the guest to stop at its next poll.
+    pub poll_requested: AtomicU32,
+    /// Whether the innermost call may be suspended, and go on in another thread.
+    pub is_on_fiber: AtomicBool,
     pub interrupted: AtomicBool,
     /// Whether the runtime is doing something that the host has asked for, which no interrupt stops.
     pub(super) is_serving_host: AtomicBool,
@@ -109,6 +115,9 @@ impl VmStoreContext {
             owners: List::default(),
             host_funcs: List::default(),
             thread: 0.into(),
+            fuel_reserve: 0.into(),
+            poll_requested: 0.into(),
+            is_on_fiber: false.into(),
             interrupted: false.into(),
             is_serving_host: false.into(),
             is_watched: false.into(),
@@ -120,6 +129,8 @@ impl VmStoreContext {
 
 impl StoreOffset {
     pub const FUEL: Self = Self(offset_of!(VmStoreContext, fuel) as i32);
+    pub const FUEL_RESERVE: Self = Self(offset_of!(VmStoreContext, fuel_reserve) as i32);
+    pub const POLL_REQUESTED: Self = Self(offset_of!(VmStoreContext, poll_requested) as i32);
     pub const DEPTH_LEFT: Self = Self(offset_of!(VmStoreContext, depth_left) as i32);
     pub const HEAP_NEXT: Self = Self(offset_of!(VmStoreContext, heap_next) as i32);
     pub const HEAP_LIMIT: Self = Self(offset_of!(VmStoreContext, heap_limit) as i32);

@@ -72,10 +72,11 @@ impl Store {
     /// Adds a table whose elements are all `fill`.
     pub fn new_table(&mut self, ty: TableType, fill: Ref) -> anyhow::Result<TableId> {
         let size = ty.limits.minimum;
-        if let Some(limiter) = self.limiter() {
-            let allowed = limiter.table_growing(0, saturate(size), ty.limits.maximum.map(saturate))?;
+        if let Some(allowed) =
+            self.ask_limiter(|limiter| limiter.table_growing(0, saturate(size), ty.limits.maximum.map(saturate)))
+        {
             ensure!(
-                allowed,
+                allowed?,
                 super::LimitExceeded(format!("table minimum size of {size} elements exceeds table limits"))
             );
         }
@@ -92,13 +93,16 @@ impl Store {
             return Ok(Some(size));
         }
         let wanted = size.saturating_add(delta);
-        if let Some(limiter) = self.limiter()
-            && !limiter.table_growing(size as usize, saturate(wanted), ty.limits.maximum.map(saturate))?
+        if !self
+            .ask_limiter(|limiter| {
+                limiter.table_growing(size as usize, saturate(wanted), ty.limits.maximum.map(saturate))
+            })
+            .unwrap_or(Ok(true))?
         {
             return Ok(None);
         }
         if let Err(error) = self.tables[id].grow_to(wanted, fill, &mut self.table_elements) {
-            return self.limiter().map_or(Ok(()), |limiter| limiter.table_grow_failed(error)).map(|()| None);
+            return self.ask_limiter(|limiter| limiter.table_grow_failed(error)).unwrap_or(Ok(())).map(|()| None);
         }
         let view = self.tables[id].view();
         for &(instance, index) in &self.tables[id].users {

@@ -23,13 +23,23 @@ pub struct Config {
     pub(super) settings: Settings,
     pub(super) proposals: WasmFeatures,
     pub(super) epochs: bool,
+    pub(super) epoch_callbacks: bool,
+    pub(super) async_stack_size: usize,
     pub(super) backtraces: bool,
     pub(super) cache: Option<Cache>,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self { settings: Settings::default(), proposals: FEATURES, epochs: false, backtraces: true, cache: None }
+        Self {
+            settings: Settings::default(),
+            proposals: FEATURES,
+            epochs: false,
+            epoch_callbacks: true,
+            async_stack_size: 4 << 20,
+            backtraces: true,
+            cache: None,
+        }
     }
 }
 
@@ -92,9 +102,15 @@ impl Config {
 
         /// Makes each executed opcode cost one unit of [fuel](crate::Store::set_fuel). A new store has none.
         consume_fuel(enable: bool) => settings.fuel;
-        /// Makes stores trap once the engine's epoch reaches their [deadline](crate::Store::set_epoch_deadline).
-        /// A new store's deadline has already passed. Running code pays nothing for this.
+        /// Makes stores trap, yield or call back once the engine's epoch reaches their
+        /// [deadline](crate::Store::set_epoch_deadline). A new store's deadline has already passed.
         epoch_interruption(enable: bool) => epochs;
+        /// Whether an epoch deadline can yield or call back, as by default. That takes a test in each function and loop.
+        /// Without it every deadline traps, and running code pays nothing for epochs.
+        epoch_callbacks(enable: bool) => epoch_callbacks;
+        /// The bytes of stack for the host functions of an async call. The default is 4 MiB, and none gets less.
+        /// Guest frames have [their own](Config::max_wasm_stack).
+        async_stack_size(bytes: usize) => async_stack_size;
         /// The signal that stops generated code at a timeout, in place of the default. Mimeo sends it only to a thread
         /// that is running generated code.
         interrupt_signal(signal: i32) => settings.interrupt_signal;
@@ -144,6 +160,11 @@ impl Config {
 
     /// Changes nothing, as relaxed SIMD always has one fixed behaviour.
     pub fn relaxed_simd_deterministic(&mut self, _enable: bool) -> &mut Self {
+        self
+    }
+
+    /// Changes nothing, as any store can make async calls.
+    pub fn async_support(&mut self, _enable: bool) -> &mut Self {
         self
     }
 

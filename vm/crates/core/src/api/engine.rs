@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::{Arc, Weak};
 
 use anyhow::Result;
+use mimeo_module::settings::Settings;
 
 use super::interrupt::Epochs;
 use super::{Config, Statistics};
@@ -19,6 +20,8 @@ struct Shared {
     executor: Executor,
     config: Config,
     epochs: Epochs,
+    #[cfg(feature = "async")]
+    stacks: super::fiber::Stacks,
 }
 
 impl Engine {
@@ -28,11 +31,20 @@ impl Engine {
     /// If the options ask for something that this build, processor or process cannot do.
     pub fn new(config: &Config) -> Result<Self> {
         config.check()?;
-        let executor = Executor::new(config.settings.clone())?;
+        let executor = Executor::new(Settings {
+            epoch_polls: config.epochs && config.epoch_callbacks,
+            ..config.settings.clone()
+        })?;
         if config.epochs {
             executor.check_interruptible()?;
         }
-        Ok(Self(Arc::new(Shared { executor, config: config.clone(), epochs: Epochs::default() })))
+        Ok(Self(Arc::new(Shared {
+            executor,
+            config: config.clone(),
+            epochs: Epochs::default(),
+            #[cfg(feature = "async")]
+            stacks: Default::default(),
+        })))
     }
 
     /// The options that it was made with.
@@ -76,6 +88,11 @@ impl Engine {
 
     pub(super) fn cache(&self) -> Option<&crate::Cache> {
         self.0.config.cache.as_ref()
+    }
+
+    #[cfg(feature = "async")]
+    pub(super) fn stacks(&self) -> &super::fiber::Stacks {
+        &self.0.stacks
     }
 
     pub(super) fn epochs(&self) -> &Epochs {

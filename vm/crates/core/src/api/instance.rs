@@ -94,6 +94,13 @@ impl Instance {
 impl Core {
     pub(super) fn new_instance(&mut self, module: &Module, imports: &[runtime::Extern]) -> Result<Instance> {
         ensure!(Engine::same(self.engine(), module.engine()), "the module and the store belong to different engines");
+        match module.decoded().start {
+            Some(_) => self.call_guest(|core| core.add_instance(module, imports)),
+            None => self.add_instance(module, imports),
+        }
+    }
+
+    fn add_instance(&mut self, module: &Module, imports: &[runtime::Extern]) -> Result<Instance> {
         self.survive_fork();
         // The start function may call the host, which may look up exports through the module.
         let id = self.instances.next_key();

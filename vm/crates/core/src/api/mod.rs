@@ -3,14 +3,19 @@
 //! This layer is where the host's values are checked. Below it, everything trusts that an id belongs to its store and
 //! that a cell holds a value of the expected type.
 
+#[cfg(feature = "async")]
+mod asynchronous;
 pub(crate) mod component_binary;
 mod config;
 mod engine;
 mod externs;
 mod failure;
+#[cfg(feature = "async")]
+mod fiber;
 mod func;
 mod gc;
 mod global;
+mod hooks;
 mod instance;
 mod interrupt;
 mod limits;
@@ -32,6 +37,8 @@ pub use mimeo_module::statistics::Statistics;
 pub use mimeo_runtime::backtrace::{FrameInfo, FrameSymbol, WasmBacktrace};
 pub use mimeo_runtime::{LimitExceeded, ResourceLimiter, Trap};
 
+#[cfg(feature = "async")]
+pub use self::asynchronous::{CallHookHandler, ResourceLimiterAsync, WasmTyList};
 pub use self::config::{Config, CpuFeatures, ProfilingStrategy};
 pub use self::engine::{Engine, EngineWeak};
 pub use self::externs::{Export, Extern, Tag};
@@ -42,6 +49,7 @@ pub use self::gc::{
     StructRef, StructRefPre,
 };
 pub use self::global::Global;
+pub use self::hooks::{CallHook, UpdateDeadline};
 pub use self::instance::Instance;
 pub use self::interrupt::{InterruptHandle, Interruption};
 pub use self::limits::{StoreLimits, StoreLimitsBuilder};

@@ -6,14 +6,17 @@ use std::any::Any;
 use anyhow::Result;
 pub use mimeo_runtime::RawVal;
 
+#[cfg(feature = "async")]
+pub use super::fiber::{Fiber, Resumed, block_on, can_block, can_suspend, on_fiber, suspend};
 pub use super::func::RawFunc;
+use super::hooks::{self, Frames};
 use super::store::HostFunction;
 use super::{Func, FuncType, StoreContext, StoreContextMut};
 
 /// A store without its embedder's data, for code that should be compiled only once.
 pub type AnyStore<'a> = StoreContextMut<'a, ()>;
 
-/// Forgets the type of the data.
+/// Forgets the type of the data. The result may go to another thread only if `T` is `Send`.
 #[inline]
 pub fn erase<T>(store: StoreContextMut<'_, T>) -> AnyStore<'_> {
     // SAFETY: Any data may be taken for `()`.
@@ -45,6 +48,25 @@ pub fn extension_mut<E: Any + Default + Send + Sync>(store: AnyStore<'_>) -> &mu
 #[inline]
 pub fn store_id<T>(store: StoreContext<'_, T>) -> u64 {
     store.core().state().id.get()
+}
+
+/// Runs a synchronous host function of the embedder's, between the call hooks. Nothing that it calls can be suspended.
+#[inline]
+pub fn call_host<T, R>(
+    store: StoreContextMut<'_, T>,
+    work: impl FnOnce(StoreContextMut<'_, T>) -> Result<R>,
+) -> Result<R> {
+    hooks::call_host(store, Frames::Pinned, work)
+}
+
+/// The same for one that `work` is to [`block_on`].
+#[cfg(feature = "async")]
+#[inline]
+pub fn call_async_host<T, R>(
+    store: StoreContextMut<'_, T>,
+    work: impl FnOnce(StoreContextMut<'_, T>) -> Result<R>,
+) -> Result<R> {
+    hooks::call_host(store, Frames::Movable, work)
 }
 
 /// Adds a host function whose cells hold its arguments and receive its results. All of those must be numbers.

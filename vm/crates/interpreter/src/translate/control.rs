@@ -88,7 +88,7 @@ impl<'a> Translator<'a> {
     pub(super) fn begin_function(&mut self, signature: &'a Signature) {
         let (label, params, results) = (self.new_label(), Types::List(&[]), Types::List(&signature.results));
         self.blocks.push(Block { construct: Construct::Block, label, height: 0, params, results, scope: None });
-        self.test_fuel();
+        self.poll();
     }
 
     pub(super) fn begin_block(&mut self, construct: Construct, ty: BlockType) {
@@ -108,7 +108,7 @@ impl<'a> Translator<'a> {
     pub(super) fn begin_loop(&mut self, ty: BlockType) {
         self.begin_block(Construct::Loop, ty);
         self.bind(self.block(0).label);
-        self.test_fuel();
+        self.poll();
     }
 
     pub(super) fn begin_if(&mut self, ty: BlockType) {

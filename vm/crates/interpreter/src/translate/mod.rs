@@ -279,10 +279,10 @@ impl<'a> Translator<'a> {
         }
     }
 
-    fn test_fuel(&mut self) {
-        if self.settings.fuel {
+    fn poll(&mut self) {
+        if self.settings.fuel || self.settings.epoch_polls {
             self.store_fuel();
-            self.emit(Instr::new(Action::TestFuel, 0, 0, 0));
+            self.emit_site(Instr::new(Action::Poll, 0, 0, 0));
         }
     }
 

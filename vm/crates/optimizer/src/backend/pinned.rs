@@ -6,7 +6,8 @@
 use cranelift_codegen::Context;
 use cranelift_codegen::cursor::{Cursor, CursorPosition, FuncCursor};
 use cranelift_codegen::ir::types::I64;
-use cranelift_codegen::ir::{Block, Function, InstBuilder, InstructionData, Opcode, Value};
+use cranelift_codegen::ir::{Block, Function, Inst, InstBuilder, InstructionData, Opcode, Value};
+use cranelift_codegen::isa::CallConv;
 use cranelift_codegen::loop_analysis::{Loop, LoopAnalysis};
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
@@ -51,8 +52,7 @@ pub fn reread(context: &mut Context) {
                 let new = displacements[old].expand().map_or(base, |offset| cursor.ins().iadd(base, offset));
                 cursor.func.dfg.map_inst_values(inst, |value| if value == old { new } else { value });
             }
-            let opcode = cursor.func.dfg.insts[inst].opcode();
-            if opcode.is_call() || opcode == Opcode::BrTable {
+            if destroys_registers(cursor.func, inst) || cursor.func.dfg.insts[inst].opcode() == Opcode::BrTable {
                 copy = None;
             }
         }
@@ -60,13 +60,18 @@ pub fn reread(context: &mut Context) {
     }
 }
 
+/// Whether the instruction is a call other than a poll.
+fn destroys_registers(function: &Function, inst: Inst) -> bool {
+    let dfg = &function.dfg;
+    dfg.call_signature(inst).is_some_and(|signature| dfg.signatures[signature].call_conv != CallConv::PreserveAll)
+}
+
 /// The short loops that hold no call and no other loop.
 fn tight_loops(function: &Function, loops: &LoopAnalysis) -> Vec<Loop> {
     let mut lengths = SecondaryMap::<Loop, u32>::new();
     for (block, around) in function.layout.blocks().filter_map(|block| Some((block, loops.innermost_loop(block)?))) {
         for inst in function.layout.block_insts(block) {
-            let is_call = function.dfg.insts[inst].opcode().is_call();
-            lengths[around] += if is_call { LONGEST_TIGHT_LOOP } else { 1 };
+            lengths[around] += if destroys_registers(function, inst) { LONGEST_TIGHT_LOOP } else { 1 };
         }
     }
     for outer in loops.loops().filter_map(|inner| loops.loop_parent(inner)) {

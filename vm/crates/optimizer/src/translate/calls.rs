@@ -184,7 +184,7 @@ impl Translator<'_, '_> {
         result
     }
 
-    fn emit_call(
+    pub(super) fn emit_call(
         &mut self,
         callee: Callee,
         signature: ir::SigRef,

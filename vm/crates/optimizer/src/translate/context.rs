@@ -52,7 +52,7 @@ impl Region {
         match Self::ALL[region.user_id as usize].0 {
             Self::Memory | Self::Table | Self::Global | Self::Runtime => true,
             Self::Allocator | Self::FrozenObject | Self::Field | Self::Element => true,
-            // Fuel is stored before each of its tests, which Cranelift knows to be traps.
+            // Fuel is stored before each of its tests, which Cranelift knows to be traps or calls.
             Self::Call | Self::Limits | Self::Frame => false,
         }
     }

@@ -256,7 +256,7 @@ impl Translator<'_, '_> {
         self.push_params(header, &params);
         self.enter_loop(preheader, invariants);
         self.store_fuel();
-        self.test_fuel();
+        self.poll();
     }
 
     pub(super) fn open_if(&mut self, ty: BlockType) {

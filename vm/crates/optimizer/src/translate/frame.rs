@@ -115,7 +115,7 @@ impl<'a> Translator<'a, '_> {
     pub(super) fn enter_frame(&mut self, arguments: &[Value]) {
         self.attribute_to(self.module.bodies[self.frame.func].start);
         self.count_call();
-        self.test_fuel();
+        self.poll();
         self.define_locals(|this, index, ty| arguments.get(index).copied().unwrap_or_else(|| this.zero(ty)));
         self.open_body();
     }

@@ -1,13 +1,16 @@
 //! Counts fuel and call depth exactly as the other tiers do, whatever is inlined.
 
-use cranelift_codegen::ir::InstBuilder;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I32, I64};
+use cranelift_codegen::ir::{InstBuilder, Signature};
+use cranelift_codegen::isa::CallConv;
 use cranelift_frontend::{FunctionBuilder, Variable};
+use mimeo_code::{Stub, Symbol};
 use mimeo_runtime::Trap;
 use mimeo_runtime::context::StoreOffset;
 
 use super::Translator;
+use super::calls::Callee;
 use super::context::Region;
 
 pub struct Fuel {
@@ -67,13 +70,42 @@ impl Translator<'_, '_> {
         }
     }
 
-    /// Traps if the fuel, which has just been stored or loaded, has run out.
+    /// Traps if all the fuel has run out, as the runtime does in a bulk operation. The count has just been stored.
     pub(super) fn test_fuel(&mut self) {
         if let Some(fuel) = &self.fuel {
-            let left = self.builder.use_var(fuel.left);
+            let counted = self.builder.use_var(fuel.left);
+            let reserve = self.store_field(I64, Region::Runtime, StoreOffset::FUEL_RESERVE);
+            let left = self.ins().iadd(counted, reserve);
             let is_spent = self.ins().icmp_imm_s(IntCC::SignedLessThan, left, 0);
             self.trap_if(is_spent, Trap::OutOfFuel);
         }
+    }
+
+    /// Lets the host act if it has asked to, or if the count of fuel, which has just been stored or loaded, is negative.
+    pub(super) fn poll(&mut self) {
+        if self.fuel.is_none() && !self.env.options.epoch_polls {
+            return;
+        }
+        let (is_due, done, cold) = (self.new_block(), self.new_block(), self.cold);
+        if let Some(fuel) = &self.fuel {
+            let left = self.builder.use_var(fuel.left);
+            let has_fuel = self.ins().icmp_imm_s(IntCC::SignedGreaterThanOrEqual, left, 0);
+            self.continue_if(has_fuel, is_due);
+        }
+        if self.env.options.epoch_polls {
+            // No earlier load can stand in for this one, as the call below lies on a path from each.
+            let request = self.store_field(I32, Region::Limits, StoreOffset::POLL_REQUESTED);
+            let is_unwanted = self.ins().icmp_imm_u(IntCC::Equal, request, 0);
+            self.continue_if(is_unwanted, is_due);
+        }
+        self.ins().jump(done, &[]);
+
+        self.continue_in(is_due, true);
+        let signature = self.signature_ref(Signature::new(CallConv::PreserveAll));
+        self.emit_call(Callee::Symbol(Symbol::StubCell(Stub::Poll)), signature, &[], None);
+        self.load_fuel();
+        self.ins().jump(done, &[]);
+        self.continue_in(done, cold);
     }
 
     /// Counts the entry of the current frame against the limit on call depth.

@@ -72,10 +72,12 @@ impl Store {
         let mut copier = Copier { from, to, shapes, next: start };
 
         let mut stack_work = 0;
-        let frames = self.frames.visit_roots(&mut |reference| {
+        let mut visit = |reference: &mut Ref| {
             *reference = copier.forward(*reference);
             stack_work += ITEM_WORK;
-        });
+        };
+        let frames =
+            self.frames.visit_roots(&self.context.execution(), &mut visit) + self.tasks.visit_roots(&mut visit);
         roots.visit(&mut |reference| *reference = copier.forward(*reference));
         for global in self.globals.values_mut().filter(|global| global.ty.content.is_managed()) {
             global.cell.set(copier.forward(global.cell.get().reference()).into());

@@ -99,18 +99,21 @@ impl Store {
     fn grow_heap_to(&mut self, request: u64) -> Result<(), Refusal> {
         let Sizing { capacity, granted, .. } = self.heap.sizing;
         let maximum = self.settings.max_heap;
-        if let Some(limiter) = self.limiter().filter(|_| request > granted) {
-            let answer = limiter.memory_growing(granted as usize, request as usize, Some(maximum));
-            if !matches!(answer, Ok(true)) {
-                return Err(Refusal(answer.err()));
-            }
+        let ask = |limiter: &mut dyn crate::ResourceLimiter| {
+            limiter.memory_growing(granted as usize, request as usize, Some(maximum))
+        };
+        if request > granted
+            && let Some(answer @ (Ok(false) | Err(_))) = self.ask_limiter(ask)
+        {
+            return Err(Refusal(answer.err()));
         }
         let spaces = self.spaces();
         let spare = if request > COMFORTABLE_CAPACITY { HOST_ROOM } else { 0 };
         if let Err(error) = spaces.resize((request + spare).min(spaces.half_size.into()) as u32) {
             self.settle_capacity(capacity);
-            let limiter = self.limiter().filter(|_| request > granted);
-            return Err(Refusal(limiter.and_then(|limiter| limiter.memory_grow_failed(error.into()).err())));
+            let told =
+                (request > granted).then(|| self.ask_limiter(|limiter| limiter.memory_grow_failed(error.into())));
+            return Err(Refusal(told.flatten().and_then(Result::err)));
         }
         self.settle_capacity(request);
         self.heap.sizing.granted = granted.max(request);

@@ -17,7 +17,8 @@ impl Store {
         self.heap.finish_collection();
         let mut untyped = Vec::new();
         let mut note = |reference: &mut Ref| untyped.push(*reference);
-        self.frames.visit_roots(&mut note);
+        self.frames.visit_roots(&self.context.execution(), &mut note);
+        self.tasks.visit_roots(&mut note);
         self.heap.roots.visit(&mut note);
 
         let mut verifier = Verifier { store: self, ends: BTreeMap::new(), unscanned: Vec::new() };

@@ -7,6 +7,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::values::{Values, for_each_tuple};
 use super::{Caller, WasmResults, WasmTy};
+use crate::api::hooks::{Frames, call_host};
 use crate::api::store::HostFunction;
 use crate::api::{AsContextMut, FuncType, StoreContextMut, Val};
 
@@ -55,7 +56,7 @@ macro_rules! closure {
             F: Fn($($param),*) -> R + Send + Sync + 'static,
         {
             fn into_host_function(self) -> HostFunction<T> {
-                typed(move |_, params: ($($param,)*)| self($(params.$position),*))
+                typed(Frames::Pinned, move |_, params: ($($param,)*)| self($(params.$position),*).into_result())
             }
         }
 
@@ -65,20 +66,21 @@ macro_rules! closure {
             F: Fn(Caller<'_, T>, $($param),*) -> R + Send + Sync + 'static,
         {
             fn into_host_function(self) -> HostFunction<T> {
-                typed(move |caller, params: ($($param,)*)| self(caller, $(params.$position),*))
+                typed(Frames::Pinned, move |caller, params: ($($param,)*)| self(caller, $(params.$position),*).into_result())
             }
         }
     };
 }
 for_each_tuple!(closure);
 
-fn typed<T: 'static, Params: Values, R: WasmRet>(
-    func: impl Fn(Caller<'_, T>, Params) -> R + Send + Sync + 'static,
+pub(in crate::api) fn typed<T: 'static, Params: Values, Results: Values>(
+    frames: Frames,
+    func: impl Fn(Caller<'_, T>, Params) -> Result<Results> + Send + Sync + 'static,
 ) -> HostFunction<T> {
-    let signature = Signature { params: Params::TYPES.into(), results: R::Results::TYPES.into() };
+    let signature = Signature { params: Params::TYPES.into(), results: Results::TYPES.into() };
     scoped(TypeHandle::of_signature(signature), move |mut store, instance, cells| {
         let params = Params::lift_all(store.as_context_mut().core(), cells);
-        let results = func(Caller { store: store.as_context_mut(), instance }, params).into_result()?;
+        let results = call_host(store.as_context_mut(), frames, |store| func(Caller { store, instance }, params))?;
         results.lower_all(store.core(), cells)
     })
 }
@@ -86,6 +88,7 @@ fn typed<T: 'static, Params: Values, R: WasmRet>(
 /// A host function that takes and gives [`Val`]s.
 pub(in crate::api) fn dynamic<T: 'static>(
     ty: FuncType,
+    frames: Frames,
     func: impl Fn(Caller<'_, T>, &[Val], &mut [Val]) -> Result<()> + Send + Sync + 'static,
 ) -> HostFunction<T> {
     scoped(ty.0.clone(), move |mut store, instance, cells| {
@@ -93,7 +96,7 @@ pub(in crate::api) fn dynamic<T: 'static>(
         let params = signature.params.iter().zip(&*cells).map(|(&ty, &cell)| Val::lift(core, cell, ty));
         let params: SmallVec<[Val; 8]> = params.collect();
         let mut results: SmallVec<[Val; 2]> = smallvec![Val::null_func_ref(); signature.results.len()];
-        func(Caller { store: store.as_context_mut(), instance }, &params, &mut results)?;
+        call_host(store.as_context_mut(), frames, |store| func(Caller { store, instance }, &params, &mut results))?;
         let core = store.core();
         for (index, (result, &wanted)) in results.iter().zip(&signature.results).enumerate() {
             let place = || format!("result {index} of a host function does not fit {ty}");

@@ -12,9 +12,12 @@ use smallvec::{SmallVec, smallvec};
 
 pub use self::caller::Caller;
 pub(super) use self::host::dynamic;
+#[cfg(feature = "async")]
+pub(super) use self::host::typed;
 pub use self::host::{IntoFunc, WasmRet};
 pub use self::typed::{RawFunc, TypedFunc};
 pub use self::values::{WasmParams, WasmResults, WasmTy};
+use super::hooks::Frames;
 use super::store::{Core, HostFunction, Stored};
 use super::{AsContext, AsContextMut, FuncType, StoreContextMut, Val};
 
@@ -54,7 +57,7 @@ impl Func {
         ty: FuncType,
         func: impl Fn(Caller<'_, T>, &[Val], &mut [Val]) -> Result<()> + Send + Sync + 'static,
     ) -> Self {
-        Self::from_host(store.as_context_mut(), &dynamic(ty, func))
+        Self::from_host(store.as_context_mut(), &dynamic(ty, Frames::Pinned, func))
     }
 
     pub(super) fn from_host<T>(mut store: StoreContextMut<'_, T>, func: &HostFunction<T>) -> Self {
@@ -83,7 +86,7 @@ impl Func {
     /// [`ThrownException`](crate::ThrownException) or what a host function returned, and to a
     /// [`WasmBacktrace`](crate::WasmBacktrace). The store stays usable.
     pub fn call(&self, mut store: impl AsContextMut, params: &[Val], results: &mut [Val]) -> Result<()> {
-        self.call_in(store.as_context_mut().core(), params, results)
+        store.as_context_mut().core().call_guest(|core| self.call_in(core, params, results))
     }
 
     fn call_in(&self, core: &mut Core, params: &[Val], results: &mut [Val]) -> Result<()> {

@@ -95,8 +95,15 @@ impl RawFunc {
     /// An argument of 32 bits must be extended with zeros.
     #[inline]
     pub unsafe fn call(&self, store: StoreContextMut<'_, ()>, cells: &mut [RawVal]) -> Result<()> {
+        // SAFETY: The caller's promise.
+        store.core().call_guest(|core| unsafe { self.call_in(core, cells) })
+    }
+
+    /// # Safety
+    /// As for [`Self::call`].
+    #[inline(always)]
+    unsafe fn call_in(&self, core: &mut Core, cells: &mut [RawVal]) -> Result<()> {
         const WORDS: &[ValType] = &[ValType::I64; 4];
-        let core = store.core();
         let target = core.find(&self.target).ok_or_else(foreign)?;
         let cells = &mut cells[..self.params.max(self.results).into()];
         // SAFETY: The caller's promise, and any other bits are a valid number.
@@ -128,12 +135,16 @@ impl<Params: WasmParams, Results: WasmResults> TypedFunc<Params, Results> {
     /// As for [`Func::call`].
     #[inline]
     pub fn call(&self, mut store: impl AsContextMut, params: Params) -> Result<Results> {
-        let core = store.as_context_mut().core();
-        if Params::TYPES.len() >= Results::TYPES.len() {
-            self.call_with(core, params, Params::Cells::default().as_mut())
-        } else {
-            self.call_with(core, params, Results::Cells::default().as_mut())
-        }
+        store.as_context_mut().core().call_guest(
+            #[inline(always)]
+            |core| {
+                if Params::TYPES.len() >= Results::TYPES.len() {
+                    self.call_with(core, params, Params::Cells::default().as_mut())
+                } else {
+                    self.call_with(core, params, Results::Cells::default().as_mut())
+                }
+            },
+        )
     }
 
     #[inline(always)]

@@ -26,31 +26,62 @@ enum Reason {
     Request,
     Timeout,
     Epoch,
+    /// A suspended call is being unwound.
+    #[cfg(feature = "async")]
+    Cancellation,
 }
 
 /// Holds a store stopped while there is any reason to.
 struct StopState {
     interrupter: Interrupter,
-    /// By [`Reason`].
-    reasons: ForkSafeMutex<[bool; 3]>,
+    reasons: ForkSafeMutex<Reasons>,
     watchers: Watchers,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Reasons {
+    /// A bit for each [`Reason`].
+    standing: u8,
+    /// Those that only request a poll.
+    polled: u8,
+}
+
+impl Reason {
+    fn bit(self) -> u8 {
+        1 << self as u8
+    }
+}
+
+impl Reasons {
+    fn stop_the_store(self) -> bool {
+        self.standing & !self.polled != 0
+    }
 }
 
 impl StopState {
     /// Keeps guest code from starting or resuming. Code that is running goes on until it is signalled.
     fn request(&self, reason: Reason) {
-        let mut reasons = self.reasons.lock();
-        reasons[reason as usize] = true;
-        self.interrupter.request();
-        drop(reasons);
-        self.watchers.wake();
+        self.change(|reasons| reasons.standing |= reason.bit());
     }
 
     fn withdraw(&self, reason: Reason) {
+        self.change(|reasons| reasons.standing &= !reason.bit());
+    }
+
+    /// Gives the reasons as they were.
+    fn change(&self, edit: impl FnOnce(&mut Reasons)) -> Reasons {
         let mut reasons = self.reasons.lock();
-        if std::mem::take(&mut reasons[reason as usize]) && !reasons.contains(&true) {
+        let before = *reasons;
+        edit(&mut reasons);
+        self.interrupter.request_poll(reasons.standing & reasons.polled != 0);
+        if reasons.stop_the_store() {
+            self.interrupter.request();
+            drop(reasons);
+            self.watchers.wake();
+        } else if before.stop_the_store() {
             self.interrupter.withdraw();
         }
+        before
     }
 }
 
@@ -203,6 +234,25 @@ impl Core {
             self.state_mut().deadlines.epoch = new;
             self.watch_for_fork();
         }
+    }
+
+    /// Says whether the epoch deadline requests a poll, or stops the store. Only code that polls can have the former.
+    pub(super) fn poll_at_epoch_deadline(&mut self, polls: bool) {
+        if self.settings.epoch_polls {
+            self.stop().change(|reasons| reasons.polled = if polls { Reason::Epoch.bit() } else { 0 });
+        }
+    }
+
+    /// Does `work`, in which any guest code traps at once. It must not panic.
+    #[cfg(feature = "async")]
+    pub(super) fn while_stopped<R>(&mut self, work: impl FnOnce(&mut Self) -> R) -> R {
+        let bit = Reason::Cancellation.bit();
+        let before = self.stop().change(|reasons| reasons.standing |= bit);
+        let result = work(self);
+        if before.standing & bit == 0 {
+            self.stop().withdraw(Reason::Cancellation);
+        }
+        result
     }
 
     /// Schedules the deadlines in the child of a `fork`.

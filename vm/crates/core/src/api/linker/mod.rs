@@ -12,6 +12,7 @@ use anyhow::{Context, Result, bail, ensure};
 pub use self::missing::{MissingImports, UnknownImportError};
 pub use self::prepared::InstancePre;
 use super::func::dynamic;
+use super::hooks::Frames;
 use super::store::HostFunction;
 use super::{
     AsContext, AsContextMut, Caller, Engine, Extern, ExternType, Func, FuncType, ImportType, Instance, IntoFunc,
@@ -90,7 +91,7 @@ impl<T: 'static> Linker<T> {
         name: &str,
         func: impl IntoFunc<T, Params, Results>,
     ) -> Result<&mut Self> {
-        self.insert(module, name, Definition::Host(func.into_host_function()))
+        self.define_host(module, name, func.into_host_function())
     }
 
     /// Defines a host function, as [`Func::new`] makes one.
@@ -101,7 +102,11 @@ impl<T: 'static> Linker<T> {
         ty: FuncType,
         func: impl Fn(Caller<'_, T>, &[Val], &mut [Val]) -> Result<()> + Send + Sync + 'static,
     ) -> Result<&mut Self> {
-        self.insert(module, name, Definition::Host(dynamic(ty, func)))
+        self.define_host(module, name, dynamic(ty, Frames::Pinned, func))
+    }
+
+    pub(super) fn define_host(&mut self, module: &str, name: &str, func: HostFunction<T>) -> Result<&mut Self> {
+        self.insert(module, name, Definition::Host(func))
     }
 
     /// Defines something that is in `store`.
@@ -174,10 +179,11 @@ impl<T: 'static> Linker<T> {
                 continue;
             };
             let (prepared, name) = (prepared.clone(), export.name().to_owned());
-            self.func_new(module_name, export.name(), ty, move |mut caller, params, results| {
+            let run = dynamic(ty, Frames::Movable, move |mut caller, params, results| {
                 let func = prepared.instantiate(&mut caller)?.get_func(&mut caller, &name);
                 func.expect("the module exports this function").call(&mut caller, params, results)
-            })?;
+            });
+            self.define_host(module_name, export.name(), run)?;
         }
         Ok(self)
     }

@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 
 use super::{Definition, Linker, UnknownImportError};
 use crate::api::func::dynamic;
+use crate::api::hooks::Frames;
 use crate::api::{AsContextMut, Extern, ExternType, Global, ImportType, Memory, Module, Table, Tag, Val, ValType};
 
 impl<T: 'static> Linker<T> {
@@ -12,7 +13,7 @@ impl<T: 'static> Linker<T> {
     pub fn define_unknown_imports_as_traps(&mut self, module: &Module) -> Result<()> {
         self.define_missing(module, |import| {
             let (ExternType::Func(ty), error) = (import.ty(), UnknownImportError::new(import)) else { return Ok(None) };
-            Ok(Some(Definition::Host(dynamic(ty, move |_, _, _| Err(error.clone().into())))))
+            Ok(Some(Definition::Host(dynamic(ty, Frames::Pinned, move |_, _, _| Err(error.clone().into())))))
         })
     }
 
@@ -33,7 +34,7 @@ impl<T: 'static> Linker<T> {
             let item: Extern = match import.ty() {
                 ExternType::Func(ty) => {
                     let defaults = ty.results().map(default).collect::<Result<Vec<Val>>>()?;
-                    return Ok(Some(Definition::Host(dynamic(ty, move |_, _, results| {
+                    return Ok(Some(Definition::Host(dynamic(ty, Frames::Pinned, move |_, _, results| {
                         results.copy_from_slice(&defaults);
                         Ok(())
                     }))));

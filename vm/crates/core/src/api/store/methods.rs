@@ -1,13 +1,12 @@
 //! The methods that a store, a borrow of one and a caller have in common.
 
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use mimeo_runtime::Ref;
 
 use super::{AsContext, AsContextMut, Core, Store, StoreContext, StoreContextMut};
-use crate::api::{Caller, Engine, ExnRef, InterruptHandle, Rooted};
+use crate::api::{Caller, Engine, ExnRef, InterruptHandle, Rooted, UpdateDeadline, hooks};
 
 macro_rules! store_methods {
     ($($owner:ty),*) => {$(
@@ -69,15 +68,55 @@ macro_rules! store_methods {
             }
 
             /// Makes guest code trap with [`Trap::Interrupt`](crate::Trap::Interrupt) once
-            /// [`Engine::increment_epoch`] has been called this many more times, until the deadline is set again.
+            /// [`Engine::increment_epoch`] has been called this many more times, until the deadline is set again. A
+            /// [callback](Store::epoch_deadline_callback) can take the trap's place.
             ///
             /// It has no effect unless [`Config::epoch_interruption`](crate::Config::epoch_interruption) is on.
             pub fn set_epoch_deadline(&mut self, ticks_beyond_current: u64) {
                 self.as_context_mut().core().set_epoch_deadline(ticks_beyond_current);
             }
 
-            /// Changes nothing, as a trap is the only thing that an epoch deadline can cause.
-            pub fn epoch_deadline_trap(&mut self) {}
+            /// Makes the epoch deadline trap, as it does in a new store.
+            pub fn epoch_deadline_trap(&mut self) {
+                self.as_context_mut().core().set_epoch_callback(None);
+            }
+
+            /// Has `callback` decide what happens at the epoch deadline. The guest calls it on next entering a function
+            /// or a loop, and it may do all that a host function may. An error stops the guest.
+            ///
+            /// The deadline traps all the same if [`Config::epoch_callbacks`](crate::Config::epoch_callbacks) is off.
+            pub fn epoch_deadline_callback(
+                &mut self,
+                callback: impl FnMut(StoreContextMut<'_, T>) -> Result<UpdateDeadline> + Send + Sync + 'static,
+            ) {
+                hooks::set_epoch_callback(self.as_context_mut(), callback);
+            }
+
+            /// Makes an async call yield to its executor at the epoch deadline, which then moves `delta` ticks ahead.
+            #[cfg(feature = "async")]
+            pub fn epoch_deadline_async_yield_and_update(&mut self, delta: u64) {
+                self.epoch_deadline_callback(move |_| Ok(UpdateDeadline::Yield(delta)));
+            }
+
+            /// Makes an async call yield to its executor whenever it has used this much fuel. The fuel that calls take
+            /// stays the same. A synchronous call just goes on.
+            ///
+            /// # Errors
+            /// Unless [`Config::consume_fuel`](crate::Config::consume_fuel) is on, or if the interval is 0.
+            #[cfg(feature = "async")]
+            pub fn fuel_async_yield_interval(&mut self, interval: Option<u64>) -> Result<()> {
+                let core = self.as_context_mut().core();
+                let fuel = core.fuel()?;
+                ensure!(interval != Some(0), "fuel_async_yield_interval must not be 0");
+                core.fuel_interval = interval.and_then(|interval| interval.try_into().ok()).unwrap_or(i64::MAX);
+                core.set_fuel(fuel)
+            }
+
+            /// Like [`Store::gc`], for a store with an [async limiter](Store::limiter_async).
+            #[cfg(feature = "async")]
+            pub async fn gc_async(&mut self, why: Option<&anyhow::Error>) -> Result<()> {
+                crate::api::fiber::on_fiber(self.as_context_mut(), |mut store| store.gc(why)).await?
+            }
 
             /// Collects garbage now, which drops the data of every unreachable [`ExternRef`](crate::ExternRef).
             ///
@@ -148,14 +187,14 @@ impl Core {
     #[inline]
     fn fuel(&self) -> Result<u64> {
         ensure!(self.settings.fuel, NO_FUEL);
-        Ok(self.state().spare_fuel.saturating_add_signed(self.context.fuel.load(Relaxed)))
+        Ok(self.state().spare_fuel.saturating_add_signed(self.fuel_left()))
     }
 
     #[inline]
     fn set_fuel(&mut self, fuel: u64) -> Result<()> {
         ensure!(self.settings.fuel, NO_FUEL);
         let counted = i64::try_from(fuel).unwrap_or(i64::MAX);
-        self.context.fuel.store(counted, Relaxed);
+        self.set_fuel_left(counted);
         self.state_mut().spare_fuel = fuel - counted as u64;
         Ok(())
     }

@@ -17,6 +17,7 @@ pub(super) use self::handle::{StoreId, Stored, foreign};
 pub(super) use self::typed::HostFunction;
 pub use self::typed::{Core, Store, StoreContext, StoreContextMut};
 use super::gc::RootTable;
+use super::hooks::Hooks;
 use super::interrupt::Deadlines;
 use super::{Engine, Module};
 
@@ -28,6 +29,9 @@ pub(super) struct State {
     pub modules: SecondaryMap<InstanceId, Option<Module>>,
     pub roots: RootTable,
     pub deadlines: Deadlines,
+    pub hooks: Hooks,
+    #[cfg(feature = "async")]
+    pub fibers: super::fiber::Fibers,
     /// See [`raw::extension`](super::raw::extension).
     pub extension: Option<Box<dyn Any + Send + Sync>>,
     hostcall_fuel: usize,
@@ -43,6 +47,9 @@ impl State {
             modules: SecondaryMap::new(),
             roots: RootTable::default(),
             deadlines: Deadlines::default(),
+            hooks: Hooks::default(),
+            #[cfg(feature = "async")]
+            fibers: Default::default(),
             extension: None,
             hostcall_fuel: hostcall_fuel::DEFAULT,
             spare_fuel: 0,

@@ -45,6 +45,12 @@ impl Core {
         self.0.after_fork(|store| unsafe { Self::around(store) }.schedule_again());
     }
 
+    /// The store, for code that knows nothing of its data.
+    #[inline]
+    pub(in crate::api) fn erased(&mut self) -> StoreContextMut<'_, ()> {
+        StoreContextMut { core: self, data: PhantomData }
+    }
+
     #[inline]
     pub(in crate::api) fn state(&self) -> &State {
         // SAFETY: Every payload begins with the state.
@@ -97,7 +103,8 @@ impl DerefMut for Core {
 /// assert_eq!(store.into_data(), ["hello"]);
 /// ```
 pub struct Store<T: 'static> {
-    core: Core,
+    /// Boxed because suspended calls refer to it while the store moves.
+    core: Box<Core>,
     data: Invariant<T>,
 }
 
@@ -105,6 +112,21 @@ pub struct Store<T: 'static> {
 unsafe impl<T: Send> Send for Store<T> {}
 // SAFETY: Likewise for sharing.
 unsafe impl<T: Sync> Sync for Store<T> {}
+// SAFETY: It stands for a `&mut Store<T>`.
+unsafe impl<T: Send> Send for StoreContextMut<'_, T> {}
+// SAFETY: As above.
+unsafe impl<T: Sync> Sync for StoreContextMut<'_, T> {}
+// SAFETY: It stands for a `&Store<T>`.
+unsafe impl<T: Sync> Send for StoreContext<'_, T> {}
+// SAFETY: As above.
+unsafe impl<T: Sync> Sync for StoreContext<'_, T> {}
+
+impl<T> Drop for Store<T> {
+    fn drop(&mut self) {
+        #[cfg(feature = "async")]
+        self.core.cancel_tasks();
+    }
+}
 
 const _: () = {
     const fn assert_shareable<S: Send + Sync>() {}
@@ -115,14 +137,23 @@ const _: () = {
 impl<T> Store<T> {
     /// Makes an empty store.
     pub fn new(engine: &Engine, data: T) -> Self {
-        let mut core = Core(engine.executor().new_store(Box::new(Payload { state: State::new(engine), data })));
+        let mut core =
+            Box::new(Core(engine.executor().new_store(Box::new(Payload { state: State::new(engine), data }))));
+        // SAFETY: A store hands the handler only itself.
+        core.on_poll = |store, reason| unsafe { Core::around(store) }.serve_poll(reason);
         core.set_epoch_deadline(0);
         Self { core, data: PhantomData }
     }
 
     /// Drops everything but the embedder's data.
     pub fn into_data(self) -> T {
-        self.core.0.into_data().downcast::<Payload<T>>().expect("a store's data keeps its type").data
+        let this = std::mem::ManuallyDrop::new(self);
+        // SAFETY: `this` is not used again, and is not dropped.
+        #[cfg_attr(not(feature = "async"), allow(unused_mut))]
+        let mut core = unsafe { ptr::read(&this.core) };
+        #[cfg(feature = "async")]
+        core.cancel_tasks();
+        core.0.into_data().downcast::<Payload<T>>().expect("a store's data keeps its type").data
     }
 
     /// Says where in the data to find the [`ResourceLimiter`] that bounds this store.
@@ -134,8 +165,16 @@ impl<T> Store<T> {
     /// store.limiter(|limits| limits);
     /// ```
     pub fn limiter(&mut self, mut find: impl (FnMut(&mut T) -> &mut dyn ResourceLimiter) + Send + Sync + 'static) {
-        self.core.limiter = Some(Box::new(move |payload| {
-            find(&mut payload.downcast_mut::<Payload<T>>().expect("a store's data keeps its type").data)
+        self.set_limiter(move |_, data, ask| ask(find(data)));
+    }
+
+    pub(in crate::api) fn set_limiter(
+        &mut self,
+        mut find: impl FnMut(&State, &mut T, &mut dyn FnMut(&mut dyn ResourceLimiter)) + Send + Sync + 'static,
+    ) {
+        self.core.limiter = Some(Box::new(move |payload, ask| {
+            let Payload { state, data } = payload.downcast_mut().expect("a store's data keeps its type");
+            find(state, data, ask);
         }));
     }
 

@@ -1,0 +1,63 @@
+//! An engine's stacks for fibers, where Mimeo generates code.
+#![allow(unsafe_code)]
+
+use std::ops::Range;
+
+use anyhow::Result;
+use corosensei::stack::StackPointer;
+use mimeo_native::FiberStack;
+use mimeo_sys::ForkSafeMutex;
+
+use crate::api::Engine;
+
+/// Spare stacks beyond this many give back the pages that deep calls have touched, at the price of system calls.
+const MOST_UNTRIMMED: usize = 8;
+const MOST_SPARE: usize = 256;
+
+pub(super) type Stack = Box<FiberStack>;
+
+/// The part of a [`Stack`] that a coroutine runs on. It must not outlive that.
+pub(super) struct Area(Range<usize>);
+
+// SAFETY: The area is writable and aligned, and has a guard below it whenever more than a return runs there.
+unsafe impl corosensei::stack::Stack for Area {
+    fn base(&self) -> StackPointer {
+        StackPointer::new(self.0.end).expect("a stack is mapped")
+    }
+
+    fn limit(&self) -> StackPointer {
+        StackPointer::new(self.0.start).expect("a stack is mapped")
+    }
+}
+
+#[derive(Default)]
+pub(in crate::api) struct Stacks(ForkSafeMutex<Vec<Stack>>);
+
+impl Stacks {
+    pub(super) fn take(&self, engine: &Engine) -> Result<(Stack, Area)> {
+        let spare = self.0.lock().pop();
+        let stack = spare.map(Ok).unwrap_or_else(|| {
+            let executor = engine.executor();
+            let guest_size = if executor.is_compiling() { executor.settings.stack_size() } else { 0 };
+            FiberStack::new(guest_size, engine.config().async_stack_size)
+        })?;
+        let area = Area(stack.host_area());
+        Ok((stack, area))
+    }
+
+    /// # Safety
+    /// No call may be in progress on the stack.
+    pub(super) unsafe fn keep(&self, stack: Stack) {
+        let mut spare = self.0.lock();
+        if !stack.is_worth_keeping() || spare.len() >= MOST_SPARE {
+            return;
+        }
+        if spare.len() >= MOST_UNTRIMMED {
+            drop(spare);
+            // SAFETY: The caller's promise.
+            unsafe { stack.trim() };
+            spare = self.0.lock();
+        }
+        spare.push(stack);
+    }
+}
