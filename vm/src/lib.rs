@@ -26,6 +26,7 @@
 //! |---|---|
 //! | Choose options | [`Config`], [`Engine`] |
 //! | Load and link modules | [`Module`], [`Linker`], [`InstancePre`], [`Instance`] |
+//! | Run components | The module `component` |
 //! | Keep code for later processes | [`Cache`], [`Module::serialize`] |
 //! | Call, and be called | [`TypedFunc`], [`Func`], [`Caller`] |
 //! | Share state with a guest | [`Store`], [`Memory`], [`Global`], [`Table`], [`ExternRef`] |
@@ -35,6 +36,9 @@
 //! [`Error`] is `anyhow`'s, and downcasts to the types in the last row.
 
 pub use anyhow::{Error, Result, bail, ensure, format_err};
+#[cfg(feature = "component")]
+#[doc(inline)]
+pub use mimeo_component as component;
 pub use mimeo_core::api::*;
 #[doc(inline)]
 pub use mimeo_inspect as diagnostics;

@@ -12,6 +12,11 @@ pub fn settings(engine: &Engine) -> &Settings {
     &engine.executor().settings
 }
 
+/// The core proposals that are on.
+pub fn proposals(engine: &Engine) -> wasmparser::WasmFeatures {
+    engine.config().proposals
+}
+
 /// Whether its stores run machine code.
 pub fn is_compiling(engine: &Engine) -> bool {
     engine.executor().is_compiling()

@@ -21,7 +21,7 @@ use crate::Cache;
 #[derive(Clone, Debug)]
 pub struct Config {
     pub(super) settings: Settings,
-    pub(super) proposals: WasmFeatures,
+    pub(crate) proposals: WasmFeatures,
     pub(super) epochs: bool,
     pub(super) epoch_callbacks: bool,
     pub(super) async_stack_size: usize,

@@ -1,0 +1,161 @@
+//! What a store keeps for its components.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Error, Result, ensure};
+use cranelift_entity::{PrimaryMap, entity_impl};
+use mimeo_core::internals::{self, AnyStore};
+use mimeo_core::{AsContextMut, StoreContext, Trap};
+use slotmap::{SlotMap, new_key_type};
+
+use crate::call::Lifted;
+use crate::handles::{HandleTable, HostHandle};
+use crate::root::Root;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RootIndex(u32);
+entity_impl!(RootIndex);
+
+/// An instance of a component, outermost or nested.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct InstanceIndex(u32);
+entity_impl!(InstanceIndex);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FuncIndex(u32);
+entity_impl!(FuncIndex);
+
+new_key_type! {
+    pub struct TaskId;
+    pub struct HostKey;
+}
+
+#[derive(Default)]
+pub struct State {
+    pub roots: PrimaryMap<RootIndex, Root>,
+    pub instances: PrimaryMap<InstanceIndex, InstanceState>,
+    pub funcs: PrimaryMap<FuncIndex, Arc<Lifted>>,
+    pub host_handles: SlotMap<HostKey, HostHandle>,
+    /// The places in all the instances' tables of handles.
+    pub handle_slots: usize,
+    pub tasks: SlotMap<TaskId, Task>,
+    pub current: Current,
+}
+
+/// What belongs to the guest code that is running. Whoever lets other code run keeps a copy, and puts it back.
+#[derive(Clone, Copy, Default)]
+pub struct Current {
+    pub task: TaskId,
+    /// What `context.get` gives.
+    pub context: [u64; 2],
+}
+
+/// One call of a lifted function.
+pub struct Task {
+    pub instance: InstanceIndex,
+    /// The borrowed handles that it has been given and has not dropped.
+    pub borrows: u32,
+}
+
+pub struct InstanceState {
+    parent: Option<InstanceIndex>,
+    /// False while it runs, and for good once it has failed.
+    may_enter: bool,
+    /// False while it allocates for a value that is coming in, or cleans up after one that has gone out.
+    pub may_leave: bool,
+    pub handles: HandleTable,
+    pub backpressure: u16,
+}
+
+impl InstanceState {
+    pub fn new(parent: Option<InstanceIndex>) -> Self {
+        Self { parent, may_enter: true, may_leave: true, handles: HandleTable::default(), backpressure: 0 }
+    }
+}
+
+#[inline]
+pub fn state<'a>(store: &'a mut AnyStore<'_>) -> &'a mut State {
+    internals::extension_mut(store.as_context_mut())
+}
+
+/// The error for a rule of the canonical ABI that has no trap of its own.
+#[cold]
+pub fn violation(cause: impl ToString) -> Error {
+    Error::msg(cause.to_string()).context(Trap::CanonicalAbi)
+}
+
+impl State {
+    /// An instance, and then those around it.
+    #[inline]
+    pub fn lineage(&self, instance: InstanceIndex) -> impl Iterator<Item = InstanceIndex> {
+        std::iter::successors(Some(instance), |&instance| self.instances[instance].parent)
+    }
+
+    /// The next instance that a call from `caller` enters, counting from the inside.
+    #[inline]
+    fn entered(&self, instance: Option<InstanceIndex>, caller: Option<InstanceIndex>) -> Option<InstanceIndex> {
+        instance.filter(|&instance| caller.is_none_or(|caller| self.lineage(caller).all(|it| it != instance)))
+    }
+
+    #[inline]
+    pub fn may_enter(&self, instance: InstanceIndex, caller: Option<InstanceIndex>) -> bool {
+        let mut entered = self.lineage(instance).map_while(|it| self.entered(Some(it), caller));
+        entered.all(|instance| self.instances[instance].may_enter)
+    }
+
+    /// `caller` is absent for the host.
+    #[inline]
+    pub fn enter(&mut self, instance: InstanceIndex, caller: Option<InstanceIndex>) -> Result<()> {
+        ensure!(self.may_enter(instance, caller), Trap::CannotEnterComponent);
+        self.set_may_enter(instance, caller, false);
+        Ok(())
+    }
+
+    #[inline]
+    pub fn leave(&mut self, instance: InstanceIndex, caller: Option<InstanceIndex>) {
+        self.set_may_enter(instance, caller, true);
+    }
+
+    #[inline]
+    fn set_may_enter(&mut self, instance: InstanceIndex, caller: Option<InstanceIndex>, may_enter: bool) {
+        let mut next = Some(instance);
+        while let Some(instance) = self.entered(next, caller) {
+            self.instances[instance].may_enter = may_enter;
+            next = self.instances[instance].parent;
+        }
+    }
+
+    #[inline]
+    pub fn check_may_leave(&self, instance: InstanceIndex) -> Result<()> {
+        ensure!(self.instances[instance].may_leave, Trap::CannotLeaveComponent);
+        Ok(())
+    }
+}
+
+/// An index that means something only in one store.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stored<I> {
+    store: u64,
+    index: I,
+}
+
+impl<I: Copy> Stored<I> {
+    pub fn new<T>(store: StoreContext<'_, T>, index: I) -> Self {
+        Self { store: internals::store_id(store), index }
+    }
+
+    #[inline]
+    pub fn open<T>(self, store: StoreContext<'_, T>) -> Result<(&State, I)> {
+        let state = internals::extension(store).filter(|_| self.store == internals::store_id(store));
+        Ok((state.context("an object was used with a store that it does not belong to")?, self.index))
+    }
+
+    /// Like [`Stored::open`], for a method that cannot return an error.
+    #[track_caller]
+    pub fn expect<T>(self, store: StoreContext<'_, T>) -> (&State, I) {
+        match self.open(store) {
+            Ok(found) => found,
+            Err(error) => panic!("{error}"),
+        }
+    }
+}
