@@ -20,12 +20,13 @@ pub fn define(resolver: &mut Resolver<'_>, builtin: &Builtin, options: &plan::Op
     // A `realloc` or a `post-return` may call only those that are `confined`.
     macro_rules! func {
         (confined |$store:ident, $cells:pat_param| $body:expr) => {{
-            let func = move |#[allow(unused_mut)] mut $store: AnyStore<'_>, $cells: &mut [RawVal]| -> Result<()> { $body };
+            let func =
+                move |#[allow(unused_mut)] mut $store: AnyStore<'_>, $cells: &mut [RawVal]| -> Result<()> { $body };
             // SAFETY: Every cell of this crate is made from a `u32` or a `u64`, as its type says.
             unsafe { internals::new_func(resolver.store.as_context_mut(), ty, func) }
         }};
         (|$store:ident, $cells:pat_param| $body:expr) => {
-            func!(confined |$store, $cells| state(&mut $store).check_may_leave(instance).and_then(|()| $body))
+            func!(confined | $store, $cells | state(&mut $store).check_may_leave(instance).and_then(|()| $body))
         };
     }
     match builtin.clone() {
@@ -33,7 +34,9 @@ pub fn define(resolver: &mut Resolver<'_>, builtin: &Builtin, options: &plan::Op
             let Some(Definition::Func(func)) = resolver.linked.imports[index].clone() else {
                 unreachable!("the linker has checked each import")
             };
-            func!(|store, cells| func.call(store, &Incoming { ty: &ty, is_async }, &options, cells).map(|()| returned(is_async, cells)))
+            func!(|store, cells| func
+                .call(store, &Incoming { ty: &ty, is_async }, &options, cells)
+                .map(|()| returned(is_async, cells)))
         }
         Builtin::Lower(FuncRef::Lifted(index), ty) => {
             let callee = resolver.lifted(index);
@@ -42,18 +45,28 @@ pub fn define(resolver: &mut Resolver<'_>, builtin: &Builtin, options: &plan::Op
                 return func!(|store, _| bail!(Trap::CannotEnterComponent));
             }
             func!(|store, cells| {
-                callee.call_from_guest(store, &Incoming { ty: &ty, is_async }, &options, cells).map(|()| returned(is_async, cells))
+                callee
+                    .call_from_guest(store, &Incoming { ty: &ty, is_async }, &options, cells)
+                    .map(|()| returned(is_async, cells))
             })
         }
         Builtin::ResourceNew(index) => {
             let ty = index.of(&options.resources);
-            func!(|store, cells| state(&mut store).give(instance, ty, cells[0].u32(), None).map(|index| cells[0] = index.into()))
+            func!(|store, cells| state(&mut store)
+                .give(instance, ty, cells[0].u32(), None)
+                .map(|index| cells[0] = index.into()))
         }
         Builtin::ResourceRep(index) => {
             let ty = index.of(&options.resources);
-            func!(confined |store, cells| {
-                state(&mut store).instances[instance].handles.resource(cells[0].u32(), ty).map(|it| cells[0] = it.rep.into())
-            })
+            func!(
+                confined | store,
+                cells | {
+                    state(&mut store).instances[instance]
+                        .handles
+                        .resource(cells[0].u32(), ty)
+                        .map(|it| cells[0] = it.rep.into())
+                }
+            )
         }
         Builtin::ResourceDrop(index) => {
             let (ty, destructor) = (index.of(&options.resources), resolver.destructor(index));
@@ -62,19 +75,28 @@ pub fn define(resolver: &mut Resolver<'_>, builtin: &Builtin, options: &plan::Op
                 if handle.borrower.is_none() { destructor.run(store, Some(instance), handle.rep) } else { Ok(()) }
             })
         }
-        Builtin::ContextGet(slot) => func!(confined |store, cells| {
-            cells[0] = state(&mut store).current.context[slot].into();
-            Ok(())
-        }),
-        Builtin::ContextSet(slot) => func!(confined |store, cells| {
-            state(&mut store).current.context[slot] = cells[0].u32().into();
-            Ok(())
-        }),
-        Builtin::Backpressure(step) => func!(confined |store, _| {
-            let count = &mut state(&mut store).instances[instance].backpressure;
-            *count = count.checked_add_signed(step).ok_or_else(|| violation("backpressure counter overflow"))?;
-            Ok(())
-        }),
+        Builtin::ContextGet(slot) => func!(
+            confined | store,
+            cells | {
+                cells[0] = state(&mut store).current.context[slot].into();
+                Ok(())
+            }
+        ),
+        Builtin::ContextSet(slot) => func!(
+            confined | store,
+            cells | {
+                state(&mut store).current.context[slot] = cells[0].u32().into();
+                Ok(())
+            }
+        ),
+        Builtin::Backpressure(step) => func!(
+            confined | store,
+            _ | {
+                let count = &mut state(&mut store).instances[instance].backpressure;
+                *count = count.checked_add_signed(step).ok_or_else(|| violation("backpressure counter overflow"))?;
+                Ok(())
+            }
+        ),
         _ => func!(|store, _| bail!("tasks, streams, futures and threads are not supported")),
     }
 }

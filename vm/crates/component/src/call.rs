@@ -8,7 +8,9 @@ use anyhow::{Error, Result};
 use mimeo_core::internals::{AnyStore, RawFunc, RawVal};
 use mimeo_core::{AsContextMut, ThrownException, Trap, WasmBacktrace};
 
-use crate::abi::{Cx, Ledger, MOST_FLAT_ASYNC_PARAMS, MOST_FLAT_PARAMS, MOST_FLAT_RESULTS, Options, Place, Side, Transfer};
+use crate::abi::{
+    Cx, Ledger, MOST_FLAT_ASYNC_PARAMS, MOST_FLAT_PARAMS, MOST_FLAT_RESULTS, Options, Place, Side, Transfer,
+};
 use crate::host_func::{HostDestructor, HostFunc};
 use crate::state::{Current, InstanceIndex, Task, TaskId, state};
 use crate::ty::FuncTy;
@@ -35,7 +37,12 @@ pub fn call_core(store: &mut AnyStore<'_>, func: &RawFunc, cells: &mut [RawVal])
 
 /// Calls a core function that may not call out of its instance.
 #[inline]
-pub fn call_confined(store: &mut AnyStore<'_>, instance: InstanceIndex, func: &RawFunc, cells: &mut [RawVal]) -> Result<()> {
+pub fn call_confined(
+    store: &mut AnyStore<'_>,
+    instance: InstanceIndex,
+    func: &RawFunc,
+    cells: &mut [RawVal],
+) -> Result<()> {
     state(store).instances[instance].may_leave = false;
     call_core(store, func, cells)?;
     state(store).instances[instance].may_leave = true;
@@ -96,7 +103,13 @@ impl Lifted {
     }
 
     /// Calls it for another instance, whose arguments and results are in `cells`.
-    pub fn call_from_guest(&self, mut store: AnyStore<'_>, call: &Incoming<'_>, options: &Options, cells: &mut [RawVal]) -> Result<()> {
+    pub fn call_from_guest(
+        &self,
+        mut store: AnyStore<'_>,
+        call: &Incoming<'_>,
+        options: &Options,
+        cells: &mut [RawVal],
+    ) -> Result<()> {
         let (mut ledger, mut own_cells) = (Ledger::new(&store), EMPTY_CELLS);
         let outcome = run_sync(store.as_context_mut(), self.options.instance, Some(options.instance), |store, task| {
             ledger.borrower = Some(task);
@@ -157,7 +170,13 @@ impl Incoming<'_> {
 
 impl HostFunc {
     #[inline]
-    pub fn call(&self, mut store: AnyStore<'_>, call: &Incoming<'_>, options: &Options, cells: &mut [RawVal]) -> Result<()> {
+    pub fn call(
+        &self,
+        mut store: AnyStore<'_>,
+        call: &Incoming<'_>,
+        options: &Options,
+        cells: &mut [RawVal],
+    ) -> Result<()> {
         let mut ledger = Ledger::new(&store);
         let outcome = (self.body)(&mut Cx { store: store.as_context_mut(), options, cells, ledger: &mut ledger }, call);
         ledger.settle(&mut store);

@@ -74,9 +74,15 @@ impl Component {
     fn decode(engine: &Engine, binary: &ComponentBinary) -> Result<Self, InvalidModule> {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         let parsed = plan::parse(engine, binary.bytes())?;
-        let modules = parsed.modules.into_iter().enumerate().map(|(number, range)| binary.module(engine, number, range));
+        let modules =
+            parsed.modules.into_iter().enumerate().map(|(number, range)| binary.module(engine, number, range));
         let plan = plan::flatten(engine, &parsed.root, modules.collect::<Result<_, _>>()?)?;
-        Ok(Self(Arc::new(Loaded { id: NEXT.fetch_add(1, Relaxed), engine: engine.clone(), bytes: binary.bytes().clone(), plan })))
+        Ok(Self(Arc::new(Loaded {
+            id: NEXT.fetch_add(1, Relaxed),
+            engine: engine.clone(),
+            bytes: binary.bytes().clone(),
+            plan,
+        })))
     }
 
     /// Compiles every function with full effort, as [`Module::serialize`] does.
@@ -112,7 +118,8 @@ impl Component {
 
     /// [`Module::compile_all`], for each of its modules.
     pub fn compile_all(&self, progress: impl Fn(usize, usize)) -> Result<()> {
-        ComponentBinary::for_each_module(self.modules(), &progress, |module, progress| module.compile_all(progress)).collect()
+        ComponentBinary::for_each_module(self.modules(), &progress, |module, progress| module.compile_all(progress))
+            .collect()
     }
 
     /// [`Module::flush_cache`], for each of its modules.
@@ -141,7 +148,11 @@ impl Component {
     }
 
     /// Looks up an export, of the component or of an instance that it exports. A compatible version will do.
-    pub fn get_export_index(&self, instance: Option<&ComponentExportIndex>, name: impl ExportLookup) -> Option<ComponentExportIndex> {
+    pub fn get_export_index(
+        &self,
+        instance: Option<&ComponentExportIndex>,
+        name: impl ExportLookup,
+    ) -> Option<ComponentExportIndex> {
         name.lookup(self, instance)
     }
 

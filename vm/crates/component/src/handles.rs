@@ -61,7 +61,9 @@ impl HandleTable {
     #[inline]
     pub fn resource(&mut self, index: u32, ty: ResourceType) -> Result<&mut ResourceHandle> {
         match self.get(index)? {
-            Handle::Resource(handle) if handle.ty != ty => Err(wrong_type(index, ty.description(), handle.ty.description())),
+            Handle::Resource(handle) if handle.ty != ty => {
+                Err(wrong_type(index, ty.description(), handle.ty.description()))
+            }
             Handle::Resource(handle) => Ok(handle),
         }
     }
@@ -75,7 +77,9 @@ fn unknown(index: u32) -> Error {
 #[cold]
 pub fn wrong_type(index: u32, expected: &str, found: &str) -> Error {
     let different = if found == expected { "a different " } else { "" };
-    violation(format_args!("handle index {index} used with the wrong type, expected {expected} but found {different}{found}"))
+    violation(format_args!(
+        "handle index {index} used with the wrong type, expected {expected} but found {different}{found}"
+    ))
 }
 
 pub fn too_many() -> Error {
@@ -98,7 +102,13 @@ impl State {
 
     /// Gives an instance a resource: to own, or else for the length of a task.
     #[inline]
-    pub fn give(&mut self, instance: InstanceIndex, ty: ResourceType, rep: u32, borrower: Option<TaskId>) -> Result<u32> {
+    pub fn give(
+        &mut self,
+        instance: InstanceIndex,
+        ty: ResourceType,
+        rep: u32,
+        borrower: Option<TaskId>,
+    ) -> Result<u32> {
         if let Some(task) = borrower {
             if ty.is_defined_by(instance) {
                 return Ok(rep);

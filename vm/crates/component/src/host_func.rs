@@ -55,7 +55,8 @@ impl HostFunc {
                 // SAFETY: This file's invariant.
                 func(unsafe { internals::restore(cx.store.as_context_mut()) }, ty, &params, &mut results)?;
                 let place = call.results(cx)?;
-                dynamic::check_all(&results, &call.ty.results, &cx.options.resources).context("a host function's result does not fit")?;
+                dynamic::check_all(&results, &call.ty.results, &cx.options.resources)
+                    .context("a host function's result does not fit")?;
                 dynamic::lower_all(cx, &results, &call.ty.results, place)
             },
         )
@@ -70,7 +71,10 @@ impl HostFunc {
 #[error("unknown import: `{0}` has not been defined")]
 struct UnknownImport(String);
 
-pub fn check_types<Params: crate::ComponentType, Return: crate::ComponentType>(ty: &FuncTy, resources: &[ResourceType]) -> Result<()> {
+pub fn check_types<Params: crate::ComponentType, Return: crate::ComponentType>(
+    ty: &FuncTy,
+    resources: &[ResourceType],
+) -> Result<()> {
     Params::typecheck(&ty.params, resources).context("type mismatch with parameters")?;
     Return::typecheck(&ty.results, resources).context("type mismatch with results")
 }
@@ -81,7 +85,9 @@ type Destroy = dyn Fn(AnyStore<'_>, u32) -> Result<()> + Send + Sync;
 pub struct HostDestructor(pub Arc<Destroy>);
 
 impl HostDestructor {
-    pub fn new<T: 'static>(destroy: impl Fn(StoreContextMut<'_, T>, u32) -> Result<()> + Send + Sync + 'static) -> Self {
+    pub fn new<T: 'static>(
+        destroy: impl Fn(StoreContextMut<'_, T>, u32) -> Result<()> + Send + Sync + 'static,
+    ) -> Self {
         // SAFETY: This file's invariant.
         Self(Arc::new(move |store, rep| destroy(unsafe { internals::restore(store) }, rep)))
     }

@@ -67,10 +67,11 @@ pub fn link(names: &Namespace, component: &Component) -> Result<Linked> {
     let missing: Vec<_> = missing.map(|(_, import)| import.path.clone()).collect();
     ensure!(missing.is_empty(), MissingImports(missing));
 
-    let resources = plan.resources.values().zip(component.abstract_resources()).map(|(origin, placeholder)| match origin {
-        ResourceOrigin::Imported(index) if let Some(Definition::Resource(ty, _)) = imports[*index] => ty,
-        _ => placeholder,
-    });
+    let resources =
+        plan.resources.values().zip(component.abstract_resources()).map(|(origin, placeholder)| match origin {
+            ResourceOrigin::Imported(index) if let Some(Definition::Resource(ty, _)) = imports[*index] => ty,
+            _ => placeholder,
+        });
     let resources: Arc<[_]> = resources.collect();
     for (import, definition) in plan.imports.values().zip(imports.values()) {
         let checked = definition.as_ref().map_or(Ok(()), |it| check(component.engine(), &import.ty, it, &resources));
@@ -87,7 +88,10 @@ fn check(engine: &Engine, ty: &ItemTy, definition: &Definition, resources: &[Res
             return plan::check_module(module, ty);
         }
         (ItemTy::Resource(index), Definition::Resource(ty, _)) => {
-            ensure!(index.of(resources) == *ty, "mismatched resource types: it must be the one that was imported before");
+            ensure!(
+                index.of(resources) == *ty,
+                "mismatched resource types: it must be the one that was imported before"
+            );
             return Ok(());
         }
         (_, Definition::Instance(_)) => "instance",
@@ -106,7 +110,9 @@ pub fn define_traps(root: &mut Namespace, component: &Component) -> Result<()> {
         let full_name = path.join("#");
         let definition = match ty {
             ItemTy::Func(_) => Definition::Func(HostFunc::failing(full_name)),
-            ItemTy::Resource(_) => Definition::Resource(ResourceType::host::<()>(), HostDestructor::new::<()>(|_, _| Ok(()))),
+            ItemTy::Resource(_) => {
+                Definition::Resource(ResourceType::host::<()>(), HostDestructor::new::<()>(|_, _| Ok(())))
+            }
             _ => bail!("the {} `{full_name}` cannot be defined as a trap", ty.kind()),
         };
         let (name, instances) = path.split_last().expect("an import has a name");

@@ -11,7 +11,9 @@ use crate::plan::{Export, ItemTy};
 use crate::root::{self, Root};
 use crate::state::{RootIndex, Stored};
 use crate::types::ComponentItem;
-use crate::{Component, ComponentExportIndex, ComponentNamedList, ExportLookup, Func, Lift, Lower, ResourceType, TypedFunc};
+use crate::{
+    Component, ComponentExportIndex, ComponentNamedList, ExportLookup, Func, Lift, Lower, ResourceType, TypedFunc,
+};
 
 /// A [`Component`] with its imports, from [`Linker::instantiate_pre`](crate::Linker::instantiate_pre). This is the
 /// fastest way to make many instances. It is cheap to clone, and threads may share it.
@@ -84,9 +86,11 @@ impl Instance {
         Params: ComponentNamedList + Lower,
         Results: ComponentNamedList + Lift,
     {
-        let (mut store, quoted) = (store.as_context_mut(), || name.name().map(|it| format!(" `{it}`")).unwrap_or_default());
+        let (mut store, quoted) =
+            (store.as_context_mut(), || name.name().map(|it| format!(" `{it}`")).unwrap_or_default());
         self.0.open(store.as_context())?;
-        let func = self.get_func(&mut store, &name).with_context(|| format!("failed to find function export{}", quoted()))?;
+        let func =
+            self.get_func(&mut store, &name).with_context(|| format!("failed to find function export{}", quoted()))?;
         func.typed(&store).with_context(|| format!("failed to convert function{} to the given type", quoted()))
     }
 

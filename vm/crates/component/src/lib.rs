@@ -22,6 +22,7 @@
 //! ```
 //!
 //! [`bindgen!`] writes such code from a WIT world.
+#![expect(dead_code, reason = "the plan describes the built-ins for tasks too")]
 
 mod abi;
 mod access;

@@ -62,7 +62,10 @@ impl<T: 'static> Linker<T> {
     /// # Errors
     /// [`MissingImports`](crate::MissingImports), or an error that names the import which does not fit.
     pub fn instantiate_pre(&self, component: &Component) -> Result<InstancePre<T>> {
-        ensure!(Engine::same(&self.engine, component.engine()), "the component and the linker belong to different engines");
+        ensure!(
+            Engine::same(&self.engine, component.engine()),
+            "the component and the linker belong to different engines"
+        );
         Ok(InstancePre::new(imports::link(&self.root, component)?))
     }
 
@@ -121,7 +124,8 @@ impl<'a, T: 'static> LinkerInstance<'a, T> {
 
     /// The instance of this name, which is made if there is none.
     pub fn instance(&mut self, name: &str) -> Result<LinkerInstance<'_, T>> {
-        LinkerInstance { names: self.names, allows_shadowing: self.allows_shadowing, data: PhantomData }.into_instance(name)
+        LinkerInstance { names: self.names, allows_shadowing: self.allows_shadowing, data: PhantomData }
+            .into_instance(name)
     }
 
     /// Like [`LinkerInstance::instance`], for as long as this one could have lived.
@@ -129,7 +133,9 @@ impl<'a, T: 'static> LinkerInstance<'a, T> {
         if !matches!(self.names.get(name), Some(Definition::Instance(_))) {
             self.define(name, Definition::Instance(Arc::default()))?;
         }
-        let Some(Definition::Instance(names)) = self.names.get_mut(name) else { unreachable!("it has just been defined") };
+        let Some(Definition::Instance(names)) = self.names.get_mut(name) else {
+            unreachable!("it has just been defined")
+        };
         Ok(Self { names: Arc::make_mut(names), allows_shadowing: self.allows_shadowing, data: PhantomData })
     }
 
@@ -150,4 +156,3 @@ impl<T> fmt::Debug for Linker<T> {
         f.debug_tuple("Linker").field(&self.root.keys()).finish()
     }
 }
-

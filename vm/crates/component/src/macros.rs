@@ -80,7 +80,11 @@ macro_rules! flags {
     };
 }
 
-pub fn find_export(component: &Component, parent: Option<ComponentExportIndex>, name: &str) -> Result<ComponentExportIndex> {
+pub fn find_export(
+    component: &Component,
+    parent: Option<ComponentExportIndex>,
+    name: &str,
+) -> Result<ComponentExportIndex> {
     component.get_export_index(parent.as_ref(), name).with_context(|| format!("the component has no export `{name}`"))
 }
 
@@ -90,8 +94,11 @@ pub fn find_func<T, Params: ComponentType, Return: ComponentType>(
     name: &str,
 ) -> Result<ComponentExportIndex> {
     let found = find_export(instance_pre.component(), parent, name)?;
-    let ItemTy::Func(ty) = &instance_pre.component().plan().exports[found.index].1 else { bail!("the export `{name}` is not a function") };
-    check_types::<Params, Return>(ty, &instance_pre.linked.resources).with_context(|| format!("the export `{name}` does not fit"))?;
+    let ItemTy::Func(ty) = &instance_pre.component().plan().exports[found.index].1 else {
+        bail!("the export `{name}` is not a function")
+    };
+    check_types::<Params, Return>(ty, &instance_pre.linked.resources)
+        .with_context(|| format!("the export `{name}` does not fit"))?;
     Ok(found)
 }
 

@@ -8,7 +8,8 @@ pub fn find<'a, V>(items: &'a IndexMap<Box<str>, V>, name: &str) -> Option<&'a V
     items.get(name).or_else(|| {
         let (prefix, wanted) = name.split_at(name.find('@')? + 1);
         let wanted = track(&Version::parse(wanted).ok()?)?;
-        let versions = items.iter().filter_map(|(name, item)| Some((Version::parse(name.strip_prefix(prefix)?).ok()?, item)));
+        let versions =
+            items.iter().filter_map(|(name, item)| Some((Version::parse(name.strip_prefix(prefix)?).ok()?, item)));
         let compatible = versions.filter(|(version, _)| track(version) == Some(wanted));
         compatible.max_by(|(left, _), (right, _)| left.cmp(right)).map(|(_, item)| item)
     })

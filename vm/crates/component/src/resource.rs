@@ -240,7 +240,11 @@ impl Lift for ResourceDynamic {
 
 impl fmt::Debug for ResourceDynamic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ResourceDynamic").field("rep", &self.rep()).field("ty", &self.1).field("owned", &self.owned()).finish()
+        f.debug_struct("ResourceDynamic")
+            .field("rep", &self.rep())
+            .field("ty", &self.1)
+            .field("owned", &self.owned())
+            .finish()
     }
 }
 

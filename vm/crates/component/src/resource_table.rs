@@ -98,7 +98,11 @@ impl ResourceTable {
 
     /// Undoes [`ResourceTable::add_child`].
     pub fn remove_child<T: 'static, U: 'static>(&mut self, child: Resource<T>, parent: Resource<U>) -> Result<()> {
-        if self.entry(child.rep())?.parent == Some(parent.rep()) { self.disown(child.rep()) } else { Err(ResourceTableError::NotPresent) }
+        if self.entry(child.rep())?.parent == Some(parent.rep()) {
+            self.disown(child.rep())
+        } else {
+            Err(ResourceTableError::NotPresent)
+        }
     }
 
     fn adopt(&mut self, child: u32, parent: u32) -> Result<()> {
@@ -165,7 +169,10 @@ impl ResourceTable {
     }
 
     /// The values of a resource's children.
-    pub fn iter_children<T: 'static>(&self, parent: &Resource<T>) -> Result<impl Iterator<Item = &(dyn Any + Send)> + use<'_, T>> {
+    pub fn iter_children<T: 'static>(
+        &self,
+        parent: &Resource<T>,
+    ) -> Result<impl Iterator<Item = &(dyn Any + Send)> + use<'_, T>> {
         Ok(self.entry(parent.rep())?.children.iter().filter_map(|&key| Some(&*self.entry(key).ok()?.value)))
     }
 

@@ -11,7 +11,8 @@ use crate::abi::Options;
 use crate::call::{self, Destructor, Lifted};
 use crate::imports::{Definition, Linked};
 use crate::plan::{
-    self, BuiltinIndex, CoreImports, CoreInstanceIndex, CoreItem, LiftIndex, LocalInstance, ModuleRef, ResourceOrigin, Step,
+    self, BuiltinIndex, CoreImports, CoreInstanceIndex, CoreItem, LiftIndex, LocalInstance, ModuleRef, ResourceOrigin,
+    Step,
 };
 use crate::state::{FuncIndex, InstanceIndex, InstanceState, RootIndex, Stored, state};
 use crate::ty::ResourceIndex;
@@ -39,7 +40,10 @@ impl Linked {
 }
 
 pub fn instantiate(mut store: AnyStore<'_>, linked: &Arc<Linked>) -> Result<Stored<RootIndex>> {
-    ensure!(Engine::same(store.engine(), linked.component.engine()), "the component and the store belong to different engines");
+    ensure!(
+        Engine::same(store.engine(), linked.component.engine()),
+        "the component and the store belong to different engines"
+    );
     let (plan, store_id) = (linked.component.plan(), internals::store_id(store.as_context()));
     let all = state(&mut store);
     let first_instance = all.instances.next_key();
@@ -69,7 +73,9 @@ pub fn instantiate(mut store: AnyStore<'_>, linked: &Arc<Linked>) -> Result<Stor
                 let (imports, module) = (resolver.imports(module, imports), linked.module(module));
                 let store = resolver.store.as_context_mut();
                 let made = if module.has_start_function() {
-                    let start = |store: AnyStore<'_>, _| Instance::new(store, module, &imports).map_err(call::contain_exception);
+                    let start = |store: AnyStore<'_>, _| {
+                        Instance::new(store, module, &imports).map_err(call::contain_exception)
+                    };
                     call::run_sync(store, global(*instance), None, start)
                 } else {
                     Instance::new(store, module, &imports)
@@ -114,24 +120,34 @@ impl Resolver<'_> {
     pub fn item(&mut self, item: &CoreItem) -> Extern {
         let found = match item {
             CoreItem::Builtin(index) => Some(self.root().builtins[*index].into()),
-            CoreItem::Export(index, export) => { self.root().core_instances[*index] }.get_module_export(&mut self.store, export),
-            CoreItem::NamedExport(index, name) => { self.root().core_instances[*index] }.get_export(&mut self.store, name),
+            CoreItem::Export(index, export) => {
+                { self.root().core_instances[*index] }.get_module_export(&mut self.store, export)
+            }
+            CoreItem::NamedExport(index, name) => {
+                { self.root().core_instances[*index] }.get_export(&mut self.store, name)
+            }
         };
         found.expect("validation and the linker have checked each export")
     }
 
     fn func(&mut self, item: &CoreItem) -> RawFunc {
-        self.item(item).into_func().and_then(|func| RawFunc::new(&self.store, func)).expect("it takes and gives numbers")
+        self.item(item)
+            .into_func()
+            .and_then(|func| RawFunc::new(&self.store, func))
+            .expect("it takes and gives numbers")
     }
 
     fn imports(&mut self, module: &ModuleRef, imports: &CoreImports) -> Vec<Extern> {
         match (imports, module) {
             (CoreImports::ByType(items), ModuleRef::Imported(_, ty)) => {
-                let position = |first: &str, second: &str| ty.imports.get_index_of(&(first.to_owned(), second.to_owned()));
+                let position =
+                    |first: &str, second: &str| ty.imports.get_index_of(&(first.to_owned(), second.to_owned()));
                 let imports = self.linked.module(module).imports().filter_map(|it| position(it.module(), it.name()));
                 imports.map(|position| self.item(&items[position])).collect()
             }
-            (CoreImports::InOrder(items) | CoreImports::ByType(items), _) => items.iter().map(|item| self.item(item)).collect(),
+            (CoreImports::InOrder(items) | CoreImports::ByType(items), _) => {
+                items.iter().map(|item| self.item(item)).collect()
+            }
         }
     }
 
@@ -160,8 +176,12 @@ impl Resolver<'_> {
 
     pub fn destructor(&mut self, index: ResourceIndex) -> Destructor {
         match &self.linked.component.plan().resources[index] {
-            ResourceOrigin::Defined { instance, destructor: Some(item) } => Destructor::Guest(self.instance(*instance), self.func(item)),
-            ResourceOrigin::Imported(import) if let Some(Definition::Resource(_, destructor)) = &self.linked.imports[*import] => {
+            ResourceOrigin::Defined { instance, destructor: Some(item) } => {
+                Destructor::Guest(self.instance(*instance), self.func(item))
+            }
+            ResourceOrigin::Imported(import)
+                if let Some(Definition::Resource(_, destructor)) = &self.linked.imports[*import] =>
+            {
                 Destructor::Host(destructor.clone())
             }
             _ => Destructor::None,

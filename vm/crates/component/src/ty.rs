@@ -155,7 +155,9 @@ impl Ty {
     #[inline]
     pub fn item(&self) -> &Self {
         match &self.kind {
-            Kind::List(item) | Kind::Map(item) | Kind::FixedList(item, _) | Kind::Future(item) | Kind::Stream(item) => item,
+            Kind::List(item) | Kind::Map(item) | Kind::FixedList(item, _) | Kind::Future(item) | Kind::Stream(item) => {
+                item
+            }
             _ => unreachable!("types are checked before values pass"),
         }
     }

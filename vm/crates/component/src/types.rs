@@ -198,8 +198,12 @@ pub struct Module(Arc<ModuleTy>);
 
 impl Module {
     /// Its imports.
-    pub fn imports<'a>(&'a self, _engine: &'a Engine) -> impl ExactSizeIterator<Item = ((&'a str, &'a str), ExternType)> + 'a {
-        let imports = self.0.imports.iter().filter_map(|((first, second), ty)| Some(((&**first, &**second), ty.clone()?)));
+    pub fn imports<'a>(
+        &'a self,
+        _engine: &'a Engine,
+    ) -> impl ExactSizeIterator<Item = ((&'a str, &'a str), ExternType)> + 'a {
+        let imports =
+            self.0.imports.iter().filter_map(|((first, second), ty)| Some(((&**first, &**second), ty.clone()?)));
         imports.collect::<Vec<_>>().into_iter()
     }
 
@@ -257,7 +261,11 @@ pub struct ComponentExtern<'a> {
 
 impl<'a> ComponentExtern<'a> {
     fn new(ExternTy { ty, implements, external_id }: &'a ExternTy, resources: &Resources) -> Self {
-        Self { ty: ComponentItem::new(ty, resources), implements: implements.as_deref(), external_id: external_id.as_deref() }
+        Self {
+            ty: ComponentItem::new(ty, resources),
+            implements: implements.as_deref(),
+            external_id: external_id.as_deref(),
+        }
     }
 
     /// Whether it implements this interface, in this or a compatible version.

@@ -27,7 +27,9 @@ impl Val {
 
     fn find_handle(&self) -> Option<&Self> {
         match self {
-            Self::List(items) | Self::FixedLengthList(items) | Self::Tuple(items) => items.iter().find_map(Self::find_handle),
+            Self::List(items) | Self::FixedLengthList(items) | Self::Tuple(items) => {
+                items.iter().find_map(Self::find_handle)
+            }
             Self::Map(entries) => entries.iter().find_map(|(_, value)| value.find_handle()),
             Self::Record(fields) => fields.iter().find_map(|(_, value)| value.find_handle()),
             Self::Variant(_, payload) | Self::Option(payload) | Self::Result(Ok(payload) | Err(payload)) => {
@@ -140,7 +142,11 @@ fn borrowed(payload: &Option<Box<Val>>) -> Option<Cow<'_, Val>> {
 }
 
 fn known<'a>(mut names: impl Iterator<Item = &'a str>, name: &str) -> Result<String, WasmValueError> {
-    if names.any(|known| known == name) { Ok(name.to_owned()) } else { Err(WasmValueError::UnknownCase(name.to_owned())) }
+    if names.any(|known| known == name) {
+        Ok(name.to_owned())
+    } else {
+        Err(WasmValueError::UnknownCase(name.to_owned()))
+    }
 }
 
 impl WasmValue for Val {

@@ -20,14 +20,17 @@ pub fn shape(input: TokenStream) -> Result<Shape> {
                 "record" => kind = Some(Kind::Record),
                 "variant" => kind = Some(Kind::Variant),
                 "enum" => kind = Some(Kind::Enum),
-                "mimeo_crate" | "wasmtime_crate" => api = meta.value()?.parse::<Path>().map(|path| quote!(#path::component))?,
+                "mimeo_crate" | "wasmtime_crate" => {
+                    api = meta.value()?.parse::<Path>().map(|path| quote!(#path::component))?
+                }
                 _ => return Err(meta.error("expected `record`, `variant`, `enum` or `mimeo_crate`")),
             }
             Ok(())
         })?;
     }
     let refuse = |cause: &str| Error::new(ident.span(), cause);
-    let kind = kind.ok_or_else(|| refuse("it needs `#[component(record)]`, `#[component(variant)]` or `#[component(enum)]`"))?;
+    let kind =
+        kind.ok_or_else(|| refuse("it needs `#[component(record)]`, `#[component(variant)]` or `#[component(enum)]`"))?;
     let members: Vec<_> = match (&data, kind) {
         (Data::Struct(data), Kind::Record) => {
             let field = |field: &syn::Field| {

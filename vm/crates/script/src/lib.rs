@@ -10,6 +10,9 @@
 //! assert_eq!(report.failures[0].to_string(), "4:6: expected (i32.const 0), got (i32.const -1)");
 //! ```
 
+#[cfg(feature = "component")]
+mod components;
+mod names;
 mod reversed;
 mod runner;
 mod spectest;

@@ -1,13 +1,11 @@
 //! Carries out a script's commands, one at a time.
 
-use std::collections::HashMap;
-
 use anyhow::{Context, anyhow, bail, ensure};
 use mimeo_core::{Error, Instance, InvalidModule, Linker, Module, Result, Store, ThrownException, Trap, Val};
 use wast::core::WastRetCore;
-use wast::token::Id;
 use wast::{QuoteWat, WastArg, WastDirective, WastExecute, WastInvoke, WastRet, Wat};
 
+use super::names::Names;
 use super::values::{self, Observed};
 use super::{reversed, spectest};
 
@@ -24,6 +22,8 @@ pub(super) struct Runner<'s, T: 'static> {
     linker: Linker<T>,
     modules: Names<Module>,
     instances: Names<Instance>,
+    #[cfg(feature = "component")]
+    components: super::components::Components<T>,
 }
 
 impl<'s, T: 'static> Runner<'s, T> {
@@ -31,10 +31,21 @@ impl<'s, T: 'static> Runner<'s, T> {
         let mut linker = Linker::new(store.engine());
         linker.allow_shadowing(true);
         spectest::define(&mut linker, store)?;
-        Ok(Self { store, linker, modules: Names::new("module"), instances: Names::new("instance") })
+        Ok(Self {
+            #[cfg(feature = "component")]
+            components: super::components::Components::new(store.engine()),
+            store,
+            linker,
+            modules: Names::new("module"),
+            instances: Names::new("instance"),
+        })
     }
 
     pub fn run(&mut self, command: WastDirective<'_>) -> Result<Verdict> {
+        #[cfg(feature = "component")]
+        if self.components.claims(&command) {
+            return self.components.run(self.store, command);
+        }
         match command {
             WastDirective::Module(source) => {
                 let name = source.name();
@@ -161,7 +172,7 @@ impl<'s, T: 'static> Runner<'s, T> {
     }
 }
 
-fn encode(source: &mut QuoteWat<'_>) -> Result<Vec<u8>> {
+pub(super) fn encode(source: &mut QuoteWat<'_>) -> Result<Vec<u8>> {
     source.encode().map_err(|error| anyhow!(error.message()))
 }
 
@@ -196,37 +207,4 @@ fn mismatch(expected: &str, outcome: &Result<Vec<Observed>>, patterns: &[&WastRe
 
 fn list(values: impl Iterator<Item = String>) -> String {
     values.reduce(|list, value| format!("{list} {value}")).unwrap_or_else(|| "no result".to_owned())
-}
-
-/// The modules or the instances of a script. A command without a name means the latest.
-struct Names<V> {
-    kind: &'static str,
-    named: HashMap<String, V>,
-    latest: Option<V>,
-}
-
-impl<V: Clone> Names<V> {
-    fn new(kind: &'static str) -> Self {
-        Self { kind, named: HashMap::new(), latest: None }
-    }
-
-    /// After a failure the name means nothing, so that no assertion holds by reaching an earlier module.
-    fn bind(&mut self, name: Option<Id<'_>>, outcome: Result<V>) -> Result<V> {
-        self.latest = outcome.as_ref().ok().cloned();
-        match (name, &outcome) {
-            (Some(name), Ok(value)) => drop(self.named.insert(name.name().to_owned(), value.clone())),
-            (Some(name), Err(_)) => drop(self.named.remove(name.name())),
-            (None, _) => {}
-        }
-        outcome
-    }
-
-    fn get(&self, name: Option<Id<'_>>) -> Result<V> {
-        let kind = self.kind;
-        match name {
-            Some(name) => self.named.get(name.name()).with_context(|| format!("no {kind} is named ${}", name.name())),
-            None => self.latest.as_ref().with_context(|| format!("there is no current {kind}")),
-        }
-        .cloned()
-    }
 }

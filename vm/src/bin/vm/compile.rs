@@ -11,6 +11,7 @@ use anyhow::{Context, Result, ensure};
 use mimeo::{Engine, Tier};
 use tempfile::NamedTempFile;
 
+use crate::input::Program;
 use crate::options::Compile;
 use crate::outcome::Status;
 use crate::output::{counted, print_line, size};
@@ -36,24 +37,27 @@ pub fn run(options: &Compile) -> Result<Status> {
 
     let watchdog =
         Watchdog { deadline: Deadline::after(options.engine.timeout()), engine: &engine, recorder: &recorder };
-    let (module, loading, compiling) = watchdog.watch(|| {
+    let (program, loading, compiling) = watchdog.watch(|| {
         let start = Instant::now();
-        let module = input::module(&engine, &options.module)?;
+        let program = input::program(&engine, &options.module, false)?;
         let loaded = Instant::now();
         let progress = Progress::new("functions");
         let report = |done, total| progress.update(done, total);
-        match output {
-            Some(output) => {
-                output.fill(&module.serialize_with_progress(report).with_context(|| input::name(&options.module))?)?
-            }
-            None => module.compile_all(report).with_context(|| input::name(&options.module))?,
-        }
+        let compiled = match (&program, output.is_some()) {
+            (Program::Module(module), true) => module.serialize_with_progress(report),
+            (Program::Component(component), true) => component.serialize_with_progress(report),
+            (Program::Module(module), false) => module.compile_all(report).map(|()| Vec::new()),
+            (Program::Component(component), false) => component.compile_all(report).map(|()| Vec::new()),
+        };
+        let bytes = compiled.with_context(|| input::name(&options.module))?;
+        output.iter().try_for_each(|output| output.fill(&bytes))?;
         drop(progress);
-        Ok((module, loaded - start, loaded.elapsed()))
+        Ok((program, loaded - start, loaded.elapsed()))
     })?;
 
     let done = engine.statistics();
-    let (wasm, code) = (module.code_size() as u64, done.baseline_code_bytes + done.optimized_code_bytes);
+    let wasm = program.modules().iter().map(|module| module.code_size() as u64).sum();
+    let code = done.baseline_code_bytes + done.optimized_code_bytes;
     print_line(format_args!("loaded and validated in {loading:.1?}"))?;
     let speed = wasm as f64 / 1e6 / compiling.as_secs_f64().max(1e-9);
     print_line(format_args!("compiled {} in {compiling:.1?}, {speed:.1} MB/s", counted(done.functions, "function")))?;
@@ -64,10 +68,10 @@ pub fn run(options: &Compile) -> Result<Status> {
         let (over_budget, failed) = (done.over_budget_functions, done.failed_functions);
         print_line(format_args!("left in the baseline: {over_budget} over the optimizer's budget, {failed} failed"))?;
     }
-    module.flush_cache();
+    program.flush_cache();
     recorder.finish(&engine, 0)?;
     // The system takes all of this back at once.
-    mem::forget((module, engine));
+    mem::forget((program, engine));
     Ok(Status::SUCCESS)
 }
 

@@ -29,7 +29,7 @@ pub fn run(options: &Run) -> Result<Status> {
     let engine = guest::engine(config.debug_jit(options.debug_jit))?;
     let watchdog = Watchdog { deadline, engine: &engine, recorder: &recorder };
     let (wasi, module, preloads) = watchdog.watch(|| {
-        let load = if options.allow_precompiled { input::trusted_module } else { input::module };
+        let load = |engine, path| input::module(engine, path, options.allow_precompiled);
         let (wasi, module) = (grant(options)?, load(&engine, options.module())?);
         let preloads = options.preload.iter().map(|preload| load(&engine, &preload.module));
         Ok((wasi, module, preloads.collect::<Result<Vec<_>>>()?))

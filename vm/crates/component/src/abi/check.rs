@@ -28,7 +28,9 @@ fn check_names<'a>(ty: &Ty, kind: &str, names: impl ExactSizeIterator<Item = &'a
 fn check_members(ty: &Ty, resources: &[ResourceType], kind: &str, members: &[(&str, Check)]) -> Result<()> {
     check_names(ty, kind, members.iter().map(|&(name, _)| name))?;
     let mut pairs = members.iter().zip(&ty.members);
-    pairs.try_for_each(|((name, check), member)| check(&member.ty, resources).with_context(|| format!("type mismatch for `{name}`")))
+    pairs.try_for_each(|((name, check), member)| {
+        check(&member.ty, resources).with_context(|| format!("type mismatch for `{name}`"))
+    })
 }
 
 pub fn check_record(ty: &Ty, resources: &[ResourceType], fields: &[(&str, Check)]) -> Result<()> {

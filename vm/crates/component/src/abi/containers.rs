@@ -83,7 +83,10 @@ impl<T: Lift> Lift for Vec<T> {
 
 impl<T: ComponentType, const N: usize> ComponentType for [T; N] {
     fn typecheck(ty: &Ty, resources: &[ResourceType]) -> Result<()> {
-        ensure!(matches!(ty.kind, Kind::FixedList(_, len) if len as usize == N), "expected a list of length {N}, found {ty}");
+        ensure!(
+            matches!(ty.kind, Kind::FixedList(_, len) if len as usize == N),
+            "expected a list of length {N}, found {ty}"
+        );
         T::typecheck(ty.item(), resources)
     }
 }
@@ -96,7 +99,8 @@ impl<T: Lower, const N: usize> Lower for [T; N] {
 
 impl<T: Lift, const N: usize> Lift for [T; N] {
     fn lift(cx: &mut Cx<'_>, ty: &Ty, place: Place) -> Result<Self> {
-        T::lift_items(cx, ty.item(), place, N).map(|items| items.try_into().unwrap_or_else(|_| unreachable!("there are N")))
+        T::lift_items(cx, ty.item(), place, N)
+            .map(|items| items.try_into().unwrap_or_else(|_| unreachable!("there are N")))
     }
 }
 
@@ -161,7 +165,11 @@ impl<T: Lower, E: Lower> Lower for Result<T, E> {
 impl<T: Lift, E: Lift> Lift for Result<T, E> {
     #[inline]
     fn lift(cx: &mut Cx<'_>, ty: &Ty, place: Place) -> Result<Self> {
-        if cx.lift_case(ty, place)? == 0 { cx.lift_member(ty, place, 0).map(Ok) } else { cx.lift_member(ty, place, 1).map(Err) }
+        if cx.lift_case(ty, place)? == 0 {
+            cx.lift_member(ty, place, 0).map(Ok)
+        } else {
+            cx.lift_member(ty, place, 1).map(Err)
+        }
     }
 }
 

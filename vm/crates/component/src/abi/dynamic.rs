@@ -45,7 +45,9 @@ impl Val {
     fn lift_any(cx: &mut Cx<'_>, ty: &Ty, place: Place) -> Result<Self> {
         let items = |cx: &mut Cx<'_>, first: Place, len: usize| {
             cx.charge(len, size_of::<Self>())?;
-            (0..len).map(|index| Self::lift_any(cx, ty.item(), first.item(ty.item(), index))).collect::<Result<Vec<_>>>()
+            (0..len)
+                .map(|index| Self::lift_any(cx, ty.item(), first.item(ty.item(), index)))
+                .collect::<Result<Vec<_>>>()
         };
         Ok(match &ty.kind {
             Kind::Primitive(primitive) => {
@@ -114,7 +116,9 @@ impl Val {
         if let Some((index, payload)) = self.case(ty) {
             let Member { name, ty, .. } = &ty.members[index?];
             return match (payload, ty.present()) {
-                (Some(payload), Some(ty)) => payload.check(ty, resources).with_context(|| format!("type mismatch for `{name}`")),
+                (Some(payload), Some(ty)) => {
+                    payload.check(ty, resources).with_context(|| format!("type mismatch for `{name}`"))
+                }
                 (None, None) => Ok(()),
                 (Some(_), None) => bail!("the case `{name}` has no payload"),
                 (None, Some(_)) => bail!("the case `{name}` needs a payload"),
@@ -132,7 +136,12 @@ impl Val {
             }),
             (Self::Tuple(values), Kind::Tuple) => check_all(values, ty, resources),
             (Self::Record(fields), Kind::Record) => {
-                ensure!(fields.len() == ty.members.len(), "expected {} fields, found {}", ty.members.len(), fields.len());
+                ensure!(
+                    fields.len() == ty.members.len(),
+                    "expected {} fields, found {}",
+                    ty.members.len(),
+                    fields.len()
+                );
                 fields.iter().zip(&ty.members).try_for_each(|((name, value), field)| {
                     ensure!(*name == *field.name, "expected the field `{}`, found `{name}`", field.name);
                     value.check(&field.ty, resources).with_context(|| format!("type mismatch for `{name}`"))
@@ -165,13 +174,17 @@ impl Val {
         match self {
             Self::List(items) | Self::FixedLengthList(items) => {
                 let first = if let Kind::List(_) = ty.kind { cx.new_list(ty, place, items.len())? } else { place };
-                (0..).zip(items).try_for_each(|(index, item)| item.lower_any(cx, ty.item(), first.item(ty.item(), index)))
+                (0..)
+                    .zip(items)
+                    .try_for_each(|(index, item)| item.lower_any(cx, ty.item(), first.item(ty.item(), index)))
             }
             Self::Map(entries) => {
                 let (first, entry) = (cx.new_list(ty, place, entries.len())?, ty.item());
                 (0..).zip(entries).try_for_each(|(index, (key, value))| {
                     let mut parts = [key, value].into_iter().zip(&entry.members);
-                    parts.try_for_each(|(part, member)| part.lower_any(cx, &member.ty, first.item(entry, index).member(member)))
+                    parts.try_for_each(|(part, member)| {
+                        part.lower_any(cx, &member.ty, first.item(entry, index).member(member))
+                    })
                 })
             }
             Self::Tuple(values) => lower_all(cx, values, ty, place),

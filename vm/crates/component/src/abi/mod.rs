@@ -207,7 +207,13 @@ impl Cx<'_> {
 
     /// Checks bytes that the guest has named.
     #[inline]
-    pub(crate) fn range(&self, address: u32, size: u64, align: usize, outside: impl FnOnce() -> Error) -> Result<Range<usize>> {
+    pub(crate) fn range(
+        &self,
+        address: u32,
+        size: u64,
+        align: usize,
+        outside: impl FnOnce() -> Error,
+    ) -> Result<Range<usize>> {
         ensure!(address as usize & (align - 1) == 0, Trap::UnalignedPointer);
         let end = u64::from(address) + size;
         ensure!(end <= self.memory().len() as u64, outside());
@@ -218,7 +224,8 @@ impl Cx<'_> {
     #[inline]
     pub(crate) fn list(&self, ty: &Ty, place: Place) -> Result<(Place, usize)> {
         let ((address, len), item) = (self.read_pair(place), ty.item());
-        let range = self.range(address, u64::from(len) * item.size as u64, item.align, || Trap::ListOutOfBounds.into())?;
+        let range =
+            self.range(address, u64::from(len) * item.size as u64, item.align, || Trap::ListOutOfBounds.into())?;
         ensure!(range.len() <= LONGEST, too_long("list"));
         Ok((Place::Memory(range.start), len as usize))
     }
@@ -241,7 +248,10 @@ impl Cx<'_> {
         call_confined(&mut self.store, self.options.instance, realloc, &mut cells)?;
         state(&mut self.store).current.context = context;
         let address = cells[0].u32();
-        ensure!(address as usize & (align - 1) == 0, detailed(Trap::UnalignedPointer, "realloc return: result not aligned"));
+        ensure!(
+            address as usize & (align - 1) == 0,
+            detailed(Trap::UnalignedPointer, "realloc return: result not aligned")
+        );
         let outside = || detailed(Trap::ListOutOfBounds, "realloc return: beyond end of memory");
         self.range(address, size as u64, align, outside).map(|range| range.start)
     }
@@ -273,7 +283,9 @@ impl Cx<'_> {
         let left = count.checked_mul(size.max(1)).and_then(|bytes| self.ledger.budget.checked_sub(bytes));
         self.ledger.budget = left.ok_or_else(|| {
             let limit = self.store.hostcall_fuel();
-            violation(format_args!("the values of one call need more than the limit of {limit} bytes (the store's hostcall fuel)"))
+            violation(format_args!(
+                "the values of one call need more than the limit of {limit} bytes (the store's hostcall fuel)"
+            ))
         })?;
         Ok(())
     }

@@ -44,7 +44,9 @@ impl Located {
             Form::Latin1 => Ok(bytes.iter().copied().map(char::from).collect()),
             Form::Utf16 | Form::TaggedUtf16 => {
                 let units = bytes.as_chunks().0.iter().map(|&unit| u16::from_le_bytes(unit));
-                char::decode_utf16(units).collect::<Result<_, _>>().map_err(|error| violation(format_args!("invalid utf-16: {error}")))
+                char::decode_utf16(units)
+                    .collect::<Result<_, _>>()
+                    .map_err(|error| violation(format_args!("invalid utf-16: {error}")))
             }
         }
     }
@@ -88,7 +90,9 @@ impl Cx<'_> {
 
     fn transcode(&mut self, text: &str, form: Form, units: usize) -> Result<(usize, usize)> {
         let utf16 = || text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
-        let prefix = |most: char| text.chars().take_while(|&letter| letter <= most).map(|letter| letter as u8).collect::<Vec<_>>();
+        let prefix = |most: char| {
+            text.chars().take_while(|&letter| letter <= most).map(|letter| letter as u8).collect::<Vec<_>>()
+        };
         Ok(match self.options.encoding {
             Encoding::Utf8 => {
                 let guess = self.fill(None, 1, units, &prefix('\x7f'))?;

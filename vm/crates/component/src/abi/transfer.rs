@@ -35,7 +35,12 @@ impl<'a> Transfer<'a> {
     }
 
     pub fn source(&mut self) -> Cx<'_> {
-        Cx { store: self.store.as_context_mut(), options: self.from.options, cells: self.from.cells, ledger: self.ledger }
+        Cx {
+            store: self.store.as_context_mut(),
+            options: self.from.options,
+            cells: self.from.cells,
+            ledger: self.ledger,
+        }
     }
 
     pub fn target(&mut self) -> Cx<'_> {

@@ -73,7 +73,9 @@ impl Converter<'_> {
             Defined::Flags(names) => Ty::flags(names.iter().map(|name| name.as_str())),
             Defined::List { element, .. } => Ty::simple(Kind::List(self.value(*element))),
             Defined::Map { key, value, .. } => Ty::simple(Kind::Map(Ty::tuple([self.value(*key), self.value(*value)]))),
-            Defined::FixedLengthList { element, length, .. } => Ty::simple(Kind::FixedList(self.value(*element), *length)),
+            Defined::FixedLengthList { element, length, .. } => {
+                Ty::simple(Kind::FixedList(self.value(*element), *length))
+            }
             Defined::Own(id) => Ty::simple(Kind::Own(self.resource(id.resource()))),
             Defined::Borrow(id) => Ty::simple(Kind::Borrow(self.resource(id.resource()))),
             Defined::Future { ty, .. } => Ty::simple(Kind::Future(self.optional(*ty))),
@@ -93,7 +95,8 @@ impl Converter<'_> {
             return ty.clone();
         }
         let declared = &self.types[id];
-        let params = Ty::product(Kind::Tuple, declared.params.iter().map(|(name, ty)| (name.as_str(), self.value(*ty))));
+        let params =
+            Ty::product(Kind::Tuple, declared.params.iter().map(|(name, ty)| (name.as_str(), self.value(*ty))));
         self.charge(&params);
         let results = Ty::tuple(declared.result.map(|ty| self.value(ty)));
         self.known.funcs.entry(id).or_insert(Arc::new(FuncTy { is_async: declared.async_, params, results })).clone()
@@ -101,7 +104,11 @@ impl Converter<'_> {
 
     pub fn module(&mut self, id: ComponentCoreModuleTypeId) -> Arc<ModuleTy> {
         let (ty, convert) = (&self.types[id], |entity| extern_type(self.engine, self.types, entity));
-        let names = ty.imports.keys().map(|(first, second)| first.len() + second.len()).chain(ty.exports.keys().map(String::len));
+        let names = ty
+            .imports
+            .keys()
+            .map(|(first, second)| first.len() + second.len())
+            .chain(ty.exports.keys().map(String::len));
         *self.work += names.map(|len| ITEM + len).sum::<usize>();
         Arc::new(ModuleTy {
             imports: ty.imports.iter().map(|(name, entity)| (name.clone(), convert(entity))).collect(),
@@ -114,7 +121,9 @@ impl Converter<'_> {
         match entity {
             Entity::Module(id) => ItemTy::Module(self.module(id)),
             Entity::Value(ty) => ItemTy::Type(self.value(ty)),
-            Entity::Func(id) | Entity::Type { created: ComponentAnyTypeId::Func(id), .. } => ItemTy::Func(self.func(id)),
+            Entity::Func(id) | Entity::Type { created: ComponentAnyTypeId::Func(id), .. } => {
+                ItemTy::Func(self.func(id))
+            }
             Entity::Instance(id) | Entity::Type { created: ComponentAnyTypeId::Instance(id), .. } => {
                 ItemTy::Instance(Arc::new(WorldTy { exports: self.externs(&types[id].exports), ..WorldTy::default() }))
             }
@@ -123,12 +132,17 @@ impl Converter<'_> {
                 ItemTy::Component(Arc::new(WorldTy { imports, exports: self.externs(&types[id].exports) }))
             }
             Entity::Type { created: ComponentAnyTypeId::Defined(id), .. } => ItemTy::Type(self.defined(id)),
-            Entity::Type { created: ComponentAnyTypeId::Resource(id), .. } => ItemTy::Resource(self.resource(id.resource())),
+            Entity::Type { created: ComponentAnyTypeId::Resource(id), .. } => {
+                ItemTy::Resource(self.resource(id.resource()))
+            }
         }
     }
 
     /// It stops early once the work is past any budget, as a small type can name a long name very many times.
-    fn externs<'i>(&mut self, items: impl IntoIterator<Item = (&'i String, &'i ComponentItem)>) -> IndexMap<Box<str>, ExternTy> {
+    fn externs<'i>(
+        &mut self,
+        items: impl IntoIterator<Item = (&'i String, &'i ComponentItem)>,
+    ) -> IndexMap<Box<str>, ExternTy> {
         let convert = |(name, item): (&String, _)| {
             *self.work += ITEM + name.len();
             (*self.work <= MOST_WORK).then(|| (name.as_str().into(), self.external(item)))

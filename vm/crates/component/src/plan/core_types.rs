@@ -32,7 +32,13 @@ pub fn extern_type(engine: &Engine, types: &Types, entity: &EntityType) -> Optio
             ExternType::Table(TableType::new(ref_type(ty.element_type)?, ty.initial as u32, maximum))
         }
         EntityType::Memory(ty) => ExternType::Memory(
-            MemoryType::builder().min(ty.initial).max(ty.maximum).memory64(ty.memory64).shared(ty.shared).build().ok()?,
+            MemoryType::builder()
+                .min(ty.initial)
+                .max(ty.maximum)
+                .memory64(ty.memory64)
+                .shared(ty.shared)
+                .build()
+                .ok()?,
         ),
     })
 }
@@ -58,7 +64,10 @@ fn ref_type(ty: wp::RefType) -> Option<RefType> {
             }
         };
     }
-    Some(RefType::new(ty.is_nullable(), same_names!(Func NoFunc Extern NoExtern Exn NoExn Any Eq I31 Struct Array None)))
+    Some(RefType::new(
+        ty.is_nullable(),
+        same_names!(Func NoFunc Extern NoExtern Exn NoExn Any Eq I31 Struct Array None),
+    ))
 }
 
 /// Checks that a module imports no more, and exports no less, than its type says.
@@ -66,7 +75,9 @@ pub fn check_module(module: &Module, ty: &ModuleTy) -> Result<()> {
     let known = |ty: &Option<ExternType>| ty.clone().context("it has a type that the host cannot describe");
     for import in module.imports() {
         let (first, second) = (import.module(), import.name());
-        let check = || fits(&known(ty.imports.get(&(first.into(), second.into())).context("it is not offered")?)?, &import.ty());
+        let check = || {
+            fits(&known(ty.imports.get(&(first.into(), second.into())).context("it is not offered")?)?, &import.ty())
+        };
         check().with_context(|| format!("the module's import {first:?} {second:?} does not fit"))?;
     }
     for (name, wanted) in &ty.exports {
@@ -82,7 +93,8 @@ fn fits(given: &ExternType, wanted: &ExternType) -> Result<()> {
     };
     let fits = match (given, wanted) {
         (ExternType::Memory(given), ExternType::Memory(wanted)) => {
-            (given.is_64(), given.is_shared(), given.page_size()) == (wanted.is_64(), wanted.is_shared(), wanted.page_size())
+            (given.is_64(), given.is_shared(), given.page_size())
+                == (wanted.is_64(), wanted.is_shared(), wanted.page_size())
                 && within((given.minimum(), given.maximum()), (wanted.minimum(), wanted.maximum()))
         }
         (ExternType::Table(given), ExternType::Table(wanted)) => {

@@ -53,7 +53,10 @@ pub type ExportNames = IndexMap<Box<str>, ExportIndex>;
 
 pub enum ResourceOrigin {
     Imported(ImportIndex),
-    Defined { instance: LocalInstance, destructor: Option<CoreItem> },
+    Defined {
+        instance: LocalInstance,
+        destructor: Option<CoreItem>,
+    },
     /// It occurs only in the type of a component or an instance.
     Abstract,
 }
@@ -139,8 +142,12 @@ pub enum Builtin {
     SubtaskCancel,
     SubtaskDrop,
     SetNew,
-    SetWait { is_cancellable: bool },
-    SetPoll { is_cancellable: bool },
+    SetWait {
+        is_cancellable: bool,
+    },
+    SetPoll {
+        is_cancellable: bool,
+    },
     SetDrop,
     Join,
     /// Each of these has the type of the stream or the future.

@@ -75,7 +75,10 @@ impl<'a> Reader<'a> {
         let (mut rest, mut items) = (self.slice(&range)?, Vec::new());
         let mut own_size = rest.len();
         if depth > DEEPEST {
-            return Err(InvalidModule::new(range.start, format!("components are nested deeper than the limit of {DEEPEST}")));
+            return Err(InvalidModule::new(
+                range.start,
+                format!("components are nested deeper than the limit of {DEEPEST}"),
+            ));
         }
         loop {
             let Chunk::Parsed { consumed, payload } = parser.parse(rest, true)? else {

@@ -29,10 +29,15 @@ impl Scope<'_> {
         let is_concurrent = func.kind.is_async() || flags.is_async && flags.has_store;
         let mode = if is_concurrent { Mode::Owned } else { Mode::Borrowed };
         let params: Vec<_> = func.params.iter().map(|param| self.ty(param.ty, mode)).collect();
-        let (results, result) = (func.result.map(|ty| self.ty(ty, Mode::Owned)).into_iter(), self.optional(func.result, Mode::Owned));
+        let (results, result) =
+            (func.result.map(|ty| self.ty(ty, Mode::Owned)).into_iter(), self.optional(func.result, Mode::Owned));
         let types = quote!((#(#params,)*), (#(#results,)*));
 
-        let base = if let FunctionKind::Constructor(_) = func.kind { "constructor".to_owned() } else { func.item_name().to_snake_case() };
+        let base = if let FunctionKind::Constructor(_) = func.kind {
+            "constructor".to_owned()
+        } else {
+            func.item_name().to_snake_case()
+        };
         let (getter, caller) = (format_ident!("func_{base}"), format_ident!("call_{base}"));
         let arguments: Vec<_> = (0..params.len()).map(|index| format_ident!("arg{index}")).collect();
         let (inputs, tuple) = (quote!(#(#arguments: #params),*), quote!((#(#arguments,)*)));
@@ -73,13 +78,21 @@ impl Scope<'_> {
     }
 
     /// Defines `loaded` and the struct of its indices. `parent` is the name of their instance.
-    pub fn export_structs(&self, loaded: &Ident, parent: Option<&str>, fields: &[Field], methods: TokenStream) -> TokenStream {
+    pub fn export_structs(
+        &self,
+        loaded: &Ident,
+        parent: Option<&str>,
+        fields: &[Field],
+        methods: TokenStream,
+    ) -> TokenStream {
         let (api, indices) = (&self.all.api, format_ident!("{loaded}Indices"));
         let names: Vec<_> = fields.iter().map(|field| &field.ident).collect();
         let (index_types, finds) = (fields.iter().map(|it| &it.index_type), fields.iter().map(|it| &it.find));
         let (loaded_types, loads) = (fields.iter().map(|it| &it.loaded_type), fields.iter().map(|it| &it.load));
         let parent = match parent {
-            Some(name) => quote!(::core::option::Option::Some(#api::__internal::find_export(instance_pre.component(), None, #name)?)),
+            Some(name) => {
+                quote!(::core::option::Option::Some(#api::__internal::find_export(instance_pre.component(), None, #name)?))
+            }
             None => quote!(::core::option::Option::None::<#api::ComponentExportIndex>),
         };
         quote! {
@@ -113,13 +126,17 @@ impl Scope<'_> {
     pub fn exported_interface(&self, name: &str, interface: &Interface) -> TokenStream {
         let (mut fields, mut views) = (Vec::new(), TokenStream::new());
         let mut methods_of = |resource, holder: TokenStream| -> TokenStream {
-            let functions = interface.functions.values().enumerate().filter(|(_, func)| func.kind.resource() == resource);
-            let (new_fields, methods): (Vec<_>, TokenStream) = functions.map(|(number, func)| self.export(func, number, holder.clone())).unzip();
+            let functions =
+                interface.functions.values().enumerate().filter(|(_, func)| func.kind.resource() == resource);
+            let (new_fields, methods): (Vec<_>, TokenStream) =
+                functions.map(|(number, func)| self.export(func, number, holder.clone())).unzip();
             fields.extend(new_fields);
             methods
         };
         let mut methods = methods_of(None, quote!(self));
-        for (name, &id) in interface.types.iter().filter(|(_, id)| self.all.resolve.types[**id].kind == TypeDefKind::Resource) {
+        for (name, &id) in
+            interface.types.iter().filter(|(_, id)| self.all.resolve.types[**id].kind == TypeDefKind::Resource)
+        {
             let (view, getter) = (format_ident!("Guest{}", name.to_upper_camel_case()), snake(name));
             let own = methods_of(Some(id), quote!(self.funcs));
             methods.extend(quote!(pub fn #getter(&self) -> #view<'_> { #view { funcs: self } }));

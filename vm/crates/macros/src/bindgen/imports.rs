@@ -67,13 +67,18 @@ struct Method {
 
 impl Method {
     fn signature(&self, api: &TokenStream) -> TokenStream {
-        let (Self { ident, result, .. }, (names, types)) = (self, self.params.iter().cloned().unzip::<_, _, Vec<_>, Vec<_>>());
+        let (Self { ident, result, .. }, (names, types)) =
+            (self, self.params.iter().cloned().unzip::<_, _, Vec<_>, Vec<_>>());
         let receiver = match (self.is_concurrent, self.flags.has_store) {
             (true, _) => quote!(accessor: &#api::Accessor<T, Self>),
             (_, true) => quote!(host: #api::Access<'_, T, Self>),
             _ => quote!(&mut self),
         };
-        let result = if self.flags.is_async { quote!(impl ::core::future::Future<Output = #result> + Send) } else { result.clone() };
+        let result = if self.flags.is_async {
+            quote!(impl ::core::future::Future<Output = #result> + Send)
+        } else {
+            result.clone()
+        };
         quote!(fn #ident(#receiver, #(#names: #types),*) -> #result)
     }
 
@@ -95,7 +100,10 @@ impl Method {
     fn closure(&self, api: &TokenStream, params: TokenStream, body: TokenStream) -> (&'static str, TokenStream) {
         let store = quote!(mut caller: #api::__internal::StoreContextMut<'_, T>);
         match (self.is_concurrent, self.flags.is_async) {
-            (true, _) => ("_concurrent", quote!(move |caller: &#api::Accessor<T>, #params| ::std::boxed::Box::pin(async move { #body }))),
+            (true, _) => (
+                "_concurrent",
+                quote!(move |caller: &#api::Accessor<T>, #params| ::std::boxed::Box::pin(async move { #body })),
+            ),
             (_, true) => ("_async", quote!(move |#store, #params| ::std::boxed::Box::new(async move { #body }))),
             _ => ("", quote!(move |#store, #params| { #body })),
         }
@@ -120,7 +128,8 @@ impl Scope<'_> {
                 is_concurrent: flags.is_async && flags.has_store,
             };
             let call = drop.call(api, &owner, &[format_ident!("rep")]);
-            let (suffix, closure) = drop.closure(api, quote!(rep: u32), quote!(let rep = #api::Resource::new_own(rep); #call));
+            let (suffix, closure) =
+                drop.closure(api, quote!(rep: u32), quote!(let rep = #api::Resource::new_own(rep); #call));
             let define = format_ident!("resource{suffix}");
             let statement = quote!(inst.#define(#name, #api::ResourceType::host::<#ty>(), #closure)?;);
             all.linking.extend(all.needs.gate(&resolve.types[id].stability, statement));
@@ -134,7 +143,8 @@ impl Scope<'_> {
         let mut methods: Vec<_> = free.map(|func| self.method(owner, func, &mut all)).collect();
         let ours = |id: &TypeId| types.iter().any(|(_, own)| own == id);
         methods.extend(types.iter().filter_map(|&(_, id)| self.conversion(id)));
-        let errors = functions.iter().filter_map(|func| self.trappable_error(func)).map(|(_, id)| id).filter(|id| !ours(id));
+        let errors =
+            functions.iter().filter_map(|func| self.trappable_error(func)).map(|(_, id)| id).filter(|id| !ours(id));
         let converters: Vec<_> = errors.collect::<BTreeSet<_>>().into_iter().map(|id| self.home(id).0).collect();
         self.add_traits(owner, &methods, &resource_traits, &converters, &mut all);
         all
@@ -147,7 +157,8 @@ impl Scope<'_> {
 
     /// The `ok` type and the error type of a function whose errors the host gives in a type of its own.
     fn trappable_error(&self, func: &Function) -> Option<(TokenStream, TypeId)> {
-        let (ok, error) = outcome(self.all.resolve, func).filter(|(_, id)| self.all.trappable_errors.contains_key(id))?;
+        let (ok, error) =
+            outcome(self.all.resolve, func).filter(|(_, id)| self.all.trappable_errors.contains_key(id))?;
         self.import_flags(func).is_trappable.then(|| (self.optional(ok, Mode::Owned), error))
     }
 
@@ -173,11 +184,17 @@ impl Scope<'_> {
         let (api, flags, trappable) = (&self.all.api, self.import_flags(func), self.trappable_error(func));
         let plain = self.optional(func.result, Mode::Owned);
         let method = Method {
-            ident: if let FunctionKind::Constructor(_) = func.kind { format_ident!("new") } else { snake(func.item_name()) },
+            ident: if let FunctionKind::Constructor(_) = func.kind {
+                format_ident!("new")
+            } else {
+                snake(func.item_name())
+            },
             docs: docs(&func.docs),
             params: func.params.iter().map(|param| (param_name(&param.name), self.ty(param.ty, Mode::Owned))).collect(),
             result: match &trappable {
-                Some((ok, error)) => self.host_error(*error).map_or(plain, |error| quote!(::core::result::Result<#ok, #error>)),
+                Some((ok, error)) => {
+                    self.host_error(*error).map_or(plain, |error| quote!(::core::result::Result<#ok, #error>))
+                }
                 None if flags.is_trappable => quote!(#api::__internal::Result<#plain>),
                 None => plain,
             },
@@ -208,7 +225,14 @@ impl Scope<'_> {
     }
 
     /// A trait for the methods on the host's view, and one for those that have the store.
-    fn add_traits(&self, owner: &Ident, methods: &[Method], resources: &[Ident], converters: &[TokenStream], all: &mut Imports) {
+    fn add_traits(
+        &self,
+        owner: &Ident,
+        methods: &[Method],
+        resources: &[Ident],
+        converters: &[TokenStream],
+        all: &mut Imports,
+    ) {
         let (api, with_store) = (&self.all.api, |name: &Ident| format_ident!("{name}WithStore"));
         let is_async = methods.iter().any(|method| method.flags.is_async);
         all.needs.send |= is_async || self.all.options.requires_send;
@@ -226,10 +250,12 @@ impl Scope<'_> {
         let bounds = resources.iter().map(|name| quote!(#name)).chain(converters.iter().map(|home| quote!(#home Host)));
         let bounds: Vec<_> = bounds.chain(send.is_some().then(|| quote!(Send))).collect();
         let forwards = plain.iter().map(|method| {
-            let (ident, signature, names) = (&method.ident, method.signature(api), method.params.iter().map(|(name, _)| name));
+            let (ident, signature, names) =
+                (&method.ident, method.signature(api), method.params.iter().map(|(name, _)| name));
             quote!(#signature { #owner::#ident(&mut **self, #(#names),*) })
         });
-        let forwarding = (!self.all.options.skips_forwarding).then(|| quote!(impl<H: #owner + ?Sized> #owner for &mut H { #(#forwards)* }));
+        let forwarding = (!self.all.options.skips_forwarding)
+            .then(|| quote!(impl<H: #owner + ?Sized> #owner for &mut H { #(#forwards)* }));
         all.traits.extend(quote! {
             #[allow(missing_docs)]
             pub trait #stored_trait<T>: #stored_bounds { #(#stored_methods)* }

@@ -116,7 +116,8 @@ impl Scope<'_> {
     fn flags(&self, rules: &FunctionRules, name: &str) -> Flags {
         let own = names::item_keys(self.all.resolve, self.key, name).into_iter().find_map(|key| rules.named.get(&key));
         let mut outer = self.key.into_iter().flat_map(|key| names::interface_keys(self.all.resolve, key));
-        *own.or_else(|| outer.find_map(|(key, _)| rules.named.get(&key).filter(|flags| !flags.is_exact))).unwrap_or(&rules.default)
+        *own.or_else(|| outer.find_map(|(key, _)| rules.named.get(&key).filter(|flags| !flags.is_exact)))
+            .unwrap_or(&rules.default)
     }
 }
 

@@ -20,9 +20,12 @@ pub fn camel(name: &str) -> Ident {
 /// A package's module has its version in its name if there is another version of it.
 fn package_module(resolve: &Resolve, id: PackageId) -> String {
     let name = &resolve.packages[id].name;
-    let twins = resolve.packages.iter().filter(|(_, it)| (&it.name.namespace, &it.name.name) == (&name.namespace, &name.name));
+    let twins =
+        resolve.packages.iter().filter(|(_, it)| (&it.name.namespace, &it.name.name) == (&name.namespace, &name.name));
     match &name.version {
-        Some(version) if twins.count() > 1 => format!("{}{}", name.name, version.to_string().replace(['.', '-', '+'], "_")),
+        Some(version) if twins.count() > 1 => {
+            format!("{}{}", name.name, version.to_string().replace(['.', '-', '+'], "_"))
+        }
         _ => name.name.clone(),
     }
 }
@@ -44,7 +47,9 @@ pub fn module_path(resolve: &Resolve, key: &WorldKey) -> Vec<String> {
 pub fn item_keys(resolve: &Resolve, key: Option<&WorldKey>, item: &str) -> Vec<String> {
     let Some(full) = key.map(|key| resolve.name_world_key(key)) else { return vec![item.to_owned()] };
     match full.split_once('@') {
-        Some((plain, version)) => vec![format!("{full}.{item}"), format!("{plain}.{item}@{version}"), format!("{plain}.{item}")],
+        Some((plain, version)) => {
+            vec![format!("{full}.{item}"), format!("{plain}.{item}@{version}"), format!("{plain}.{item}")]
+        }
         None => vec![format!("{full}.{item}")],
     }
 }

@@ -48,7 +48,11 @@ impl<V> Default for Rules<V> {
 
 impl<V> Rules<V> {
     pub fn get(&self, key: &str) -> Option<&V> {
-        self.0.iter().find(|(name, ..)| name.value() == key).inspect(|(.., is_used)| is_used.set(true)).map(|(_, value, _)| value)
+        self.0
+            .iter()
+            .find(|(name, ..)| name.value() == key)
+            .inspect(|(.., is_used)| is_used.set(true))
+            .map(|(_, value, _)| value)
     }
 
     pub fn check_all_used(&self) -> Result<()> {
@@ -95,7 +99,7 @@ impl Options {
             "ownership" if input.parse::<Ident>()? == "Owning" => {}
             // The macro knows its own crate, whose errors are `anyhow`'s.
             "mimeo_crate" | "wasmtime_crate" => drop(input.parse::<Path>()?),
-            "anyhow" | "include_generated_code_from_file" => drop(input.parse::<LitBool>()?),
+            "anyhow" | "include_generated_code_from_file" => _ = input.parse::<LitBool>()?,
             "ownership" => return Err(Error::new(key.span(), "only `Owning` is supported")),
             _ => return Err(Error::new(key.span(), format!("the option `{key}` is not supported"))),
         }
@@ -130,7 +134,12 @@ impl Parse for Flags {
                 "trappable" => flags.is_trappable = true,
                 "exact" => flags.is_exact = true,
                 "tracing" | "verbose_tracing" => {}
-                _ => return Err(Error::new(word.span(), "expected `async`, `store`, `trappable`, `exact` or `tracing`")),
+                _ => {
+                    return Err(Error::new(
+                        word.span(),
+                        "expected `async`, `store`, `trappable`, `exact` or `tracing`",
+                    ));
+                }
             }
             if input.parse::<Option<Token![|]>>()?.is_none() {
                 return Ok(flags);

@@ -37,7 +37,9 @@ struct Contents {
 }
 
 fn contents(resolve: &Resolve, ty: Type) -> Contents {
-    let Type::Id(id) = ty else { return Contents { allocates: ty == Type::String, has_handle: ty == Type::ErrorContext } };
+    let Type::Id(id) = ty else {
+        return Contents { allocates: ty == Type::String, has_handle: ty == Type::ErrorContext };
+    };
     let kind = &resolve.types[id].kind;
     let parts: Vec<Type> = match kind {
         Def::Record(record) => record.fields.iter().map(|field| field.ty).collect(),
@@ -46,7 +48,9 @@ fn contents(resolve: &Resolve, ty: Type) -> Contents {
         Def::Result(result) => result.ok.into_iter().chain(result.err).collect(),
         Def::Option(ty) | Def::List(ty) | Def::FixedLengthList(ty, _) | Def::Type(ty) => vec![*ty],
         Def::Map(key, value) => vec![*key, *value],
-        Def::Resource | Def::Handle(_) | Def::Future(_) | Def::Stream(_) => return Contents { allocates: false, has_handle: true },
+        Def::Resource | Def::Handle(_) | Def::Future(_) | Def::Stream(_) => {
+            return Contents { allocates: false, has_handle: true };
+        }
         Def::Flags(_) | Def::Enum(_) | Def::Unknown => Vec::new(),
     };
     let own = Contents { allocates: matches!(kind, Def::List(_) | Def::Map(..)), has_handle: false };
@@ -84,7 +88,8 @@ impl Scope<'_> {
             Type::ErrorContext => quote!(#api::ErrorContext),
             Type::Id(id) if self.all.resolve.types[id].name.is_none() => self.structure(id, mode),
             Type::Id(id) => {
-                let (name, is_borrowed) = (self.name(id), mode == Mode::Borrowed && contents(self.all.resolve, ty).allocates);
+                let (name, is_borrowed) =
+                    (self.name(id), mode == Mode::Borrowed && contents(self.all.resolve, ty).allocates);
                 if is_borrowed { quote!(&#name) } else { name }
             }
         }
@@ -97,7 +102,9 @@ impl Scope<'_> {
     /// The module of a named type, and whether that is an exported interface's.
     pub fn home(&self, id: TypeId) -> (TokenStream, bool) {
         match self.all.resolve.types[id].owner {
-            TypeOwner::Interface(owner) if let Some((path, is_export)) = self.all.interfaces.get(&owner) => (self.path_to(path), *is_export),
+            TypeOwner::Interface(owner) if let Some((path, is_export)) = self.all.interfaces.get(&owner) => {
+                (self.path_to(path), *is_export)
+            }
             _ => (self.path_to(&[]), false),
         }
     }
@@ -122,21 +129,26 @@ impl Scope<'_> {
                 let (item, len) = (self.ty(item, mode), len as usize);
                 quote!([#item; #len])
             }
-            Def::Map(key, value) => generic(quote!(::std::collections::HashMap), &[self.ty(key, mode), self.ty(value, mode)]),
-            Def::Option(ty) => generic(quote!(::core::option::Option), &[self.ty(ty, mode)]),
-            Def::Result(ref result) => {
-                generic(quote!(::core::result::Result), &[self.optional(result.ok, mode), self.optional(result.err, mode)])
+            Def::Map(key, value) => {
+                generic(quote!(::std::collections::HashMap), &[self.ty(key, mode), self.ty(value, mode)])
             }
+            Def::Option(ty) => generic(quote!(::core::option::Option), &[self.ty(ty, mode)]),
+            Def::Result(ref result) => generic(
+                quote!(::core::result::Result),
+                &[self.optional(result.ok, mode), self.optional(result.err, mode)],
+            ),
             Def::Tuple(ref tuple) => {
                 let items = tuple.types.iter().map(|&ty| self.ty(ty, mode));
                 quote!((#(#items,)*))
             }
             Def::Future(item) => generic(quote!(#api::FutureReader), &[owned(item)]),
             Def::Stream(item) => generic(quote!(#api::StreamReader), &[owned(item)]),
-            Def::Handle(Handle::Own(resource) | Handle::Borrow(resource)) => match self.home(definition(self.all.resolve, resource)) {
-                (_, true) => quote!(#api::ResourceAny),
-                (_, false) => generic(quote!(#api::Resource), &[self.name(resource)]),
-            },
+            Def::Handle(Handle::Own(resource) | Handle::Borrow(resource)) => {
+                match self.home(definition(self.all.resolve, resource)) {
+                    (_, true) => quote!(#api::ResourceAny),
+                    (_, false) => generic(quote!(#api::Resource), &[self.name(resource)]),
+                }
+            }
             Def::Record(_) | Def::Variant(_) | Def::Enum(_) | Def::Flags(_) | Def::Resource | Def::Unknown => {
                 unreachable!("WIT gives each of these a name")
             }
@@ -191,7 +203,8 @@ impl Scope<'_> {
             ("PartialEq", kind == Kind::Enum),
             ("Eq", kind == Kind::Enum),
         ];
-        let own: Vec<_> = own.into_iter().filter(|(_, applies)| *applies).map(|(name, _)| format_ident!("{name}")).collect();
+        let own: Vec<_> =
+            own.into_iter().filter(|(_, applies)| *applies).map(|(name, _)| format_ident!("{name}")).collect();
         let more = self.all.options.derives.iter().filter(|path| !own.iter().any(|name| path.is_ident(name)));
         let lines = members.iter().map(|(Member { ident, ty, .. }, text)| {
             let (text, ty) = (docs(text), ty.iter());
@@ -212,7 +225,10 @@ fn case(name: &str) -> syn::Ident {
 
 fn error_traits(ident: &syn::Ident, kind: Kind, members: &[(Member, &Docs)]) -> TokenStream {
     let cases: Vec<_> = members.iter().map(|(member, _)| &member.ident).collect();
-    let (names, messages) = (members.iter().map(|(it, _)| &it.name), members.iter().map(|(_, it)| it.contents.as_deref().unwrap_or("").trim()));
+    let (names, messages) = (
+        members.iter().map(|(it, _)| &it.name),
+        members.iter().map(|(_, it)| it.contents.as_deref().unwrap_or("").trim()),
+    );
     let (methods, text) = match kind {
         Kind::Enum => {
             let methods = quote! {

@@ -81,7 +81,9 @@ impl Generator<'_> {
 
     fn find_trappable_errors(&mut self, key: Option<&WorldKey>, types: &[(&str, TypeId)]) {
         for &(name, id) in types {
-            if let Some(path) = item_keys(self.resolve, key, name).iter().find_map(|key| self.options.trappable_errors.get(key)) {
+            if let Some(path) =
+                item_keys(self.resolve, key, name).iter().find_map(|key| self.options.trappable_errors.get(key))
+            {
                 let alias = self.alias(|alias| quote!(#[allow(dead_code)] type #alias = #path;));
                 self.trappable_errors.insert(id, alias);
             }
@@ -89,7 +91,13 @@ impl Generator<'_> {
     }
 
     /// Gives the interface its module. That has its types, or else all of the module that `with` names for it.
-    fn begin_interface(&mut self, key: &WorldKey, id: InterfaceId, is_export: bool, tree: &mut Tree) -> (Vec<Ident>, bool) {
+    fn begin_interface(
+        &mut self,
+        key: &WorldKey,
+        id: InterfaceId,
+        is_export: bool,
+        tree: &mut Tree,
+    ) -> (Vec<Ident>, bool) {
         let words = is_export.then(|| "exports".to_owned()).into_iter().chain(module_path(self.resolve, key));
         let path: Vec<_> = words.map(|word| snake(&word)).collect();
         self.interfaces.insert(id, (path.clone(), is_export));
@@ -98,24 +106,37 @@ impl Generator<'_> {
         let replacement = keys.find_map(|(key, rest)| Some((scope.reach(self.options.with.get(&key)?), rest)));
         match &replacement {
             Some((module, rest)) => tree.add(&path, quote!(pub use #module #(::#rest)*::*;)),
-            None => tree.add(&path, self.resolve.interfaces[id].types.iter().map(|(name, &id)| scope.define(name, id)).collect()),
+            None => tree.add(
+                &path,
+                self.resolve.interfaces[id].types.iter().map(|(name, &id)| scope.define(name, id)).collect(),
+            ),
         }
         (path, replacement.is_some())
     }
 
     /// Gives the statement that links it.
-    fn imported_interface(&mut self, key: &WorldKey, id: InterfaceId, tree: &mut Tree, world: &mut Linking) -> TokenStream {
+    fn imported_interface(
+        &mut self,
+        key: &WorldKey,
+        id: InterfaceId,
+        tree: &mut Tree,
+        world: &mut Linking,
+    ) -> TokenStream {
         let (interface, host) = (&self.resolve.interfaces[id], format_ident!("Host"));
         let types: Vec<_> = interface.types.iter().map(|(name, &id)| (&**name, id)).collect();
         self.find_trappable_errors(Some(key), &types);
         let (path, is_replaced) = self.begin_interface(key, id, false, tree);
         let (scope, api) = (Scope { all: self, key: Some(key), path: &path }, &self.api);
-        let Imports { traits, linking, mut needs } = scope.imports(&host, &types, &interface.functions.values().collect::<Vec<_>>());
+        let Imports { traits, linking, mut needs } =
+            scope.imports(&host, &types, &interface.functions.values().collect::<Vec<_>>());
         let linking = needs.gate(&interface.stability, linking);
         let options = (!needs.features.is_empty()).then(|| quote!(options,));
         if !is_replaced {
             let signature = |target| scope.link_signature(target, &[(TokenStream::new(), host.clone())], &needs);
-            let (inner, outer) = (signature(quote!(inst: &mut #api::LinkerInstance<'_, T>)), signature(quote!(linker: &mut #api::Linker<T>)));
+            let (inner, outer) = (
+                signature(quote!(inst: &mut #api::LinkerInstance<'_, T>)),
+                signature(quote!(linker: &mut #api::Linker<T>)),
+            );
             let (name, options_type) = (self.resolve.name_world_key(key), needs.options_type());
             let functions = quote! {
                 #[allow(unused_mut, unused_variables)]
@@ -156,11 +177,16 @@ impl Generator<'_> {
                 WorldItem::Interface { id, .. } => {
                     let (path, _) = self.begin_interface(key, *id, true, tree);
                     let scope = Scope { all: self, key: Some(key), path: &path };
-                    tree.add(&path, scope.exported_interface(&self.resolve.name_world_key(key), &self.resolve.interfaces[*id]));
-                    let (ident, getter) = (format_ident!("interface{number}"), snake(&module_path(self.resolve, key).join("-")));
+                    tree.add(
+                        &path,
+                        scope.exported_interface(&self.resolve.name_world_key(key), &self.resolve.interfaces[*id]),
+                    );
+                    let (ident, getter) =
+                        (format_ident!("interface{number}"), snake(&module_path(self.resolve, key).join("-")));
                     let (indices, guest) = (quote!(#(#path::)* GuestIndices), quote!(#(#path::)* Guest));
                     methods.extend(quote!(pub fn #getter(&self) -> &#guest { &self.#ident }));
-                    let (find, load) = (quote!(#indices::new(instance_pre)?), quote!(self.#ident.load(&mut store, instance)?));
+                    let (find, load) =
+                        (quote!(#indices::new(instance_pre)?), quote!(self.#ident.load(&mut store, instance)?));
                     fields.push(Field { ident, index_type: indices, find, loaded_type: guest, load });
                 }
                 WorldItem::Type { .. } => {}
@@ -200,7 +226,8 @@ fn instantiation(api: &TokenStream, name: &Ident) -> TokenStream {
         }
     };
     let plain = both(quote!(), format_ident!("instantiate"), quote!(), quote!());
-    let asynchronous = cfg!(feature = "async").then(|| both(quote!(async), format_ident!("instantiate_async"), quote!(+ Send), quote!(.await)));
+    let asynchronous = cfg!(feature = "async")
+        .then(|| both(quote!(async), format_ident!("instantiate_async"), quote!(+ Send), quote!(.await)));
     quote! {
         /// A component that has been linked and found to have this world's exports.
         pub struct #pre<T: 'static> {

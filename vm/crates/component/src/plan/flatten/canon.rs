@@ -16,12 +16,15 @@ impl<'a> Flattener<'a> {
         let builtin = match *canon {
             Canon::Lift { core_func_index, .. } => {
                 let id = types.component_function_at(scope.funcs.len() as u32);
-                let (ty, callee) = (self.converter(scope).func(id), scope.core_item(ExternalKind::Func, core_func_index));
+                let (ty, callee) =
+                    (self.converter(scope).func(id), scope.core_item(ExternalKind::Func, core_func_index));
                 scope.funcs.push(Value::Func(FuncRef::Lifted(self.plan.lifts.push(Lift { callee, ty, options }))));
                 return Ok(());
             }
             Canon::Lower { func_index, .. } => match self.value(scope, Sort::Func, func_index) {
-                Value::Func(func) => Builtin::Lower(func, self.converter(scope).func(types.component_function_at(func_index))),
+                Value::Func(func) => {
+                    Builtin::Lower(func, self.converter(scope).func(types.component_function_at(func_index)))
+                }
                 _ => unreachable!("each index space holds one sort"),
             },
             Canon::ResourceNew { resource } => Builtin::ResourceNew(self.resource(scope, resource)),
@@ -33,7 +36,9 @@ impl<'a> Flattener<'a> {
             Canon::BackpressureInc => Builtin::Backpressure(1),
             Canon::BackpressureDec => Builtin::Backpressure(-1),
             Canon::TaskReturn { result, .. } => Builtin::TaskReturn(Ty::tuple(result.map(|ty| match ty {
-                wasmparser::ComponentValType::Primitive(it) => self.converter(scope).value(ComponentValType::Primitive(it)),
+                wasmparser::ComponentValType::Primitive(it) => {
+                    self.converter(scope).value(ComponentValType::Primitive(it))
+                }
                 wasmparser::ComponentValType::Type(index) => self.ty(scope, index),
             }))),
             Canon::TaskCancel => Builtin::TaskCancel,
@@ -47,8 +52,12 @@ impl<'a> Flattener<'a> {
             Canon::WaitableJoin => Builtin::Join,
 
             Canon::StreamNew { ty } | Canon::FutureNew { ty } => Builtin::ChannelNew(self.ty(scope, ty)),
-            Canon::StreamRead { ty, .. } | Canon::FutureRead { ty, .. } => Builtin::ChannelCopy(self.ty(scope, ty), End::Readable),
-            Canon::StreamWrite { ty, .. } | Canon::FutureWrite { ty, .. } => Builtin::ChannelCopy(self.ty(scope, ty), End::Writable),
+            Canon::StreamRead { ty, .. } | Canon::FutureRead { ty, .. } => {
+                Builtin::ChannelCopy(self.ty(scope, ty), End::Readable)
+            }
+            Canon::StreamWrite { ty, .. } | Canon::FutureWrite { ty, .. } => {
+                Builtin::ChannelCopy(self.ty(scope, ty), End::Writable)
+            }
             Canon::StreamCancelRead { ty, .. } | Canon::FutureCancelRead { ty, .. } => {
                 Builtin::ChannelCancel(self.ty(scope, ty), End::Readable)
             }
@@ -63,7 +72,9 @@ impl<'a> Flattener<'a> {
             }
 
             Canon::ThreadIndex => Builtin::ThreadIndex,
-            Canon::ThreadNewIndirect { table_index, .. } => Builtin::ThreadNew(scope.core_item(ExternalKind::Table, table_index)),
+            Canon::ThreadNewIndirect { table_index, .. } => {
+                Builtin::ThreadNew(scope.core_item(ExternalKind::Table, table_index))
+            }
             Canon::ThreadResumeLater => Builtin::ThreadResumeLater,
             Canon::ThreadSuspend => switch(false, Successor::Any),
             Canon::ThreadYield => switch(true, Successor::Any),
@@ -91,7 +102,9 @@ impl<'a> Flattener<'a> {
     }
 
     fn resource(&mut self, scope: &mut Scope<'a>, index: u32) -> ResourceIndex {
-        let ComponentAnyTypeId::Resource(id) = scope.types.component_any_type_at(index) else { unreachable!("it is valid") };
+        let ComponentAnyTypeId::Resource(id) = scope.types.component_any_type_at(index) else {
+            unreachable!("it is valid")
+        };
         self.converter(scope).resource(id.resource())
     }
 
@@ -120,7 +133,8 @@ fn options(scope: &mut Scope<'_>, canon: &Canon) -> Options {
         _ => &[],
     };
     let (instance, encoding) = (scope.instance, Encoding::Utf8);
-    let mut options = Options { instance, encoding, is_async: false, memory: None, realloc: None, post_return: None, callback: None };
+    let mut options =
+        Options { instance, encoding, is_async: false, memory: None, realloc: None, post_return: None, callback: None };
     for option in listed {
         match *option {
             CanonicalOption::UTF8 | CanonicalOption::CoreType(_) | CanonicalOption::Gc => {}
@@ -129,7 +143,9 @@ fn options(scope: &mut Scope<'_>, canon: &Canon) -> Options {
             CanonicalOption::Async => options.is_async = true,
             CanonicalOption::Memory(index) => options.memory = Some(scope.core_item(ExternalKind::Memory, index)),
             CanonicalOption::Realloc(index) => options.realloc = Some(scope.core_item(ExternalKind::Func, index)),
-            CanonicalOption::PostReturn(index) => options.post_return = Some(scope.core_item(ExternalKind::Func, index)),
+            CanonicalOption::PostReturn(index) => {
+                options.post_return = Some(scope.core_item(ExternalKind::Func, index))
+            }
             CanonicalOption::Callback(index) => options.callback = Some(scope.core_item(ExternalKind::Func, index)),
         }
     }

@@ -69,7 +69,8 @@ impl<'a> Flattener<'a> {
             (_, Value::Func(FuncRef::Lifted(lift))) => Export::Func(*lift),
             (_, Value::Module(module)) => Export::Module(module.clone()),
             (ItemTy::Instance(ty), Value::Instance(values)) => {
-                let names = ty.exports.iter().map(|(name, it)| (name.clone(), self.export_as(&it.ty, &values[&**name])));
+                let names =
+                    ty.exports.iter().map(|(name, it)| (name.clone(), self.export_as(&it.ty, &values[&**name])));
                 Export::Instance(names.collect())
             }
             _ => Export::Other,

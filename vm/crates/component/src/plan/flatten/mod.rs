@@ -131,21 +131,29 @@ impl<'a> Flattener<'a> {
                     self.define(scope, Value::Instance(Rc::new(values)));
                 }
                 Item::Instance(ComponentInstance::Instantiate { component_index, args }) => {
-                    let Value::Component(Some((inner, enclosing))) = self.value(scope, Sort::Component, *component_index) else {
-                        return Err(refuse("it instantiates a component that it imports from the host, which is not supported".into()));
+                    let Value::Component(Some((inner, enclosing))) =
+                        self.value(scope, Sort::Component, *component_index)
+                    else {
+                        return Err(refuse(
+                            "it instantiates a component that it imports from the host, which is not supported".into(),
+                        ));
                     };
                     let arguments = args.iter().map(|it| (it.name, self.value(scope, it.kind, it.index))).collect();
-                    let values = self.instantiate(inner, Some((scope.instance, &arguments)), Some(enclosing), depth + 1)?;
+                    let values =
+                        self.instantiate(inner, Some((scope.instance, &arguments)), Some(enclosing), depth + 1)?;
                     self.define(scope, Value::Instance(Rc::new(values)));
                 }
                 Item::Alias(alias) => self.alias(scope, alias),
                 Item::Resource { destructor } => {
                     let destructor = destructor.map(|index| scope.core_item(ExternalKind::Func, index));
-                    let index = self.plan.resources.push(ResourceOrigin::Defined { instance: scope.instance, destructor });
+                    let index =
+                        self.plan.resources.push(ResourceOrigin::Defined { instance: scope.instance, destructor });
                     self.define(scope, Value::Resource(index));
                 }
                 Item::OtherType => self.define(scope, Value::OtherType),
-                Item::Canon { function, is_cancellable } => self.canon(scope, function, *is_cancellable).map_err(refuse)?,
+                Item::Canon { function, is_cancellable } => {
+                    self.canon(scope, function, *is_cancellable).map_err(refuse)?
+                }
                 Item::Import(import) => {
                     let value = match parent {
                         Some((_, arguments)) => arguments[import.name.name].clone(),
@@ -205,7 +213,11 @@ impl<'a> Flattener<'a> {
             Value::Module(_) => outer.modules.push(value),
             Value::Component(_) => outer.components.push(value),
             Value::Instance(_) => {
-                self.bind(scope, Entity::Instance(scope.types.component_instance_at(scope.instances.len() as u32)), &value);
+                self.bind(
+                    scope,
+                    Entity::Instance(scope.types.component_instance_at(scope.instances.len() as u32)),
+                    &value,
+                );
                 scope.instances.push(value);
             }
             Value::Resource(_) | Value::OtherType => {
@@ -240,10 +252,12 @@ impl<'a> Flattener<'a> {
                 let item = self.core_export(&scope.core_instances[instance_index as usize], name);
                 return scope.core(kind).push(item);
             }
-            ComponentAlias::InstanceExport { instance_index, name, .. } => match &scope.instances[instance_index as usize] {
-                Value::Instance(values) => values[name].clone(),
-                _ => unreachable!("each index space holds one sort"),
-            },
+            ComponentAlias::InstanceExport { instance_index, name, .. } => {
+                match &scope.instances[instance_index as usize] {
+                    Value::Instance(values) => values[name].clone(),
+                    _ => unreachable!("each index space holds one sort"),
+                }
+            }
             ComponentAlias::Outer { kind, count, index } => {
                 let chain = std::iter::successors(Some(scope.instance), |it| self.outer[it.index()].enclosing);
                 let outer = &self.outer[chain.take(count as usize + 1).last().unwrap_or(scope.instance).index()];
@@ -289,16 +303,17 @@ impl<'a> Flattener<'a> {
     }
 
     fn core_imports(&mut self, scope: &Scope<'a>, module: &ModuleRef, args: &[InstantiationArg<'a>]) -> CoreImports {
-        let instances: HashMap<_, _> = args.iter().map(|it| (it.name, &scope.core_instances[it.index as usize])).collect();
+        let instances: HashMap<_, _> =
+            args.iter().map(|it| (it.name, &scope.core_instances[it.index as usize])).collect();
         let mut work = 0;
         let mut find = |first: &str, second: &str| {
             work += ITEM + first.len() + second.len();
             self.core_export(instances[first], second)
         };
         let imports = match module {
-            ModuleRef::Own(number) => {
-                CoreImports::InOrder(self.plan.modules[*number].imports().map(|it| find(it.module(), it.name())).collect())
-            }
+            ModuleRef::Own(number) => CoreImports::InOrder(
+                self.plan.modules[*number].imports().map(|it| find(it.module(), it.name())).collect(),
+            ),
             ModuleRef::Imported(_, ty) => {
                 CoreImports::ByType(ty.imports.keys().map(|(first, second)| find(first, second)).collect())
             }
