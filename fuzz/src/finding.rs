@@ -120,10 +120,11 @@ fn checksum(name: &str, ty: &MemoryType, bytes: &[u8]) -> String {
     let sum = Value::I64(words.fold(0, |sum: u64, word| sum.wrapping_mul(33).wrapping_add(word)));
     let (name, index) = (quoted(name), if ty.is_64() { "i64" } else { "i32" });
     let sharing = ty.maximum().filter(|_| ty.is_shared()).map(|pages| format!(" {pages} shared")).unwrap_or_default();
+    let (page_size, words) = (ty.page_size(), bytes.len() / 8);
     format!(
-        r#"(module (import "subject" {name} (memory {index} 0{sharing}))
+        r#"(module (import "subject" {name} (memory {index} 0{sharing} (pagesize {page_size})))
   (func (export "checksum") (result i64) (local $at {index}) (local $sum i64)
-    (loop $next (if ({index}.lt_u ({index}.shr_u (local.get $at) ({index}.const 16)) (memory.size)) (then
+    (loop $next (if ({index}.lt_u ({index}.shr_u (local.get $at) ({index}.const 3)) ({index}.const {words})) (then
       (local.set $sum (i64.add (i64.mul (local.get $sum) (i64.const 33)) (i64.load (local.get $at))))
       (local.set $at ({index}.add (local.get $at) ({index}.const 8))) (br $next))))
     (local.get $sum)))

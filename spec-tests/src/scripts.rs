@@ -14,8 +14,9 @@ use crate::mode::{Configure, Mode};
 const STANDARDS: [SpecVersion; 2] = [SpecVersion::V2, SpecVersion::V3];
 
 /// Every proposal that Mimeo supports and whose scripts the standards' folders do not hold in a later form.
-const PROPOSALS: [Proposal; 11] = [
+const PROPOSALS: [Proposal; 13] = [
     Proposal::BulkMemoryOperations,
+    Proposal::CustomPageSizes,
     Proposal::ExceptionHandling,
     Proposal::ExtendedConst,
     Proposal::FunctionReferences,
@@ -26,6 +27,7 @@ const PROPOSALS: [Proposal; 11] = [
     Proposal::Simd,
     Proposal::TailCall,
     Proposal::Threads,
+    Proposal::WideArithmetic,
 ];
 
 /// How many assertions of a script a later standard reversed. The runner knows the rules that were dropped, and gives

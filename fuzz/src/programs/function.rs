@@ -14,7 +14,7 @@ const MOST_DEPTH: u32 = 6;
 #[derive(Clone, Copy)]
 pub struct Traits {
     pub deterministic: bool,
-    /// Relaxed opcodes, whose results differ between engines, and the older encoding of exceptions.
+    /// Relaxed opcodes, whose results differ between engines, the older encoding of exceptions, and later proposals.
     pub extensions: bool,
     pub takes_risks: bool,
     pub references: bool,
@@ -34,7 +34,9 @@ impl Traits {
             &["$foreign_memory", "$memory"],
         ];
         let [takes_risks, references, exceptions, imports] = [2, 2, 2, 3].map(|odds| tape.one_in(odds));
-        Self { deterministic, extensions, takes_risks, references, exceptions, imports, memories: tape.pick(&MEMORIES) }
+        let has_small_pages = extensions && tape.one_in(6);
+        let memories = if has_small_pages { &["$byte_memory", "$memory"] } else { tape.pick(&MEMORIES) };
+        Self { deterministic, extensions, takes_risks, references, exceptions, imports, memories }
     }
 }
 

@@ -20,6 +20,7 @@
 (memory $foreign_memory (import "library" "memory") 1 3)
 
 (memory $memory (export "memory") 1 3) (data (memory $memory) (i32.const 3) "\01\80\ff\7f seeds for loads \00\f0\3f\c0")
+(memory $byte_memory (export "bytes") 65549 65560 (pagesize 1))
 (memory $second_memory (export "second") 1 2)
 (memory $wide_memory (export "wide") i64 1 2)
 (data $data "\01\02\03\04\05\06\07\08\f9\fa\fb\fc\fd\fe\ff\80 and sixteen more")

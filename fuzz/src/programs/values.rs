@@ -164,6 +164,14 @@ impl Writer<'_> {
         self.line(line);
     }
 
+    /// Pushes the low half of a wide result, or both halves mixed.
+    fn wide(&mut self) {
+        let (name, operands) = self.tape.pick(&[("add128", 4), ("sub128", 4), ("mul_wide_s", 2), ("mul_wide_u", 2)]);
+        (0..operands).for_each(|_| self.operand(Shape::I64));
+        self.line(format!("i64.{name}"));
+        if self.tape.one_in(2) { self.line("i64.sub") } else { self.consume(&[Ty::I64]) }
+    }
+
     fn compound(&mut self, ty: Ty) {
         match self.tape.below(20) {
             // The value waits on the stack while its local, its global or its memory may be written.
@@ -185,6 +193,7 @@ impl Writer<'_> {
             15 => self.call_for(ty),
             _ if ty.shape().is_none() => self.object(ty),
             16 | 17 => self.load(ty),
+            8 | 19 if ty == Ty::I64 && self.traits.extensions => self.wide(),
             18 if self.traits.references => self.read_object(ty),
             _ => {
                 let op = self.choose(&OPERATORS[ty as usize]);

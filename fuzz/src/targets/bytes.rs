@@ -7,7 +7,11 @@ use super::smith;
 use crate::{Mode, Rules};
 
 /// What Mimeo claims to run.
-const FEATURES: WasmFeatures = WasmFeatures::WASM3.union(WasmFeatures::LEGACY_EXCEPTIONS).union(WasmFeatures::THREADS);
+const FEATURES: WasmFeatures = WasmFeatures::WASM3
+    .union(WasmFeatures::LEGACY_EXCEPTIONS)
+    .union(WasmFeatures::THREADS)
+    .union(WasmFeatures::WIDE_ARITHMETIC)
+    .union(WasmFeatures::CUSTOM_PAGE_SIZES);
 
 /// Eager validation must agree with wasmparser alone. Every tier must take what it takes, and lazy validation must
 /// refuse what it refuses.

@@ -31,7 +31,8 @@ pub fn smith(input: &[u8]) {
 fn configuration() -> wasm_smith::Config {
     wasm_smith::Config {
         compact_imports_enabled: false,
-        wide_arithmetic_enabled: false,
+        wide_arithmetic_enabled: true,
+        custom_page_sizes_enabled: true,
         max_types: 12,
         max_tags: 3,
         max_globals: 8,

@@ -1,3 +1,3 @@
 //! The named snippets for AArch64.
 
-families! { bulk, data, flow, frame, stubs }
+families! { bulk, data, flow, frame, stubs, wide }

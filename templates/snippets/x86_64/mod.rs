@@ -1,3 +1,3 @@
 //! The named snippets for x86_64.
 
-families! { bulk, data, flow, frame, stubs }
+families! { bulk, data, flow, frame, stubs, wide }

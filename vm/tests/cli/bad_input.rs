@@ -11,7 +11,7 @@ fn a_module_that_cannot_be_loaded_is_explained() {
         .and("invalid.wasm", wat::parse_str("(func (result i32))").unwrap())
         .and("invalid.wat", "(module\n  (func (result i32)\n    i64.const 1\n    i32.eqz))")
         .and("component.wasm", b"\0asm\x0d\0\x01\0")
-        .and("wide.wat", "(func (param i64) local.get 0 local.get 0 i64.mul_wide_s drop drop)")
+        .and("discard.wat", "(memory 1) (func (param i32) local.get 0 local.get 0 memory.discard)")
         .and("folder/file", "");
     for (file, phrases) in [
         ("missing.wasm", &["No such file"][..]),
@@ -22,7 +22,7 @@ fn a_module_that_cannot_be_loaded_is_explained() {
         ("invalid.wasm", &["type mismatch", "offset 0x18"]),
         ("invalid.wat", &["invalid.wat:4:5", "type mismatch"]),
         ("component.wasm", &["a WebAssembly component"]),
-        ("wide.wat", &["wide-arithmetic"]),
+        ("discard.wat", &["memory", "control"]),
     ] {
         for command in ["run", "validate", "compile", "inspect"] {
             scratch.vm(&format!("{command} {file}")).assert_fails(1, &[&[file], phrases].concat());

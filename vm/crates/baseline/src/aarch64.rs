@@ -6,7 +6,7 @@
 use mimeo_code::abi::PROBE_INTERVAL;
 use mimeo_code::tables::FrameOffset;
 use mimeo_code::{CallProfile, Mark, RelocationKind, Symbol};
-use mimeo_templates::aarch64::{data, flow, frame};
+use mimeo_templates::aarch64::{data, flow, frame, wide};
 use mimeo_templates::{Arch, Class, Code, Condition, Reg, Snippet};
 
 use super::assembler::{Assembler, Label, Link, Reach};
@@ -173,6 +173,7 @@ impl Backend for Aarch64 {
     const INT_RESULTS: [Reg; 2] = [x(2), x(3)];
     const EXCEPTION: Reg = x(0);
     const CALL_TEMPORARIES: [Reg; 2] = [x(8), x(9)];
+    const WIDE_PRODUCT: [Reg; 2] = [x(9), x(10)];
 
     fn first_slot(_saved: Saved) -> u32 {
         0
@@ -298,6 +299,18 @@ impl Backend for Aarch64 {
     fn load_pointer(asm: &mut Assembler, to: Reg, cell: Symbol) {
         page_of(asm, to, cell, 3);
         data::load64(&mut asm.code, to, to, 0);
+    }
+
+    fn add_wide(asm: &mut Assembler, [low, high]: [Reg; 2], [by_low, by_high]: [Reg; 2]) {
+        wide::add(&mut asm.code, low, high, by_low, by_high);
+    }
+
+    fn subtract_wide(asm: &mut Assembler, [low, high]: [Reg; 2], [by_low, by_high]: [Reg; 2]) {
+        wide::subtract(&mut asm.code, low, high, by_low, by_high);
+    }
+
+    fn multiply_wide(asm: &mut Assembler, is_signed: bool) {
+        if is_signed { wide::multiply_signed(&mut asm.code) } else { wide::multiply_unsigned(&mut asm.code) }
     }
 
     fn fence(asm: &mut Assembler) {

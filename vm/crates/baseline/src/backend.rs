@@ -63,6 +63,8 @@ pub trait Backend: 'static {
     const EXCEPTION: Reg;
     /// Two registers that take no argument.
     const CALL_TEMPORARIES: [Reg; 2];
+    /// The temporaries that take the low and the high half of a wide product.
+    const WIDE_PRODUCT: [Reg; 2];
 
     /// How many bytes of the frame count as used before the first slot.
     fn first_slot(saved: Saved) -> u32;
@@ -98,6 +100,12 @@ pub trait Backend: 'static {
     fn data_address(asm: &mut Assembler, to: Reg, address: Symbol);
     fn load_pointer(asm: &mut Assembler, to: Reg, cell: Symbol);
     fn fence(asm: &mut Assembler);
+
+    /// Adds to an integer of 128 bits, whose low half comes first. These three may change the flags.
+    fn add_wide(asm: &mut Assembler, to: [Reg; 2], by: [Reg; 2]);
+    fn subtract_wide(asm: &mut Assembler, from: [Reg; 2], by: [Reg; 2]);
+    /// Multiplies the first of [`Self::WIDE_PRODUCT`] by [`Self::SCRATCH`].
+    fn multiply_wide(asm: &mut Assembler, is_signed: bool);
 
     /// Sets the flags to [`Condition::Equal`] if an `I32` has none of the bits of `mask`.
     fn test_bits(asm: &mut Assembler, value: Reg, mask: u32);

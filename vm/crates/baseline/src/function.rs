@@ -348,7 +348,8 @@ impl<B: Backend> Function<'_, B> {
                 let known = self.memory_operator(&other)
                     || self.table_operator(&other)
                     || self.heap_operator(&other)
-                    || self.cast_operator(&other);
+                    || self.cast_operator(&other)
+                    || self.wide_operator(&other);
                 assert!(known, "validation refuses {other:?}");
             }
         }

@@ -33,6 +33,7 @@ mod stack;
 mod switch;
 mod table;
 mod value;
+mod wide;
 mod x86_64;
 
 use std::cell::RefCell;

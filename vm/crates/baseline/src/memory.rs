@@ -1,8 +1,8 @@
 //! The instructions on linear memory, and the policy for checking their bounds.
 
 use mimeo_code::RuntimeCall;
+use mimeo_module::MemoryIndex;
 use mimeo_module::opcode::HAS_MEMORY_INDEX;
-use mimeo_module::{MemoryIndex, PAGE_SIZE};
 use mimeo_runtime::context::ContextLayout;
 use mimeo_runtime::{BoundsMode, TRAILING_GUARD, Trap};
 use mimeo_templates::Op;
@@ -140,9 +140,9 @@ impl<B: Backend> Function<'_, B> {
 
     #[inline(never)]
     fn locate_slowly(&mut self, MemoryOperand { memory, offset }: MemoryOperand, index: Value, width: u8) -> Address {
-        let (view, is_64) = (ContextLayout::memory(memory), self.module.memories[memory].is_64);
+        let (view, ty) = (ContextLayout::memory(memory), self.module.memories[memory]);
         let index = self.in_register(index);
-        if self.env.options.bounds.is_guarded() && !is_64 && offset <= GUARDED_OFFSET {
+        if self.env.options.bounds.is_guarded() && ty.can_be_guarded() && offset <= GUARDED_OFFSET {
             B::load(&mut self.asm, Ty::I64, B::SCRATCH, B::CONTEXT, view.base.0);
             return Address::indexed(B::SCRATCH, index, offset as i32);
         }
@@ -156,7 +156,7 @@ impl<B: Backend> Function<'_, B> {
             self.compute(Op::I64Add, end.reg(), end.reg(), index.reg());
         }
         let outside = self.trap_label(Trap::MemoryOutOfBounds);
-        if is_64 {
+        if ty.is_64 {
             let wrapped = self.compare_with(Op::I64LtU, end.reg(), index.reg());
             B::jump_if(&mut self.asm, wrapped, outside);
         }
@@ -175,7 +175,8 @@ impl<B: Backend> Function<'_, B> {
             Operator::MemorySize { mem } => {
                 let size = self.result(index_type(mem));
                 B::load(&mut self.asm, Ty::I64, size.reg(), B::CONTEXT, ContextLayout::memory(MemoryIndex(mem)).len.0);
-                self.compute(Op::I64ShrU, size.reg(), size.reg(), PAGE_SIZE.ilog2() as i32);
+                let shift = i32::from(self.module.memories[MemoryIndex(mem)].page_size_log2);
+                self.compute(Op::I64ShrU, size.reg(), size.reg(), shift);
                 self.push(size);
             }
             Operator::MemoryGrow { mem } => self.call_runtime(RuntimeCall::MemoryGrow, &[mem], Some(index_type(mem))),

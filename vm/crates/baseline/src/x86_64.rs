@@ -3,7 +3,7 @@
 use mimeo_code::abi::PROBE_INTERVAL;
 use mimeo_code::tables::FrameOffset;
 use mimeo_code::{CallProfile, Mark, RelocationKind, Symbol};
-use mimeo_templates::x86_64::{data, flow, frame};
+use mimeo_templates::x86_64::{data, flow, frame, wide};
 use mimeo_templates::{Arch, Code, Condition, Reg, Snippet};
 
 use super::assembler::{Assembler, Label, Link};
@@ -104,6 +104,7 @@ impl Backend for X86_64 {
     const INT_RESULTS: [Reg; 2] = [RAX, RCX];
     const EXCEPTION: Reg = RAX;
     const CALL_TEMPORARIES: [Reg; 2] = [RAX, r(10)];
+    const WIDE_PRODUCT: [Reg; 2] = [RAX, RDX];
 
     fn first_slot(saved: Saved) -> u32 {
         8 * Self::save_area(saved).count() as u32
@@ -220,6 +221,18 @@ impl Backend for X86_64 {
     fn load_pointer(asm: &mut Assembler, to: Reg, cell: Symbol) {
         data::near_pointer(&mut asm.code, to, 0);
         relocate_last(asm, 0, cell);
+    }
+
+    fn add_wide(asm: &mut Assembler, [low, high]: [Reg; 2], [by_low, by_high]: [Reg; 2]) {
+        wide::add(&mut asm.code, low, high, by_low, by_high);
+    }
+
+    fn subtract_wide(asm: &mut Assembler, [low, high]: [Reg; 2], [by_low, by_high]: [Reg; 2]) {
+        wide::subtract(&mut asm.code, low, high, by_low, by_high);
+    }
+
+    fn multiply_wide(asm: &mut Assembler, is_signed: bool) {
+        if is_signed { wide::multiply_signed(&mut asm.code) } else { wide::multiply_unsigned(&mut asm.code) }
     }
 
     fn fence(asm: &mut Assembler) {

@@ -95,6 +95,7 @@ fn features(module: &Module) -> wasmparser::Result<BTreeSet<String>> {
     used.note_if("reference_types", module.tables.len() > 1);
     used.note_if("exceptions", !module.tags.is_empty());
     used.note_if("threads", module.memories.values().any(|memory| memory.shared));
+    used.note_if("custom_page_sizes", module.memories.values().any(|memory| memory.page_size() == 1));
     used.note_if("memory64", module.memories.values().any(|memory| memory.is_64));
     used.note_if("memory64", module.tables.values().any(|table| table.ty.is_64));
     for payload in Parser::new(0).parse_all(module.bytes().unwrap_or_default()) {

@@ -12,7 +12,7 @@ use mimeo_templates::{Opcode, opcodes};
 use super::function::{Function, Pc};
 use super::general::{access_memory, eval};
 use super::instr::{Action, Instr, with_frequent_ops};
-use super::slots::{Slot, Slots};
+use super::slots::{Kind, Slot, Slots};
 
 /// What instructions use besides their frame and the first memory.
 pub struct Surroundings<'a> {
@@ -132,6 +132,9 @@ fn run_from<'f>(
                     return Err(Trap::ALL[instr.b as usize]);
                 }
             }
+            Action::AddWide | Action::SubtractWide | Action::MultiplyWideSigned | Action::MultiplyWideUnsigned => {
+                compute_wide(instr, Slots(slots.0));
+            }
             Action::CountFuel => *surroundings.unstored_fuel += u64::from(instr.a),
             Action::StoreFuel => surroundings.store_fuel(instr.a),
             Action::Poll => {
@@ -178,6 +181,21 @@ fn apply<O: Opcode>(instr: &Instr, last: u64, slots: &Slots<'_>) -> Result<u64, 
 fn compute<O: Opcode>(instr: &Instr, last: u64, slots: &mut Slots<'_>) -> Result<(), Trap> {
     slots.set_word(Slot(instr.a), apply::<O>(instr, last, slots)?);
     Ok(())
+}
+
+#[inline(never)]
+fn compute_wide(instr: &Instr, mut slots: Slots<'_>) {
+    let first = Slot(instr.a);
+    let (pair, word) = (|at| slots.bits(first.plus(at), Kind::Vector), |at| slots.word(first.plus(at)));
+    let result = match instr.action {
+        Action::AddWide => pair(0).wrapping_add(pair(2)),
+        Action::SubtractWide => pair(0).wrapping_sub(pair(2)),
+        Action::MultiplyWideSigned => {
+            (i128::from(word(0).cast_signed()) * i128::from(word(1).cast_signed())).cast_unsigned()
+        }
+        _ => u128::from(word(0)) * u128::from(word(1)),
+    };
+    slots.set_bits(first, Kind::Vector, result);
 }
 
 /// The address of an access to a 32-bit memory.

@@ -162,6 +162,11 @@ macro_rules! define_actions {
             Return,
             /// Throws the exception `[a]`.
             Throw,
+            /// These four replace the words from `[a]` on by the two halves of their result.
+            AddWide,
+            SubtractWide,
+            MultiplyWideSigned,
+            MultiplyWideUnsigned,
             /// Counts `a` units of fuel.
             CountFuel,
             /// Counts `a` units, and stores the count.

@@ -43,7 +43,12 @@ impl Module {
 
 impl From<wp::MemoryType> for MemoryType {
     fn from(ty: wp::MemoryType) -> Self {
-        Self { limits: Limits { minimum: ty.initial, maximum: ty.maximum }, is_64: ty.memory64, shared: ty.shared }
+        Self {
+            limits: Limits { minimum: ty.initial, maximum: ty.maximum },
+            is_64: ty.memory64,
+            shared: ty.shared,
+            page_size_log2: ty.page_size_log2.map_or(Self::USUAL_PAGE_SIZE_LOG2, |log2| log2 as u8),
+        }
     }
 }
 

@@ -169,7 +169,7 @@ table! {
         Nop Drop Select TypedSelect TypedSelectMulti LocalGet LocalSet LocalTee GlobalGet GlobalSet
         I32Const I64Const F32Const F64Const V128Const
         MemorySize MemoryGrow DataDrop MemoryAtomicNotify MemoryAtomicWait32 MemoryAtomicWait64 AtomicFence
-        TableGet TableSize ElemDrop
+        TableGet TableSize ElemDrop I64Add128 I64Sub128 I64MulWideS I64MulWideU
         RefNull RefIsNull RefFunc RefEq RefAsNonNull RefTestNonNull RefTestNullable RefCastNonNull RefCastNullable
         AnyConvertExtern ExternConvertAny RefI31 I31GetS I31GetU
         StructNew StructNewDefault StructGet StructGetS StructGetU StructSet
@@ -184,7 +184,6 @@ macro_rules! row {
     (memory_control $name:ident) => { row!(lacks MEMORY_CONTROL) };
     (shared_everything_threads $name:ident) => { row!(lacks SHARED_EVERYTHING_THREADS) };
     (stack_switching $name:ident) => { row!(lacks STACK_SWITCHING) };
-    (wide_arithmetic $name:ident) => { row!(lacks WIDE_ARITHMETIC) };
     (lacks $feature:ident) => {{
         const { assert!(!FEATURES.contains(WasmFeatures::$feature)) };
         Effects::NONE

@@ -41,9 +41,12 @@ pub use self::registry::{DefinedType, SubType, TypeHandle};
 pub use self::stored_bytes::{Recover, StoredBytes};
 pub use self::types::*;
 
-/// What Mimeo runs: WebAssembly 3.0, the older encoding of exceptions, and the atomic instructions.
-pub const FEATURES: WasmFeatures =
-    WasmFeatures::WASM3.union(WasmFeatures::LEGACY_EXCEPTIONS).union(WasmFeatures::THREADS);
+/// What Mimeo runs: WebAssembly 3.0, the older encoding of exceptions, threads, wide arithmetic and custom page sizes.
+pub const FEATURES: WasmFeatures = WasmFeatures::WASM3
+    .union(WasmFeatures::LEGACY_EXCEPTIONS)
+    .union(WasmFeatures::THREADS)
+    .union(WasmFeatures::WIDE_ARITHMETIC)
+    .union(WasmFeatures::CUSTOM_PAGE_SIZES);
 
 /// The largest module, in bytes. It keeps every [`ModuleOffset`] below 2^31.
 pub const MAX_MODULE_SIZE: usize = 1 << 30;
@@ -238,8 +241,8 @@ impl Module {
 
     /// Whether memory 0 is the module's own and has 32-bit addresses.
     #[inline]
-    pub fn defines_32_bit_memory_first(&self) -> bool {
-        self.imported.memories == 0 && self.memories.values().next().is_some_and(|ty| !ty.is_64)
+    pub fn defines_guardable_memory_first(&self) -> bool {
+        self.imported.memories == 0 && self.memories.values().next().is_some_and(|ty| ty.can_be_guarded())
     }
 
     /// The function's place among those with a body, unless it is an import.

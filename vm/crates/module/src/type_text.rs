@@ -78,7 +78,8 @@ impl Display for ExternType {
             Self::Tag(ty) => write!(f, "(tag{})", ty.signature()),
             Self::Table(ty) => write!(f, "(table {}{} {})", word(ty.is_64, "i64 "), ty.limits, ty.element),
             Self::Memory(ty) => {
-                write!(f, "(memory {}{}{})", word(ty.is_64, "i64 "), ty.limits, word(ty.shared, " shared"))
+                let (shared, page_size) = (word(ty.shared, " shared"), word(ty.page_size() == 1, " (pagesize 1)"));
+                write!(f, "(memory {}{}{shared}{page_size})", word(ty.is_64, "i64 "), ty.limits)
             }
             Self::Global(ty) if ty.mutable => write!(f, "(global (mut {}))", ty.content),
             Self::Global(ty) => write!(f, "(global {})", ty.content),

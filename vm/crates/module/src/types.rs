@@ -259,6 +259,35 @@ pub struct MemoryType {
     pub limits: Limits,
     pub is_64: bool,
     pub shared: bool,
+    /// 16, or 0 for pages of one byte.
+    pub page_size_log2: u8,
+}
+
+impl MemoryType {
+    pub const USUAL_PAGE_SIZE_LOG2: u8 = PAGE_SIZE.ilog2() as u8;
+
+    #[inline]
+    pub fn page_size(&self) -> u64 {
+        1 << self.page_size_log2
+    }
+
+    /// The bytes in so many pages, saturated.
+    #[inline]
+    pub fn bytes_in(&self, pages: u64) -> u64 {
+        pages.saturating_mul(self.page_size())
+    }
+
+    /// The most pages that its addresses reach and `memory.size` can count.
+    pub fn most_pages(&self) -> u64 {
+        let last_address = if self.is_64 { u64::MAX } else { u32::MAX.into() };
+        (last_address >> self.page_size_log2).saturating_add(1).min(last_address)
+    }
+
+    /// Whether inaccessible pages of the system can take the place of its bounds checks.
+    #[inline]
+    pub fn can_be_guarded(&self) -> bool {
+        !self.is_64 && self.page_size_log2 == Self::USUAL_PAGE_SIZE_LOG2
+    }
 }
 
 /// The type of a table.
@@ -296,7 +325,8 @@ impl ExternType {
                 a.element == b.element && a.is_64 == b.is_64 && a.limits.fit_within(b.limits)
             }
             (Self::Memory(a), Self::Memory(b)) => {
-                a.is_64 == b.is_64 && a.shared == b.shared && a.limits.fit_within(b.limits)
+                (a.is_64, a.shared, a.page_size_log2) == (b.is_64, b.shared, b.page_size_log2)
+                    && a.limits.fit_within(b.limits)
             }
             (Self::Global(a), Self::Global(b)) if a.mutable || b.mutable => a == b,
             (Self::Global(a), Self::Global(b)) => a.content.is_subtype_of(b.content),

@@ -120,7 +120,7 @@ impl ContextLayout {
         let functions = below(globals, module.imported.functions as usize, size_of::<Ref>());
         let tags = below(functions, module.tags.len(), size_of::<TagId>());
         let types = below(tags, if module.allocates { module.types.len() } else { 0 }, size_of::<Header>());
-        let pins_memory = bounds.is_guarded() && module.defines_32_bit_memory_first();
+        let pins_memory = bounds.is_guarded() && module.defines_guardable_memory_first();
         Self { imported_globals: module.imported.globals, tables, globals, functions, tags, types, pins_memory }
     }
 

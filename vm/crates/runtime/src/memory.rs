@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, anyhow, ensure};
 use mimeo_module::settings::Settings;
-use mimeo_module::{Limits, MemoryIndex, MemoryType, Module, PAGE_SIZE};
+use mimeo_module::{Limits, MemoryIndex, MemoryType, Module};
 use mimeo_templates::Arch;
 
 use super::context::{ContextLayout, View, VmStoreContext};
@@ -15,7 +15,8 @@ use super::memory_template::MemoryTemplate;
 use super::pages::{LowAddress, Pages, Placement};
 use super::{InstanceId, MemoryId, Store, Trap};
 
-/// How generated code keeps accesses to 32-bit memories in bounds. Those to 64-bit memories are always checked.
+/// How generated code keeps accesses to 32-bit memories in bounds. Those to 64-bit memories, and to
+/// memories with pages of one byte, are always checked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum BoundsMode {
     /// Every 32-bit memory reserves its whole range and never moves, so a stray access faults.
@@ -31,7 +32,7 @@ impl BoundsMode {
     pub fn expected(settings: &Settings, module: &Module, arch: Arch, low: LowAddress) -> Self {
         match Placement::new(settings, arch, low) {
             _ if !settings.guard_memories => Self::Checked,
-            Placement::LowIfFree(address) if module.defines_32_bit_memory_first() => Self::Low(address),
+            Placement::LowIfFree(address) if module.defines_guardable_memory_first() => Self::Low(address),
             _ => Self::Guarded,
         }
     }
@@ -39,7 +40,7 @@ impl BoundsMode {
     /// The mode for an instance of `module` with these memories. Only its own memory counts as low, so that a module
     /// has at most three modes.
     pub(super) fn of<'a>(module: &Module, mut memories: impl Iterator<Item = &'a Memory> + Clone) -> Self {
-        if memories.clone().any(|memory| !memory.ty.is_64 && !memory.is_guarded()) {
+        if memories.clone().any(|memory| memory.ty.can_be_guarded() && !memory.is_guarded()) {
             Self::Checked
         } else {
             memories
@@ -95,7 +96,7 @@ impl Memory {
     /// The size in pages.
     #[inline]
     pub fn size(&self) -> u64 {
-        self.view.len / PAGE_SIZE
+        self.view.len >> self.ty.page_size_log2
     }
 
     #[inline]
@@ -140,17 +141,17 @@ impl Memory {
 impl Drop for Memory {
     fn drop(&mut self) {
         if let (Some(template), Some(pages)) = (&self.template, self.pages.take()) {
-            template.recycle(pages, (self.ty.limits.minimum * PAGE_SIZE) as usize);
+            template.recycle(pages, self.ty.bytes_in(self.ty.limits.minimum) as usize);
         }
     }
 }
 
 fn maximum_bytes(ty: MemoryType) -> u64 {
-    ty.limits.maximum.unwrap_or(if ty.is_64 { 1 << 48 } else { 1 << 16 }).saturating_mul(PAGE_SIZE)
+    ty.bytes_in(ty.limits.maximum.unwrap_or(ty.most_pages()))
 }
 
 fn declared_maximum(ty: MemoryType) -> Option<usize> {
-    ty.limits.maximum.map(|pages| saturate(pages.saturating_mul(PAGE_SIZE)))
+    ty.limits.maximum.map(|pages| saturate(ty.bytes_in(pages)))
 }
 
 impl Store {
@@ -165,7 +166,7 @@ impl Store {
         ty: MemoryType,
         template: Option<(&Arc<MemoryTemplate>, &Module)>,
     ) -> anyhow::Result<MemoryId> {
-        let (size, len) = (ty.limits.minimum, saturate(ty.limits.minimum.saturating_mul(PAGE_SIZE)));
+        let (size, len) = (ty.limits.minimum, saturate(ty.bytes_in(ty.limits.minimum)));
         ensure!(len as u64 <= maximum_bytes(ty), "a memory of {size} pages is larger than its maximum");
         if let Some(allowed) = self.ask_limiter(|limiter| limiter.memory_growing(0, len, declared_maximum(ty))) {
             ensure!(
@@ -174,7 +175,7 @@ impl Store {
             );
         }
         let huge_pages = self.settings.huge_page_policy();
-        let guarded = (!ty.is_64 && self.settings.guard_memories).then(|| match template {
+        let guarded = (ty.can_be_guarded() && self.settings.guard_memories).then(|| match template {
             Some((template, module)) => template.pages(module, len, &self.settings),
             None => Pages::guarded(0, Placement::Anywhere, huge_pages)
                 .and_then(|mut pages| pages.grow_to(len).ok().map(|()| pages)),
@@ -196,7 +197,7 @@ impl Store {
         if delta == 0 {
             return Ok(Some(size));
         }
-        let wanted = size.saturating_add(delta).saturating_mul(PAGE_SIZE);
+        let wanted = ty.bytes_in(size.saturating_add(delta));
         if !self
             .ask_limiter(|limiter| limiter.memory_growing(len, saturate(wanted), declared_maximum(ty)))
             .unwrap_or(Ok(true))?

@@ -87,7 +87,7 @@ impl<'a> InitialData<'a> {
     /// Lays out the active data segments, if they all go to fixed places in memory 0 and nobody can see them arrive.
     pub fn of(module: &'a Module) -> Option<Self> {
         // Through an imported table, a function could outlive an instantiation that fails before the data is copied.
-        if module.imported.tables > 0 || !module.defines_32_bit_memory_first() {
+        if module.imported.tables > 0 || !module.defines_guardable_memory_first() {
             return None;
         }
         let (memory_len, mut pieces) = (module.memories[MemoryIndex(0)].limits.minimum * PAGE_SIZE, Vec::new());

@@ -202,9 +202,9 @@ impl Config {
         wasm_tail_call "tail calls" => TAIL_CALL;
         wasm_threads "shared memories and atomic instructions" => THREADS;
         wasm_component_model "components, which are not supported" => COMPONENT_MODEL;
-        wasm_custom_page_sizes "custom page sizes, which are not supported" => CUSTOM_PAGE_SIZES;
+        wasm_custom_page_sizes "pages of one byte" => CUSTOM_PAGE_SIZES;
         wasm_stack_switching "stack switching, which is not supported" => STACK_SWITCHING;
-        wasm_wide_arithmetic "wide arithmetic, which is not supported" => WIDE_ARITHMETIC;
+        wasm_wide_arithmetic "arithmetic on 128 bits" => WIDE_ARITHMETIC;
     }
 }
 

@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use anyhow::{Context, Result};
-use mimeo_module::PAGE_SIZE;
 use mimeo_runtime::MemoryId;
 
 use super::store::Stored;
@@ -116,12 +115,18 @@ impl Memory {
 
     /// Its size in pages.
     pub fn size(&self, store: impl AsContext) -> u64 {
-        self.data_size(store) as u64 / PAGE_SIZE
+        let core = store.as_context().core();
+        core.memories[core.expect(self.0)].size()
     }
 
     /// The bytes in a page.
-    pub fn page_size(&self, _store: impl AsContext) -> u64 {
-        PAGE_SIZE
+    pub fn page_size(&self, store: impl AsContext) -> u64 {
+        self.ty(store).page_size()
+    }
+
+    /// The binary logarithm of that.
+    pub fn page_size_log2(&self, store: impl AsContext) -> u8 {
+        self.ty(store).page_size_log2()
     }
 
     /// Adds `delta` pages, and gives the size that it had.

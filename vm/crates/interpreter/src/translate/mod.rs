@@ -7,6 +7,7 @@ mod locals;
 mod operands;
 mod operations;
 mod ordinary;
+mod wide;
 
 use mimeo_module::settings::Settings;
 use mimeo_module::*;
@@ -166,6 +167,10 @@ impl<'a> Translator<'a> {
                 let ty = ValType::Ref(RefType { nullable: true, heap: module.heap_type(hty) });
                 self.push(ty.into(), Source::Constant(0));
             }
+            Operator::I64Add128 => self.wide(Action::AddWide, 4),
+            Operator::I64Sub128 => self.wide(Action::SubtractWide, 4),
+            Operator::I64MulWideS => self.wide(Action::MultiplyWideSigned, 2),
+            Operator::I64MulWideU => self.wide(Action::MultiplyWideUnsigned, 2),
             Operator::RefAsNonNull => {
                 let reference = self.peek_slot();
                 self.trap_if_zero(reference, Trap::NullReference);

@@ -4,7 +4,7 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I8, I32, I64};
 use cranelift_codegen::ir::{InstBuilder, Value};
 use mimeo_code::RuntimeCall;
-use mimeo_module::{MemoryIndex, PAGE_SIZE};
+use mimeo_module::MemoryIndex;
 use mimeo_runtime::context::ContextLayout;
 use mimeo_runtime::{BoundsMode, TRAILING_GUARD, Trap};
 use mimeo_templates::{Access, AccessKind, Address};
@@ -46,13 +46,18 @@ impl Translator<'_, '_> {
     }
 
     fn is_guarded(&self, memory: MemoryIndex) -> bool {
-        self.env.options.bounds.is_guarded() && !self.module.memories[memory].is_64
+        self.env.options.bounds.is_guarded() && self.module.memories[memory].can_be_guarded()
+    }
+
+    fn least_size(&self, memory: MemoryIndex) -> u64 {
+        let ty = self.module.memories[memory];
+        ty.bytes_in(ty.limits.minimum)
     }
 
     /// The address of `width` bytes. Any of them that are out of bounds have trapped here, or will fault.
     pub(super) fn memory_address(&mut self, memory: MemoryIndex, index: Value, offset: u64, width: u64) -> Address {
         let reach = offset.saturating_add(width);
-        let least_size = self.module.memories[memory].limits.minimum.saturating_mul(PAGE_SIZE);
+        let least_size = self.least_size(memory);
         let constant = self.as_constant(index);
         let always_fits = constant.is_some_and(|index| index.saturating_add(reach) < least_size);
         let index = self.widen(index);
@@ -86,7 +91,7 @@ impl Translator<'_, '_> {
     /// Traps unless the memory has `reach` bytes from `index` on.
     fn check_bounds(&mut self, memory: MemoryIndex, index: Value, reach: u64) {
         let len = self.context_field(I64, ContextLayout::memory(memory).len);
-        let least_size = self.module.memories[memory].limits.minimum.saturating_mul(PAGE_SIZE);
+        let least_size = self.least_size(memory);
         let (is_always_room, reach) = (reach <= least_size, self.i64(reach));
         let is_outside = if is_always_room {
             let last = self.ins().isub(len, reach);
@@ -99,9 +104,9 @@ impl Translator<'_, '_> {
     }
 
     pub(super) fn memory_size(&mut self, memory: MemoryIndex) {
-        let len = self.context_field(I64, ContextLayout::memory(memory).len);
-        let pages = self.ins().ushr_imm_u(len, i64::from(PAGE_SIZE.ilog2()));
-        let pages = self.narrow_unless(self.module.memories[memory].is_64, pages);
+        let (ty, len) = (self.module.memories[memory], self.context_field(I64, ContextLayout::memory(memory).len));
+        let pages = self.ins().ushr_imm_u(len, i64::from(ty.page_size_log2));
+        let pages = self.narrow_unless(ty.is_64, pages);
         self.push(pages);
     }
 

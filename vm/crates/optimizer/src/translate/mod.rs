@@ -20,6 +20,7 @@ mod ordinary;
 mod structs;
 mod tables;
 mod values;
+mod wide;
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;

@@ -2,6 +2,7 @@
 
 use anyhow::anyhow;
 use cranelift_codegen::ir::InstBuilder;
+use cranelift_codegen::ir::Opcode;
 use cranelift_codegen::ir::condcodes::IntCC;
 use mimeo_code::RuntimeCall;
 use mimeo_module::{FuncIndex, GlobalIndex, HeapType, MemoryIndex, RefType, TableIndex, TagIndex, TypeIndex, ValType};
@@ -90,6 +91,11 @@ impl Translator<'_, '_> {
             MemoryAtomicWait64 { memarg } => self.synchronize(RuntimeCall::AtomicWait64, memarg),
             MemoryAtomicNotify { memarg } => self.synchronize(RuntimeCall::AtomicNotify, memarg),
             AtomicFence { .. } => _ = self.ins().fence(),
+
+            I64Add128 => self.combine_pairs(Opcode::Iadd),
+            I64Sub128 => self.combine_pairs(Opcode::Isub),
+            I64MulWideS => self.multiply_wide(true),
+            I64MulWideU => self.multiply_wide(false),
 
             TableSet { table } => self.table_set(TableIndex(table)),
             TableFill { table } => _ = self.runtime_instruction(RuntimeCall::TableFill, &[table]),

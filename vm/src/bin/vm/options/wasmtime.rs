@@ -5,9 +5,10 @@ use std::time::Duration;
 use super::quantity;
 
 /// The names by which Wasmtime turns on what Mimeo always has.
-const FEATURES: [&str; 17] = [
+const FEATURES: [&str; 19] = [
     "all-proposals",
     "bulk-memory",
+    "custom-page-sizes",
     "exceptions",
     "extended-const",
     "function-references",
@@ -23,6 +24,7 @@ const FEATURES: [&str; 17] = [
     "simd",
     "tail-call",
     "threads",
+    "wide-arithmetic",
 ];
 /// Likewise. Relaxed SIMD has one fixed behaviour, and a timeout needs no epochs.
 const BEHAVIOURS: [&str; 2] = ["relaxed-simd-deterministic", "epoch-interruption"];

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use anyhow::{Result, ensure};
-use mimeo_module::{self as module, Limits, PAGE_SIZE};
+use mimeo_module::{self as module, Limits};
 
 use super::{FuncType, RefType, ValType, accessors, predicates};
 
@@ -230,12 +230,18 @@ impl MemoryType {
 
     /// The bytes in a page.
     pub fn page_size(&self) -> u64 {
-        PAGE_SIZE
+        self.0.page_size()
+    }
+
+    /// The binary logarithm of that.
+    pub fn page_size_log2(&self) -> u8 {
+        self.0.page_size_log2
     }
 
     /// Applies the rules that validation applies to a module's own memories.
     pub(in crate::api) fn check(&self) -> Result<()> {
-        let (minimum, reach) = (self.minimum(), if self.is_64() { 1 << 48 } else { 1 << 16 });
+        ensure!(matches!(self.page_size_log2(), 0 | 16), "a page must have 1 or 65536 bytes");
+        let (minimum, reach) = (self.minimum(), self.0.most_pages());
         let maximum = self.maximum().unwrap_or(reach);
         ensure!(minimum.max(maximum) <= reach, "a memory with such addresses can have at most {reach} pages");
         ensure!(minimum <= maximum, "a memory's minimum of {minimum} pages is above its maximum of {maximum}");
@@ -250,7 +256,12 @@ pub struct MemoryTypeBuilder(module::MemoryType);
 
 impl Default for MemoryTypeBuilder {
     fn default() -> Self {
-        Self(module::MemoryType { limits: Limits { minimum: 0, maximum: None }, is_64: false, shared: false })
+        Self(module::MemoryType {
+            limits: Limits { minimum: 0, maximum: None },
+            is_64: false,
+            shared: false,
+            page_size_log2: module::MemoryType::USUAL_PAGE_SIZE_LOG2,
+        })
     }
 }
 
@@ -281,6 +292,12 @@ impl MemoryTypeBuilder {
     /// Sets whether it is declared `shared`.
     pub fn shared(&mut self, shared: bool) -> &mut Self {
         self.0.shared = shared;
+        self
+    }
+
+    /// Sets the binary logarithm of the bytes in a page: 16, as by default, or 0.
+    pub fn page_size_log2(&mut self, page_size_log2: u8) -> &mut Self {
+        self.0.page_size_log2 = page_size_log2;
         self
     }
 
