@@ -4,6 +4,7 @@
 //! prints as a script for `spec-tests`.
 
 mod case;
+pub mod components;
 mod finding;
 pub mod locals;
 mod mode;

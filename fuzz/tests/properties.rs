@@ -210,3 +210,16 @@ fn api_sequences_agree_on_every_tier() {
 fn wasi_sequences_stay_inside_their_grants() {
     check_target(targets::wasi, 100, 1000);
 }
+
+#[test]
+fn values_pass_through_components_unchanged() {
+    let inputs = proptest::collection::vec(any::<u8>(), 0..400);
+    check(150, 0, inputs, |input| {
+        mimeo_fuzz::components::check_round_trip(&input).map_err(|error| format!("{error:#}"))
+    });
+}
+
+#[test]
+fn garbage_and_damaged_components_give_errors() {
+    check_target(targets::components, 300, 600);
+}

@@ -3,6 +3,7 @@
 mod against_wasmtime;
 mod api;
 mod bytes;
+mod components;
 mod smith;
 mod stored;
 mod wasi;
@@ -10,6 +11,7 @@ mod wasi;
 pub use self::against_wasmtime::against_wasmtime;
 pub use self::api::api;
 pub use self::bytes::bytes;
+pub use self::components::components;
 pub use self::smith::smith;
 pub use self::stored::stored;
 pub use self::wasi::wasi;

@@ -93,7 +93,6 @@ fn a_proposal_that_is_turned_off_is_refused() -> Result<()> {
 
 #[test]
 fn impossible_options_are_refused() {
-    assert_fails(Engine::new(Config::new().wasm_component_model(true)), "component-model");
     assert_fails(Engine::new(Config::new().max_wasm_stack(0)), "stack");
     assert_fails("avx,sse9".parse::<CpuFeatures>(), "`sse9` is not a feature");
     // No processor has the features of both architectures.

@@ -4,6 +4,7 @@
 mod bad_input;
 #[cfg(native)]
 mod cache;
+mod component_tools;
 #[cfg(native)]
 mod diagnostics;
 #[cfg(native)]

@@ -1,6 +1,8 @@
 //! Makes the core functions that a component's `canon` definitions stand for.
 #![allow(unsafe_code)]
 
+use std::sync::Arc;
+
 use anyhow::{Result, bail};
 use mimeo_core::internals::{self, AnyStore, RawVal};
 use mimeo_core::{AsContextMut, Func, FuncType, Trap};
@@ -10,6 +12,8 @@ use crate::imports::Definition;
 use crate::plan::{self, Builtin, FuncRef};
 use crate::root::Resolver;
 use crate::state::{state, violation};
+use crate::tasks::threads::Source;
+use crate::tasks::{self, Callee, call_subtask};
 
 /// The state of a subtask that has returned.
 const RETURNED: u32 = 2;
@@ -30,19 +34,27 @@ pub fn define(resolver: &mut Resolver<'_>, builtin: &Builtin, options: &plan::Op
         };
     }
     match builtin.clone() {
-        Builtin::Lower(FuncRef::Host(index), ty) => {
-            let Some(Definition::Func(func)) = resolver.linked.imports[index].clone() else {
-                unreachable!("the linker has checked each import")
-            };
-            func!(|store, cells| func
-                .call(store, &Incoming { ty: &ty, is_async }, &options, cells)
-                .map(|()| returned(is_async, cells)))
-        }
+        Builtin::Lower(FuncRef::Host(index), ty) => match resolver.linked.imports[index].clone() {
+            Some(Definition::Func(func)) => {
+                func!(|store, cells| func
+                    .call(store, &Incoming { ty: &ty, is_async }, &options, cells)
+                    .map(|()| returned(is_async, cells)))
+            }
+            Some(Definition::ConcurrentFunc(func)) => {
+                let callee = Callee::Host(func);
+                func!(|store, cells| call_subtask(store, &callee, &ty, &options, cells))
+            }
+            _ => unreachable!("the linker has checked each import"),
+        },
         Builtin::Lower(FuncRef::Lifted(index), ty) => {
             let callee = resolver.lifted(index);
             let (all, other) = (state(&mut resolver.store), callee.options.instance);
             if all.lineage(instance).any(|it| it == other) || all.lineage(other).any(|it| it == instance) {
                 return func!(|store, _| bail!(Trap::CannotEnterComponent));
+            }
+            if ty.is_async {
+                let callee = Callee::Guest(callee);
+                return func!(|store, cells| call_subtask(store, &callee, &ty, &options, cells));
             }
             func!(|store, cells| {
                 callee
@@ -92,12 +104,21 @@ pub fn define(resolver: &mut Resolver<'_>, builtin: &Builtin, options: &plan::Op
         Builtin::Backpressure(step) => func!(
             confined | store,
             _ | {
-                let count = &mut state(&mut store).instances[instance].backpressure;
+                let all = state(&mut store);
+                let count = &mut all.instances[instance].backpressure;
                 *count = count.checked_add_signed(step).ok_or_else(|| violation("backpressure counter overflow"))?;
+                all.wake(Source::Instance(instance));
                 Ok(())
             }
         ),
-        _ => func!(|store, _| bail!("tasks, streams, futures and threads are not supported")),
+        Builtin::ThreadNew(table) => {
+            let table = resolver.item(&table).into_table().expect("it is valid");
+            func!(|store, cells| tasks::builtins::new_thread(&mut store, table, cells))
+        }
+        Builtin::Task(builtin) => {
+            let options = Arc::new(options);
+            func!(|store, cells| tasks::builtins::call(&mut store, &builtin, &options, cells))
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Synchronous calls: into a lifted function, and out through a lowered one.
+//! Calls that cannot wait: into a lifted function, and out through a lowered one.
 #![allow(unsafe_code)]
 
 use std::mem;
@@ -13,7 +13,8 @@ use crate::abi::{
 };
 use crate::host_func::{HostDestructor, HostFunc};
 use crate::state::{Current, InstanceIndex, Task, TaskId, state};
-use crate::ty::FuncTy;
+use crate::tasks::call_and_wait;
+use crate::ty::{FuncTy, Ty};
 
 /// The core values of a call, with room for the address of its results.
 pub type Cells = [RawVal; MOST_FLAT_PARAMS + 1];
@@ -69,24 +70,29 @@ pub fn run_sync<R>(
 ) -> Result<R> {
     let all = state(&mut store);
     all.enter(instance, caller)?;
-    let task = all.tasks.insert(Task { instance, borrows: 0 });
+    let task = all.tasks.insert(Task::new(instance));
     let outer = mem::replace(&mut all.current, Current { task, ..Current::default() });
     let outcome = work(store.as_context_mut(), task);
     let all = state(&mut store);
-    all.current = outer;
-    all.tasks.remove(task);
+    match mem::replace(&mut all.current, outer).thread {
+        Some(thread) => all.remove_thread(thread)?,
+        None => drop(all.tasks.remove(task)),
+    }
     outcome.inspect(|_| all.leave(instance, caller))
 }
 
 impl Lifted {
     /// Calls it for the host, which gives the arguments and takes the results through the closures.
-    #[inline]
-    pub fn call_from_host<R>(
-        &self,
+    #[inline(always)]
+    pub fn call<R: Send + 'static>(
+        self: &Arc<Self>,
         mut store: AnyStore<'_>,
         lower: impl FnOnce(&mut Cx<'_>, Place) -> Result<()>,
-        lift: impl FnOnce(&mut Cx<'_>, Place) -> Result<R>,
+        lift: fn(&mut Cx<'_>, &Ty, Place) -> Result<R>,
     ) -> Result<R> {
+        if self.ty.is_async {
+            return call_and_wait(store, self, lower, lift);
+        }
         let (mut ledger, mut cells) = (Ledger::new(&store), EMPTY_CELLS);
         let outcome = run_sync(store.as_context_mut(), self.options.instance, None, |store, task| {
             ledger.borrower = Some(task);
@@ -95,7 +101,7 @@ impl Lifted {
             lower(cx, place)?;
             self.run(&mut cx.store, task, cx.cells)?;
             let place = cx.find_if_spilled(&self.ty.results, MOST_FLAT_RESULTS, 0)?;
-            let results = lift(cx, place)?;
+            let results = lift(cx, &self.ty.results, place)?;
             self.finish(&mut cx.store, cx.cells).map(|()| results)
         });
         ledger.settle(&mut store);
@@ -115,15 +121,10 @@ impl Lifted {
             ledger.borrower = Some(task);
             let (from, to) = (Side { options, cells }, Side { options: &self.options, cells: &mut own_cells });
             let mut transfer = Transfer::new(store, from, to, &mut ledger);
-            let source = call.params(&mut transfer.source())?;
-            let target = transfer.target().allocate_if_spilled(&self.ty.params)?;
-            transfer.copy(&call.ty.params, source, target)?;
+            transfer.arguments(call)?;
             self.run(&mut transfer.store, task, transfer.to.cells)?;
-
             let mut transfer = transfer.reversed();
-            let source = transfer.source().find_if_spilled(&self.ty.results, MOST_FLAT_RESULTS, 0)?;
-            let target = call.results(&mut transfer.target())?;
-            transfer.copy(&self.ty.results, source, target)?;
+            transfer.results(call, MOST_FLAT_RESULTS)?;
             self.finish(&mut transfer.store, transfer.from.cells)
         });
         ledger.settle(&mut store);

@@ -9,12 +9,13 @@ use anyhow::{Context, Result, ensure};
 use mimeo_core::internals::{self, AnyStore};
 use mimeo_core::{AsContext, AsContextMut, StoreContext};
 
-use crate::abi::dynamic;
+use crate::abi::{Cx, dynamic};
 use crate::call::Lifted;
 use crate::host_func::check_types;
 use crate::state::{FuncIndex, Stored};
+use crate::tasks::call_concurrently;
 use crate::types::ComponentFunc;
-use crate::{ComponentNamedList, Lift, Lower, Val};
+use crate::{AsAccessor, ComponentNamedList, Lift, Lower, Val};
 
 /// A function of a component's instance, in one store.
 #[derive(Clone, Copy, Debug)]
@@ -58,18 +59,54 @@ impl Func {
     }
 
     fn call_in(&self, store: AnyStore<'_>, params: &[Val], results: &mut [Val]) -> Result<()> {
-        let lifted = self.lifted(store.as_context())?.clone();
-        let (ty, given) = (&lifted.ty, (params.len(), results.len()));
-        let (takes, gives) = (ty.params.members.len(), ty.results.members.len());
-        ensure!(given.0 == takes, "expected {takes} arguments, got {}", given.0);
-        ensure!(given.1 == gives, "expected room for {gives} results, got {}", given.1);
-        dynamic::check_all(params, &ty.params, &lifted.options.resources).context("an argument does not fit")?;
-        let values = lifted.call_from_host(
+        let lifted = self.checked(store.as_context(), params, results)?;
+        let values = lifted.call(
             store,
-            |cx, place| dynamic::lower_all(cx, params, &ty.params, place),
-            |cx, place| dynamic::lift_all(cx, &ty.results, place),
+            |cx, place| dynamic::lower_all(cx, params, &lifted.ty.params, place),
+            dynamic::lift_all,
         )?;
         results.iter_mut().zip(values).for_each(|(result, value)| *result = value);
+        Ok(())
+    }
+
+    fn checked<T>(&self, store: StoreContext<'_, T>, params: &[Val], results: &[Val]) -> Result<Arc<Lifted>> {
+        let lifted = self.lifted(store)?;
+        let (takes, gives) = (lifted.ty.params.members.len(), lifted.ty.results.members.len());
+        ensure!(params.len() == takes, "expected {takes} arguments, got {}", params.len());
+        ensure!(results.len() == gives, "expected room for {gives} results, got {}", results.len());
+        dynamic::check_all(params, &lifted.ty.params, &lifted.options.resources).context("an argument does not fit")?;
+        Ok(lifted.clone())
+    }
+
+    /// Like [`Func::call`], where the guest may wait for futures and yield. Dropping the future stops it.
+    pub async fn call_async(
+        &self,
+        mut store: impl AsContextMut<Data: Send>,
+        params: &[Val],
+        results: &mut [Val],
+    ) -> Result<()> {
+        internals::on_fiber(store.as_context_mut(), |store| self.call(store, params, results)).await?
+    }
+
+    /// Like [`Func::call`], as one of any number of calls that the store's event loop runs by turns.
+    ///
+    /// Dropping the future does not stop a call that has begun. A trap ends the whole loop.
+    pub async fn call_concurrent(
+        self,
+        accessor: impl AsAccessor<Data: Send>,
+        params: &[Val],
+        results: &mut [Val],
+    ) -> Result<()> {
+        let accessor = accessor.as_accessor();
+        let lifted = accessor.with(|access| self.checked(access.as_context(), params, results))?;
+        let lower = |cx: &mut Cx<'_>, place| dynamic::lower_all(cx, params, &lifted.ty.params, place);
+        let values = call_concurrently(accessor, &lifted, lower, dynamic::lift_all).await?;
+        results.iter_mut().zip(values).for_each(|(result, value)| *result = value);
+        Ok(())
+    }
+
+    /// Does nothing, as [`Func::post_return`] does.
+    pub async fn post_return_async(&self, _store: impl AsContextMut<Data: Send>) -> Result<()> {
         Ok(())
     }
 
@@ -107,11 +144,30 @@ impl<Params: ComponentNamedList + Lower, Return: ComponentNamedList + Lift> Type
     pub fn call(&self, mut store: impl AsContextMut, params: Params) -> Result<Return> {
         let store = internals::erase(store.as_context_mut());
         let lifted = self.func.lifted(store.as_context())?.clone();
-        lifted.call_from_host(
-            store,
-            |cx, place| params.lower(cx, &lifted.ty.params, place),
-            |cx, place| Return::lift(cx, &lifted.ty.results, place),
+        lifted.call(store, |cx, place| params.lower(cx, &lifted.ty.params, place), Return::lift)
+    }
+
+    /// See [`Func::call_async`].
+    pub async fn call_async(&self, mut store: impl AsContextMut<Data: Send>, params: Params) -> Result<Return> {
+        internals::on_fiber(store.as_context_mut(), |store| self.call(store, params)).await?
+    }
+
+    /// See [`Func::call_concurrent`].
+    pub async fn call_concurrent(self, accessor: impl AsAccessor<Data: Send>, params: Params) -> Result<Return> {
+        let accessor = accessor.as_accessor();
+        let lifted = accessor.with(|access| self.func.lifted(access.as_context()).cloned())?;
+        call_concurrently(
+            accessor,
+            &lifted,
+            |cx: &mut Cx<'_>, place| params.lower(cx, &lifted.ty.params, place),
+            Return::lift,
         )
+        .await
+    }
+
+    /// Does nothing, as [`Func::post_return`] does.
+    pub async fn post_return_async(&self, _store: impl AsContextMut<Data: Send>) -> Result<()> {
+        Ok(())
     }
 
     /// Does nothing, as each call runs the `post-return` function itself.

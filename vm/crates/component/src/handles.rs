@@ -1,9 +1,11 @@
-//! The tables through which instances and the host hold resources.
+//! The tables through which instances and the host hold resources, and instances what they wait for.
 
 use anyhow::{Error, Result, ensure};
 
 use crate::ResourceType;
 use crate::state::{HostKey, InstanceIndex, RootIndex, State, TaskId, violation};
+use crate::table::Table;
+use crate::tasks::{SetId, WaitableId};
 use crate::ty::ResourceIndex;
 
 /// For all the instances of a store together, and for its host.
@@ -11,6 +13,18 @@ pub const MOST_HANDLES: usize = 1_000_000;
 
 pub enum Handle {
     Resource(ResourceHandle),
+    Waitable(WaitableId),
+    Set(SetId),
+}
+
+impl Handle {
+    pub fn description(&self) -> &'static str {
+        match self {
+            Self::Resource(handle) => handle.ty.description(),
+            Self::Waitable(_) => "waitable",
+            Self::Set(_) => "waitable set",
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -38,33 +52,19 @@ pub enum Loan {
     ToHost(HostKey),
 }
 
-/// Handles count from 1, and the one that was freed last is used first.
-#[derive(Default)]
-pub struct HandleTable {
-    slots: Vec<Option<Handle>>,
-    free: Vec<u32>,
-}
-
-impl HandleTable {
+impl Table<Handle> {
     #[inline]
-    pub fn get(&mut self, index: u32) -> Result<&mut Handle> {
-        self.slots.get_mut(index.wrapping_sub(1) as usize).and_then(Option::as_mut).ok_or_else(|| unknown(index))
-    }
-
-    /// The handle must exist.
-    #[inline]
-    pub fn remove(&mut self, index: u32) {
-        self.slots[index as usize - 1] = None;
-        self.free.push(index);
+    pub fn handle(&mut self, index: u32) -> Result<&mut Handle> {
+        self.get(index).ok_or_else(|| unknown(index))
     }
 
     #[inline]
     pub fn resource(&mut self, index: u32, ty: ResourceType) -> Result<&mut ResourceHandle> {
-        match self.get(index)? {
-            Handle::Resource(handle) if handle.ty != ty => {
-                Err(wrong_type(index, ty.description(), handle.ty.description()))
-            }
-            Handle::Resource(handle) => Ok(handle),
+        let found = self.handle(index)?;
+        let description = found.description();
+        match found {
+            Handle::Resource(handle) if handle.ty == ty => Ok(handle),
+            _ => Err(wrong_type(index, ty.description(), description)),
         }
     }
 }
@@ -89,15 +89,12 @@ pub fn too_many() -> Error {
 impl State {
     #[inline]
     pub fn add_handle(&mut self, instance: InstanceIndex, handle: Handle) -> Result<u32> {
-        let HandleTable { slots, free } = &mut self.instances[instance].handles;
-        if let Some(index) = free.pop() {
-            slots[index as usize - 1] = Some(handle);
-            return Ok(index);
+        let handles = &mut self.instances[instance].handles;
+        if handles.is_full() {
+            ensure!(self.handle_slots < MOST_HANDLES, too_many());
+            self.handle_slots += 1;
         }
-        ensure!(self.handle_slots < MOST_HANDLES, too_many());
-        self.handle_slots += 1;
-        slots.push(Some(handle));
-        Ok(slots.len() as u32)
+        Ok(handles.add(handle))
     }
 
     /// Gives an instance a resource: to own, or else for the length of a task.
@@ -151,7 +148,7 @@ impl State {
         for loan in loans {
             match loan {
                 Loan::FromGuest(instance, index) => {
-                    if let Ok(Handle::Resource(handle)) = self.instances[instance].handles.get(index) {
+                    if let Some(Handle::Resource(handle)) = self.instances[instance].handles.get(index) {
                         handle.lends -= 1;
                     }
                 }

@@ -8,7 +8,7 @@ use cranelift_entity::PrimaryMap;
 use indexmap::IndexMap;
 use mimeo_core::{Engine, Module};
 
-use crate::host_func::{HostDestructor, HostFunc};
+use crate::host_func::{ConcurrentFunc, HostDestructor, HostFunc};
 use crate::plan::{self, Import, ImportIndex, ItemTy, ResourceOrigin};
 use crate::{Component, ResourceType, names};
 
@@ -18,6 +18,7 @@ pub type Namespace = IndexMap<Box<str>, Definition>;
 pub enum Definition {
     Instance(Arc<Namespace>),
     Func(Arc<HostFunc>),
+    ConcurrentFunc(Arc<ConcurrentFunc>),
     Module(Module),
     Resource(ResourceType, HostDestructor),
 }
@@ -83,6 +84,10 @@ pub fn link(names: &Namespace, component: &Component) -> Result<Linked> {
 fn check(engine: &Engine, ty: &ItemTy, definition: &Definition, resources: &[ResourceType]) -> Result<()> {
     let found = match (ty, definition) {
         (ItemTy::Func(ty), Definition::Func(func)) => return (func.check)(ty, resources),
+        (ItemTy::Func(ty), Definition::ConcurrentFunc(func)) => {
+            ensure!(ty.is_async, "a concurrent function can meet only an import that is `async`");
+            return (func.check)(ty, resources);
+        }
         (ItemTy::Module(ty), Definition::Module(module)) => {
             ensure!(Engine::same(engine, module.engine()), "the module belongs to another engine");
             return plan::check_module(module, ty);
@@ -95,7 +100,7 @@ fn check(engine: &Engine, ty: &ItemTy, definition: &Definition, resources: &[Res
             return Ok(());
         }
         (_, Definition::Instance(_)) => "instance",
-        (_, Definition::Func(_)) => "function",
+        (_, Definition::Func(_) | Definition::ConcurrentFunc(_)) => "function",
         (_, Definition::Module(_)) => "module",
         (_, Definition::Resource(..)) => "resource",
     };

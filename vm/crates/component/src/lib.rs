@@ -22,10 +22,9 @@
 //! ```
 //!
 //! [`bindgen!`] writes such code from a WIT world.
-#![expect(dead_code, reason = "the plan describes the built-ins for tasks too")]
 
 mod abi;
-mod access;
+mod asynchronous;
 mod builtins;
 mod call;
 mod component;
@@ -42,18 +41,21 @@ mod resource;
 mod resource_table;
 mod root;
 mod state;
+mod streams;
+mod table;
+mod tasks;
 mod ty;
 pub mod types;
 mod val;
 #[cfg(feature = "wave")]
 mod wave;
 
+pub use mimeo_core::internals::{Access, Accessor, AccessorTask, AsAccessor, HasData, HasSelf, JoinHandle};
 pub use mimeo_macros::{ComponentType, Lift, Lower};
 #[cfg(feature = "wave")]
 pub use wasm_wave;
 
 pub use self::abi::{ComponentNamedList, ComponentType, Lift, Lower, WasmList, WasmStr};
-pub use self::access::{Access, HasData, HasSelf};
 pub use self::component::{Component, ComponentExportIndex, ExportLookup};
 pub use self::func::{Func, TypedFunc};
 pub use self::imports::MissingImports;
@@ -61,6 +63,11 @@ pub use self::instance::{Instance, InstancePre};
 pub use self::linker::{Linker, LinkerInstance};
 pub use self::resource::{Resource, ResourceAny, ResourceDynamic, ResourceType};
 pub use self::resource_table::{ResourceTable, ResourceTableError};
+pub use self::streams::{
+    Destination, DirectDestination, DirectSource, FutureAny, FutureConsumer, FutureProducer, FutureReader,
+    GuardedFutureReader, GuardedStreamReader, ReadBuffer, Source, StreamAny, StreamConsumer, StreamProducer,
+    StreamReader, StreamResult, VecBuffer, WriteBuffer,
+};
 pub use self::types::Type;
 pub use self::val::Val;
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use indexmap::IndexMap;
+use mimeo_core::internals::call_host;
 use mimeo_core::{AsContextMut, Engine, Module, StoreContextMut};
 
 use crate::host_func::{HostDestructor, HostFunc};
@@ -95,7 +96,10 @@ impl<'a, T: 'static> LinkerInstance<'a, T> {
         Params: ComponentNamedList + Lift + 'static,
         Return: ComponentNamedList + Lower + 'static,
     {
-        self.define(name, Definition::Func(HostFunc::typed(func)))
+        self.define(
+            name,
+            Definition::Func(HostFunc::typed(move |store, params| call_host(store, |store| func(store, params)))),
+        )
     }
 
     /// Defines a function that fits any import. It is given that one's type, the arguments, and a place for each result.
@@ -104,7 +108,10 @@ impl<'a, T: 'static> LinkerInstance<'a, T> {
         name: &str,
         func: impl Fn(StoreContextMut<'_, T>, ComponentFunc, &[Val], &mut [Val]) -> Result<()> + Send + Sync + 'static,
     ) -> Result<()> {
-        self.define(name, Definition::Func(HostFunc::dynamic(func)))
+        let func = HostFunc::dynamic(move |store, ty, params, results| {
+            call_host(store, |store| func(store, ty, params, results))
+        });
+        self.define(name, Definition::Func(func))
     }
 
     /// Defines a core module.
@@ -119,7 +126,10 @@ impl<'a, T: 'static> LinkerInstance<'a, T> {
         ty: ResourceType,
         dtor: impl Fn(StoreContextMut<'_, T>, u32) -> Result<()> + Send + Sync + 'static,
     ) -> Result<()> {
-        self.define(name, Definition::Resource(ty, HostDestructor::new(dtor)))
+        self.define(
+            name,
+            Definition::Resource(ty, HostDestructor::new(move |store, rep| call_host(store, |store| dtor(store, rep)))),
+        )
     }
 
     /// The instance of this name, which is made if there is none.

@@ -94,7 +94,7 @@ impl HostResource {
         ensure!(self.is_owned || !gives, "cannot lower a `borrow` resource into an `own`");
         let was_given = if gives { self.is_given.swap(true, Relaxed) } else { self.is_given.load(Relaxed) };
         ensure!(!was_given, "host resource already consumed");
-        cx.lower_handle(ty, place, self.rep)
+        cx.lower_handle(cx.resource_type(ty), place, self.rep)
     }
 
     fn into_any(self, mut store: AnyStore<'_>, ty: ResourceType) -> Result<ResourceAny> {
@@ -293,7 +293,12 @@ impl ResourceAny {
         self.drop_in(internals::erase(store.as_context_mut()))
     }
 
-    pub(crate) fn drop_in(self, mut store: AnyStore<'_>) -> Result<()> {
+    /// Like [`ResourceAny::resource_drop`], where the destructor may wait for a future.
+    pub async fn resource_drop_async(self, mut store: impl AsContextMut<Data: Send>) -> Result<()> {
+        internals::on_fiber(store.as_context_mut(), |store| self.resource_drop(store)).await?
+    }
+
+    fn drop_in(self, mut store: AnyStore<'_>) -> Result<()> {
         let HostHandle { rep, origin: Some((root, index)), .. } = self.take(&mut store)? else { return Ok(()) };
         let linked = state(&mut store).roots[root].linked.clone();
         Resolver { store: store.as_context_mut(), root, linked: &linked }.destructor(index).run(store, None, rep)
@@ -323,14 +328,14 @@ impl Lower for ResourceAny {
         self.check(resource, gives)?;
         if gives {
             let rep = self.take(&mut cx.store)?.rep;
-            return cx.lower_handle(ty, place, rep);
+            return cx.lower_handle(cx.resource_type(ty), place, rep);
         }
         let (_, key) = self.key.open(cx.store.as_context())?;
         let handle = state(&mut cx.store).host_handle(key)?;
         handle.lends += 1;
         cx.ledger.loans.push(Loan::FromHost(key));
         let rep = handle.rep;
-        cx.lower_handle(ty, place, rep)
+        cx.lower_handle(cx.resource_type(ty), place, rep)
     }
 }
 

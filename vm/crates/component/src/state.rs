@@ -1,5 +1,6 @@
 //! What a store keeps for its components.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::{Context, Error, Result, ensure};
@@ -9,8 +10,10 @@ use mimeo_core::{AsContextMut, StoreContext, Trap};
 use slotmap::{SlotMap, new_key_type};
 
 use crate::call::Lifted;
-use crate::handles::{HandleTable, HostHandle};
+use crate::handles::{Handle, HostHandle};
 use crate::root::Root;
+use crate::table::Table;
+use crate::tasks::{AsyncCall, Concurrency, ThreadId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RootIndex(u32);
@@ -40,12 +43,14 @@ pub struct State {
     pub handle_slots: usize,
     pub tasks: SlotMap<TaskId, Task>,
     pub current: Current,
+    pub concurrency: Concurrency,
 }
 
 /// What belongs to the guest code that is running. Whoever lets other code run keeps a copy, and puts it back.
 #[derive(Clone, Copy, Default)]
 pub struct Current {
     pub task: TaskId,
+    pub thread: Option<ThreadId>,
     /// What `context.get` gives.
     pub context: [u64; 2],
 }
@@ -55,6 +60,16 @@ pub struct Task {
     pub instance: InstanceIndex,
     /// The borrowed handles that it has been given and has not dropped.
     pub borrows: u32,
+    pub threads: BTreeSet<ThreadId>,
+    /// Absent if it runs on its caller's stack.
+    pub call: Option<Box<AsyncCall>>,
+}
+
+impl Task {
+    #[inline]
+    pub fn new(instance: InstanceIndex) -> Self {
+        Self { instance, borrows: 0, threads: BTreeSet::new(), call: None }
+    }
 }
 
 pub struct InstanceState {
@@ -63,13 +78,26 @@ pub struct InstanceState {
     may_enter: bool,
     /// False while it allocates for a value that is coming in, or cleans up after one that has gone out.
     pub may_leave: bool,
-    pub handles: HandleTable,
+    pub handles: Table<Handle>,
+    pub threads: Table<ThreadId>,
     pub backpressure: u16,
+    pub waiting_to_enter: u32,
+    /// The thread that has it to itself, but for the functions that are not `async`.
+    pub exclusive: Option<ThreadId>,
 }
 
 impl InstanceState {
     pub fn new(parent: Option<InstanceIndex>) -> Self {
-        Self { parent, may_enter: true, may_leave: true, handles: HandleTable::default(), backpressure: 0 }
+        Self {
+            parent,
+            may_enter: true,
+            may_leave: true,
+            handles: Table::default(),
+            threads: Table::default(),
+            backpressure: 0,
+            waiting_to_enter: 0,
+            exclusive: None,
+        }
     }
 }
 

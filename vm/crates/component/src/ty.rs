@@ -9,6 +9,7 @@ use cranelift_entity::entity_impl;
 pub use wasmparser::PrimitiveValType as Primitive;
 
 use crate::ResourceType;
+use crate::abi::LONGEST;
 
 /// A resource type of one component, nested ones included. Each instantiation has a [`ResourceType`] for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -99,8 +100,11 @@ impl Ty {
             Kind::Primitive(S16 | U16) => (2, 2, 1),
             Kind::Primitive(S64 | U64 | F64) => (8, 8, 1),
             Kind::Primitive(String) | Kind::List(_) | Kind::Map(_) => (8, 4, 2),
-            // Validation bounds the size of every type.
-            Kind::FixedList(item, len) => (item.size * *len as usize, item.align, item.flat * *len as usize),
+            // A type that is too large is refused, but only once it has been made.
+            Kind::FixedList(item, len) => {
+                let times = |count: usize| count.saturating_mul(*len as usize).min(2 * LONGEST);
+                (times(item.size), item.align, times(item.flat))
+            }
             _ => (4, 4, 1),
         };
         Self(Arc::new(Node { kind, size, align, flat, members: Box::default() }))

@@ -1,6 +1,6 @@
 //! A value of any type of the component model.
 
-use crate::ResourceAny;
+use crate::{FutureAny, ResourceAny, StreamAny};
 
 /// A value whose type is known only at run time. Two floats are equal if both are NaN, or else if their bits are.
 #[derive(Clone, Debug)]
@@ -31,6 +31,8 @@ pub enum Val {
     /// The names of those that are set.
     Flags(Vec<String>),
     Resource(ResourceAny),
+    Future(FutureAny),
+    Stream(StreamAny),
     FixedLengthList(Vec<Val>),
 }
 
@@ -57,7 +59,8 @@ kinds! {
     S32 "s32" from i32, U32 "u32" from u32, S64 "s64" from i64, U64 "u64" from u64,
     Float32 "f32" from f32, Float64 "f64" from f64, Char "char" from char, String "string" from String,
     List "list", Map "map", Record "record", Tuple "tuple", Variant "variant", Enum "enum", Option "option",
-    Result "result", Flags "flags", Resource "resource" from ResourceAny, FixedLengthList "fixed-length list",
+    Result "result", Flags "flags", Resource "resource" from ResourceAny, Future "future" from FutureAny,
+    Stream "stream" from StreamAny, FixedLengthList "fixed-length list",
 }
 
 impl PartialEq for Val {
@@ -73,7 +76,7 @@ impl PartialEq for Val {
                 }
             };
         }
-        compare!(Bool S8 U8 S16 U16 S32 U32 S64 U64 Char String List Map Record Tuple Enum Option Result Flags Resource FixedLengthList)
+        compare!(Bool S8 U8 S16 U16 S32 U32 S64 U64 Char String List Map Record Tuple Enum Option Result Flags Resource Future Stream FixedLengthList)
     }
 }
 

@@ -5,6 +5,8 @@ use std::sync::Arc;
 use mimeo_module::settings::Settings;
 
 pub use crate::api::component_binary::ComponentBinary;
+#[cfg(feature = "async")]
+pub use crate::api::concurrent::*;
 pub use crate::api::raw::*;
 use crate::{Engine, Module, StoreContext, StoreContextMut};
 
@@ -12,9 +14,9 @@ pub fn settings(engine: &Engine) -> &Settings {
     &engine.executor().settings
 }
 
-/// The core proposals that are on.
-pub fn proposals(engine: &Engine) -> wasmparser::WasmFeatures {
-    engine.config().proposals
+/// wasmparser's names of the proposals that a component may use.
+pub fn component_proposals(engine: &Engine) -> impl Iterator<Item = &'static str> {
+    engine.config().component_proposals().iter_names().map(|(name, _)| name)
 }
 
 /// Whether its stores run machine code.

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::{Cx, Lift, Lower, Place};
 use crate::ty::{Kind, Member, Primitive, Ty};
-use crate::{ResourceAny, ResourceType, Val};
+use crate::{FutureAny, ResourceAny, ResourceType, StreamAny, Val};
 
 /// Calls a macro with each primitive that has a Rust type, as its variants of [`Primitive`] and of [`Val`].
 macro_rules! for_primitives {
@@ -96,7 +96,8 @@ impl Val {
                 Self::Flags(set.map(|(_, flag)| name_of(cx, flag)).collect::<Result<_>>()?)
             }
             Kind::Own(_) | Kind::Borrow(_) => Self::Resource(ResourceAny::lift(cx, ty, place)?),
-            Kind::Future(_) | Kind::Stream(_) => bail!("streams and futures are not supported"),
+            Kind::Future(_) => Self::Future(Lift::lift(cx, ty, place)?),
+            Kind::Stream(_) => Self::Stream(Lift::lift(cx, ty, place)?),
         })
     }
 
@@ -150,6 +151,9 @@ impl Val {
             (Self::Flags(names), Kind::Flags) => names.iter().try_for_each(|name| position(ty, name).map(drop)),
             (Self::Resource(resource), Kind::Own(index)) => resource.check(index.of(resources), true),
             (Self::Resource(resource), Kind::Borrow(index)) => resource.check(index.of(resources), false),
+            (Self::Future(FutureAny(any)), Kind::Future(item)) | (Self::Stream(StreamAny(any)), Kind::Stream(item)) => {
+                any.payload.check(item, resources)
+            }
             (_, Kind::Primitive(_)) if self.kind() == ty.kind.name() => Ok(()),
             _ => bail!("type mismatch: expected {ty}, found `{}`", self.kind()),
         }
@@ -198,6 +202,8 @@ impl Val {
                 Ok(())
             }
             Self::Resource(resource) => resource.lower(cx, ty, place),
+            Self::Future(future) => future.lower(cx, ty, place),
+            Self::Stream(stream) => stream.lower(cx, ty, place),
             _ => unreachable!("types are checked before values pass"),
         }
     }

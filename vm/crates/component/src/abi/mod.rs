@@ -34,7 +34,7 @@ pub const MOST_FLAT_PARAMS: usize = 16;
 pub const MOST_FLAT_ASYNC_PARAMS: usize = 4;
 pub const MOST_FLAT_RESULTS: usize = 1;
 /// The bytes of a string or a list that a guest may give.
-const LONGEST: usize = (1 << 28) - 1;
+pub const LONGEST: usize = (1 << 28) - 1;
 
 /// A Rust type that stands for a type of the component model. Derive it for a struct or an enum of your own.
 ///
@@ -351,8 +351,12 @@ impl Cx<'_> {
     }
 
     #[inline]
-    pub(crate) fn lower_handle(&mut self, ty: &Ty, place: Place, rep: u32) -> Result<()> {
-        let (resource, is_owned) = self.resource_type(ty);
+    pub(crate) fn lower_handle(
+        &mut self,
+        (resource, is_owned): (ResourceType, bool),
+        place: Place,
+        rep: u32,
+    ) -> Result<()> {
         let borrower = self.ledger.borrower.filter(|_| !is_owned);
         let index = state(&mut self.store).give(self.options.instance, resource, rep, borrower)?;
         self.write(place, 4, index.into());

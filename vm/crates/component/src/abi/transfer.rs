@@ -5,6 +5,7 @@ use mimeo_core::AsContextMut;
 use mimeo_core::internals::{AnyStore, RawVal};
 
 use super::{Cx, Ledger, Lift, Lower, Options, Place};
+use crate::call::Incoming;
 use crate::ty::{Kind, Primitive, Ty};
 
 /// Numbers go through a buffer of this size, as two memories cannot be borrowed at once.
@@ -47,8 +48,22 @@ impl<'a> Transfer<'a> {
         Cx { store: self.store.as_context_mut(), options: self.to.options, cells: self.to.cells, ledger: self.ledger }
     }
 
-    /// The two sides are of one root, or else `ty` has no resources in it, so it stands for the target's type too.
-    pub fn copy(&mut self, ty: &Ty, source: Place, target: Place) -> Result<()> {
+    /// From the caller to a lifted function.
+    pub fn arguments(&mut self, call: &Incoming<'_>) -> Result<()> {
+        let source = call.params(&mut self.source())?;
+        let target = self.target().allocate_if_spilled(&call.ty.params)?;
+        self.copy(&call.ty.params, source, target)
+    }
+
+    /// Back to the caller, which is of the same root, so that its types are good for the source too.
+    pub fn results(&mut self, call: &Incoming<'_>, most_flat: usize) -> Result<()> {
+        let source = self.source().find_if_spilled(&call.ty.results, most_flat, 0)?;
+        let target = call.results(&mut self.target())?;
+        self.copy(&call.ty.results, source, target)
+    }
+
+    /// `ty` is the source's, and the target's is known to be the same.
+    fn copy(&mut self, ty: &Ty, source: Place, target: Place) -> Result<()> {
         match &ty.kind {
             Kind::Primitive(Primitive::Bool) => self.through::<bool>(ty, source, target),
             Kind::Primitive(Primitive::Char) => self.through::<char>(ty, source, target),
@@ -85,10 +100,13 @@ impl<'a> Transfer<'a> {
                 Ok(())
             }
             Kind::Own(_) | Kind::Borrow(_) => {
-                let rep = self.source().lift_handle(ty, source)?;
-                self.target().lower_handle(ty, target, rep)
+                let (rep, resource) = (self.source().lift_handle(ty, source)?, self.source().resource_type(ty));
+                self.target().lower_handle(resource, target, rep)
             }
-            Kind::Future(_) | Kind::Stream(_) => anyhow::bail!("streams and futures are not supported"),
+            Kind::Future(_) | Kind::Stream(_) => {
+                let channel = self.source().lift_channel(ty, source)?;
+                self.target().lower_channel(channel, target)
+            }
         }
     }
 
@@ -97,6 +115,9 @@ impl<'a> Transfer<'a> {
     }
 
     pub fn copy_items(&mut self, ty: &Ty, source: Place, target: Place, len: usize) -> Result<()> {
+        if ty.is_unit() {
+            return Ok(());
+        }
         let (true, Place::Memory(source), Place::Memory(target)) = (ty.is_number(), source, target) else {
             return (0..len).try_for_each(|index| self.copy(ty, source.item(ty, index), target.item(ty, index)));
         };

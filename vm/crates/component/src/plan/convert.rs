@@ -14,6 +14,7 @@ use wasmparser::types::Types;
 
 use super::core_types::extern_type;
 use super::{ExternTy, ItemTy, ModuleTy, ResourceOrigin, WorldTy};
+use crate::abi::LONGEST;
 use crate::ty::{FuncTy, Kind, ResourceIndex, Ty};
 
 /// What is known of one instance's types. Two instances of a component have different resource types.
@@ -88,6 +89,9 @@ impl Converter<'_> {
 
     fn charge(&mut self, ty: &Ty) {
         *self.work += ty.members.iter().map(|member| ITEM + member.name.len()).sum::<usize>() + ITEM;
+        if ty.size > LONGEST {
+            *self.work += MOST_WORK;
+        }
     }
 
     pub fn func(&mut self, id: ComponentFuncTypeId) -> Arc<FuncTy> {

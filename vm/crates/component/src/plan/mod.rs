@@ -136,6 +136,14 @@ pub enum Builtin {
     ContextSet(usize),
     /// By one, up or down.
     Backpressure(i16),
+    /// With the table of start functions.
+    ThreadNew(CoreItem),
+    Task(TaskBuiltin),
+}
+
+/// The other built-ins of the async part.
+#[derive(Clone)]
+pub enum TaskBuiltin {
     /// With the tuple of the results.
     TaskReturn(Ty),
     TaskCancel,
@@ -156,8 +164,6 @@ pub enum Builtin {
     ChannelCancel(Ty, End),
     ChannelDrop(Ty, End),
     ThreadIndex,
-    /// With the table of start functions.
-    ThreadNew(CoreItem),
     ThreadResumeLater,
     ThreadSwitch(Switch),
 }

@@ -22,6 +22,8 @@ use crate::Cache;
 pub struct Config {
     pub(super) settings: Settings,
     pub(crate) proposals: WasmFeatures,
+    /// Those of the component model that are off.
+    pub(crate) refused_in_components: WasmFeatures,
     pub(super) epochs: bool,
     pub(super) epoch_callbacks: bool,
     pub(super) async_stack_size: usize,
@@ -34,6 +36,7 @@ impl Default for Config {
         Self {
             settings: Settings::default(),
             proposals: FEATURES,
+            refused_in_components: WasmFeatures::empty(),
             epochs: false,
             epoch_callbacks: true,
             async_stack_size: 4 << 20,
@@ -201,7 +204,6 @@ impl Config {
         wasm_simd "SIMD" => SIMD;
         wasm_tail_call "tail calls" => TAIL_CALL;
         wasm_threads "shared memories and atomic instructions" => THREADS;
-        wasm_component_model "components, which are not supported" => COMPONENT_MODEL;
         wasm_custom_page_sizes "pages of one byte" => CUSTOM_PAGE_SIZES;
         wasm_stack_switching "stack switching, which is not supported" => STACK_SWITCHING;
         wasm_wide_arithmetic "arithmetic on 128 bits" => WIDE_ARITHMETIC;

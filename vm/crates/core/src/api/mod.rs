@@ -6,6 +6,9 @@
 #[cfg(feature = "async")]
 mod asynchronous;
 pub(crate) mod component_binary;
+mod component_config;
+#[cfg(feature = "async")]
+pub(crate) mod concurrent;
 mod config;
 mod engine;
 mod externs;

@@ -226,8 +226,7 @@ fn instantiation(api: &TokenStream, name: &Ident) -> TokenStream {
         }
     };
     let plain = both(quote!(), format_ident!("instantiate"), quote!(), quote!());
-    let asynchronous = cfg!(feature = "async")
-        .then(|| both(quote!(async), format_ident!("instantiate_async"), quote!(+ Send), quote!(.await)));
+    let asynchronous = both(quote!(async), format_ident!("instantiate_async"), quote!(+ Send), quote!(.await));
     quote! {
         /// A component that has been linked and found to have this world's exports.
         pub struct #pre<T: 'static> {

@@ -5,14 +5,14 @@ use wasmparser::component_types::{ComponentAnyTypeId, ComponentValType};
 use wasmparser::{CanonicalFunction as Canon, CanonicalOption, ComponentExternalKind as Sort, ExternalKind};
 
 use super::{Flattener, Scope, Value};
+use crate::plan::TaskBuiltin as Task;
 use crate::plan::core_types::func_type;
 use crate::plan::{Builtin, BuiltinIndex, CoreItem, Encoding, End, FuncRef, Lift, Options, Step, Successor, Switch};
 use crate::ty::{ResourceIndex, Ty};
 
 impl<'a> Flattener<'a> {
-    pub(super) fn canon(&mut self, scope: &mut Scope<'a>, canon: &Canon, is_cancellable: bool) -> Result<(), String> {
+    pub(super) fn canon(&mut self, scope: &mut Scope<'a>, canon: &Canon) -> Result<(), String> {
         let (types, options) = (scope.types, options(scope, canon));
-        let switch = |yields, to| Builtin::ThreadSwitch(Switch { yields, to, is_cancellable });
         let builtin = match *canon {
             Canon::Lift { core_func_index, .. } => {
                 let id = types.component_function_at(scope.funcs.len() as u32);
@@ -35,62 +35,10 @@ impl<'a> Flattener<'a> {
             Canon::ContextSet { slot, .. } => Builtin::ContextSet(slot as usize),
             Canon::BackpressureInc => Builtin::Backpressure(1),
             Canon::BackpressureDec => Builtin::Backpressure(-1),
-            Canon::TaskReturn { result, .. } => Builtin::TaskReturn(Ty::tuple(result.map(|ty| match ty {
-                wasmparser::ComponentValType::Primitive(it) => {
-                    self.converter(scope).value(ComponentValType::Primitive(it))
-                }
-                wasmparser::ComponentValType::Type(index) => self.ty(scope, index),
-            }))),
-            Canon::TaskCancel => Builtin::TaskCancel,
-            Canon::SubtaskCancel { .. } => Builtin::SubtaskCancel,
-            Canon::SubtaskDrop => Builtin::SubtaskDrop,
-
-            Canon::WaitableSetNew => Builtin::SetNew,
-            Canon::WaitableSetWait { .. } => Builtin::SetWait { is_cancellable },
-            Canon::WaitableSetPoll { .. } => Builtin::SetPoll { is_cancellable },
-            Canon::WaitableSetDrop => Builtin::SetDrop,
-            Canon::WaitableJoin => Builtin::Join,
-
-            Canon::StreamNew { ty } | Canon::FutureNew { ty } => Builtin::ChannelNew(self.ty(scope, ty)),
-            Canon::StreamRead { ty, .. } | Canon::FutureRead { ty, .. } => {
-                Builtin::ChannelCopy(self.ty(scope, ty), End::Readable)
-            }
-            Canon::StreamWrite { ty, .. } | Canon::FutureWrite { ty, .. } => {
-                Builtin::ChannelCopy(self.ty(scope, ty), End::Writable)
-            }
-            Canon::StreamCancelRead { ty, .. } | Canon::FutureCancelRead { ty, .. } => {
-                Builtin::ChannelCancel(self.ty(scope, ty), End::Readable)
-            }
-            Canon::StreamCancelWrite { ty, .. } | Canon::FutureCancelWrite { ty, .. } => {
-                Builtin::ChannelCancel(self.ty(scope, ty), End::Writable)
-            }
-            Canon::StreamDropReadable { ty } | Canon::FutureDropReadable { ty } => {
-                Builtin::ChannelDrop(self.ty(scope, ty), End::Readable)
-            }
-            Canon::StreamDropWritable { ty } | Canon::FutureDropWritable { ty } => {
-                Builtin::ChannelDrop(self.ty(scope, ty), End::Writable)
-            }
-
-            Canon::ThreadIndex => Builtin::ThreadIndex,
             Canon::ThreadNewIndirect { table_index, .. } => {
                 Builtin::ThreadNew(scope.core_item(ExternalKind::Table, table_index))
             }
-            Canon::ThreadResumeLater => Builtin::ThreadResumeLater,
-            Canon::ThreadSuspend => switch(false, Successor::Any),
-            Canon::ThreadYield => switch(true, Successor::Any),
-            Canon::ThreadSuspendThenResume => switch(false, Successor::Suspended),
-            Canon::ThreadYieldThenResume => switch(true, Successor::Suspended),
-            Canon::ThreadSuspendThenPromote => switch(false, Successor::IfReady),
-            Canon::ThreadYieldThenPromote => switch(true, Successor::IfReady),
-
-            Canon::ErrorContextNew { .. }
-            | Canon::ErrorContextDebugMessage { .. }
-            | Canon::ErrorContextDrop
-            | Canon::StreamForward { .. }
-            | Canon::FutureForward { .. }
-            | Canon::ThreadSpawnRef { .. }
-            | Canon::ThreadSpawnIndirect { .. }
-            | Canon::ThreadAvailableParallelism => return Err(format!("the built-in {canon:?} is not supported")),
+            _ => Builtin::Task(self.task_builtin(scope, canon)?),
         };
         let funcs = scope.core(ExternalKind::Func);
         let ty = func_type(self.engine, types, types.as_ref().core_function_at(funcs.len() as u32));
@@ -99,6 +47,58 @@ impl<'a> Flattener<'a> {
         self.builtins += 1;
         self.work += size_of::<Step>();
         Ok(())
+    }
+
+    fn task_builtin(&mut self, scope: &mut Scope<'a>, canon: &Canon) -> Result<Task, String> {
+        let switch = |yields, to, is_cancellable| Task::ThreadSwitch(Switch { yields, to, is_cancellable });
+        Ok(match *canon {
+            Canon::TaskReturn { result, .. } => Task::TaskReturn(Ty::tuple(result.map(|ty| match ty {
+                wasmparser::ComponentValType::Primitive(it) => {
+                    self.converter(scope).value(ComponentValType::Primitive(it))
+                }
+                wasmparser::ComponentValType::Type(index) => self.ty(scope, index),
+            }))),
+            Canon::TaskCancel => Task::TaskCancel,
+            Canon::SubtaskCancel { .. } => Task::SubtaskCancel,
+            Canon::SubtaskDrop => Task::SubtaskDrop,
+
+            Canon::WaitableSetNew => Task::SetNew,
+            Canon::WaitableSetWait { cancellable, .. } => Task::SetWait { is_cancellable: cancellable },
+            Canon::WaitableSetPoll { cancellable, .. } => Task::SetPoll { is_cancellable: cancellable },
+            Canon::WaitableSetDrop => Task::SetDrop,
+            Canon::WaitableJoin => Task::Join,
+
+            Canon::StreamNew { ty } | Canon::FutureNew { ty } => Task::ChannelNew(self.ty(scope, ty)),
+            Canon::StreamRead { ty, .. } | Canon::FutureRead { ty, .. } => {
+                Task::ChannelCopy(self.ty(scope, ty), End::Readable)
+            }
+            Canon::StreamWrite { ty, .. } | Canon::FutureWrite { ty, .. } => {
+                Task::ChannelCopy(self.ty(scope, ty), End::Writable)
+            }
+            Canon::StreamCancelRead { ty, .. } | Canon::FutureCancelRead { ty, .. } => {
+                Task::ChannelCancel(self.ty(scope, ty), End::Readable)
+            }
+            Canon::StreamCancelWrite { ty, .. } | Canon::FutureCancelWrite { ty, .. } => {
+                Task::ChannelCancel(self.ty(scope, ty), End::Writable)
+            }
+            Canon::StreamDropReadable { ty } | Canon::FutureDropReadable { ty } => {
+                Task::ChannelDrop(self.ty(scope, ty), End::Readable)
+            }
+            Canon::StreamDropWritable { ty } | Canon::FutureDropWritable { ty } => {
+                Task::ChannelDrop(self.ty(scope, ty), End::Writable)
+            }
+
+            Canon::ThreadIndex => Task::ThreadIndex,
+            Canon::ThreadResumeLater => Task::ThreadResumeLater,
+            Canon::ThreadSuspend { cancellable } => switch(false, Successor::Any, cancellable),
+            Canon::ThreadYield { cancellable } => switch(true, Successor::Any, cancellable),
+            Canon::ThreadSuspendThenResume { cancellable } => switch(false, Successor::Suspended, cancellable),
+            Canon::ThreadYieldThenResume { cancellable } => switch(true, Successor::Suspended, cancellable),
+            Canon::ThreadSuspendThenPromote { cancellable } => switch(false, Successor::IfReady, cancellable),
+            Canon::ThreadYieldThenPromote { cancellable } => switch(true, Successor::IfReady, cancellable),
+
+            _ => return Err(format!("the built-in {canon:?} is not supported")),
+        })
     }
 
     fn resource(&mut self, scope: &mut Scope<'a>, index: u32) -> ResourceIndex {
@@ -124,7 +124,9 @@ fn options(scope: &mut Scope<'_>, canon: &Canon) -> Options {
         | Canon::StreamWrite { options, .. }
         | Canon::FutureRead { options, .. }
         | Canon::FutureWrite { options, .. } => &options[..],
-        Canon::WaitableSetWait { memory } | Canon::WaitableSetPoll { memory } => &[CanonicalOption::Memory(*memory)],
+        Canon::WaitableSetWait { memory, .. } | Canon::WaitableSetPoll { memory, .. } => {
+            &[CanonicalOption::Memory(*memory)]
+        }
         Canon::SubtaskCancel { async_: true }
         | Canon::StreamCancelRead { async_: true, .. }
         | Canon::StreamCancelWrite { async_: true, .. }

@@ -151,9 +151,7 @@ impl<'a> Flattener<'a> {
                     self.define(scope, Value::Resource(index));
                 }
                 Item::OtherType => self.define(scope, Value::OtherType),
-                Item::Canon { function, is_cancellable } => {
-                    self.canon(scope, function, *is_cancellable).map_err(refuse)?
-                }
+                Item::Canon(function) => self.canon(scope, function).map_err(refuse)?,
                 Item::Import(import) => {
                     let value = match parent {
                         Some((_, arguments)) => arguments[import.name.name].clone(),
@@ -175,7 +173,7 @@ impl<'a> Flattener<'a> {
                 return Err(refuse(format!("it makes more core instances than the limit of {MOST_CORE_INSTANCES}")));
             }
             if self.work > MOST_WORK {
-                let cause = "with each nested instance written out, it is larger than the limit";
+                let cause = "with its nested instances and its types written out, it is larger than the limit";
                 return Err(refuse(format!("{cause} of {} MiB", MOST_WORK >> 20)));
             }
         }

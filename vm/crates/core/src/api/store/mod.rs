@@ -34,6 +34,8 @@ pub(super) struct State {
     pub fibers: super::fiber::Fibers,
     /// See [`raw::extension`](super::raw::extension).
     pub extension: Option<Box<dyn Any + Send + Sync>>,
+    #[cfg(feature = "async")]
+    pub event_loop: Option<Box<super::concurrent::EventLoop>>,
     hostcall_fuel: usize,
     /// The fuel that does not fit in the runtime's signed count.
     spare_fuel: u64,
@@ -51,6 +53,8 @@ impl State {
             #[cfg(feature = "async")]
             fibers: Default::default(),
             extension: None,
+            #[cfg(feature = "async")]
+            event_loop: None,
             hostcall_fuel: hostcall_fuel::DEFAULT,
             spare_fuel: 0,
         }

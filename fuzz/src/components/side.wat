@@ -1,0 +1,20 @@
+(component $NAME TYPES
+  (import "f" (func $f SIGNATURE))
+  (core module $libc
+    (memory (export "memory") 16)
+    (global $top (mut i32) (i32.const 0x10000))
+    ;; A block is aligned as it is asked to be, and no further.
+    (func (export "realloc") (param $old i32) (param $had i32) (param $align i32) (param $size i32) (result i32)
+      (local $new i32)
+      (local.set $new (i32.add (i32.and (i32.add (global.get $top) (i32.const 15)) (i32.const -16)) (local.get $align)))
+      (global.set $top (i32.add (local.get $new) (local.get $size)))
+      (memory.copy (local.get $new) (local.get $old)
+        (select (local.get $had) (local.get $size) (i32.lt_u (local.get $had) (local.get $size))))
+      (local.get $new)))
+  (core instance $libc (instantiate $libc))
+  (alias core export $libc "memory" (core memory $memory))
+  (alias core export $libc "realloc" (core func $realloc))
+  (core func $f (canon lower (func $f) (memory $memory) (realloc $realloc) string-encoding=ENCODING))
+  (core module $code (import "" "memory" (memory 1)) (import "" "f" (func $f IMPORT)) CODE)
+  (core instance $code (instantiate $code (with "" (instance (export "memory" (memory $memory)) (export "f" (func $f))))))
+  (func (export "f") SIGNATURE (canon lift (core func $code "f") (memory $memory) (realloc $realloc) string-encoding=ENCODING)))
