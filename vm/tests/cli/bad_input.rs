@@ -21,7 +21,7 @@ fn a_module_that_cannot_be_loaded_is_explained() {
         ("typo.wat", &["typo.wat:2:9", "unknown operator"]),
         ("invalid.wasm", &["type mismatch", "offset 0x18"]),
         ("invalid.wat", &["invalid.wat:4:5", "type mismatch"]),
-        ("component.wasm", &["a WebAssembly component"]),
+        ("component.wasm", &["no `wasi:cli/run@0.2`"]),
         ("discard.wat", &["memory", "control"]),
     ] {
         for command in ["run", "validate", "compile", "inspect"] {

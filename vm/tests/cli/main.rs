@@ -15,3 +15,7 @@ mod run;
 mod scratch;
 mod scripts;
 mod tools;
+mod wasi_components;
+
+#[path = "../wasi/p2/componentize.rs"]
+mod componentize;

@@ -7,6 +7,8 @@ mod guest;
 mod limits;
 #[cfg(target_os = "linux")]
 mod listings;
+#[cfg(feature = "wasi-p2")]
+mod p2;
 #[cfg(target_os = "linux")]
 mod permissions;
 mod pipes;

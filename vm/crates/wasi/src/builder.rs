@@ -2,7 +2,9 @@
 
 use std::ffi::OsStr;
 use std::io::{Read, Write};
+use std::net::SocketAddr;
 use std::path::Path;
+use std::pin::Pin;
 use std::sync::Arc;
 use std::{env, fmt, mem};
 
@@ -10,8 +12,9 @@ use anyhow::Context;
 
 use super::context::{Grant, Preopens, WasiCtx};
 use super::hint::DirectoryNeed;
-use super::host::{Clocks, Directory, ListingBudget, Object, Random, StandardStream};
+use super::host::{Allowance, Clocks, Directory, ListingBudget, Object, Random, StandardStream};
 use super::p1::WasiP1Ctx;
+use super::sockets::{Addresses, NetworkGrants, SocketAddrUse};
 
 /// What a guest may do beneath a granted directory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,14 +26,17 @@ pub enum FsPerms {
     ReadWrite,
 }
 
-/// Builds a [`WasiP1Ctx`].
+/// Builds a [`WasiCtx`] for a component, or a [`WasiP1Ctx`] for a module.
 ///
 /// At first the guest has clocks and randomness, an empty standard input, and outputs that go nowhere.
 pub struct WasiCtxBuilder {
     arguments: Vec<Vec<u8>>,
     environment: Vec<(Vec<u8>, Vec<u8>)>,
     preopens: Preopens,
+    working_directory: Option<String>,
+    network: NetworkGrants,
     max_open_files: usize,
+    max_random_size: u64,
     deterministic: bool,
     seed: Option<u64>,
 }
@@ -42,7 +48,10 @@ impl WasiCtxBuilder {
             arguments: Vec::new(),
             environment: Vec::new(),
             preopens: Preopens::default(),
+            working_directory: None,
+            network: NetworkGrants::default(),
             max_open_files: usize::MAX,
+            max_random_size: 64 << 20,
             deterministic: false,
             seed: None,
         }
@@ -160,7 +169,55 @@ impl WasiCtxBuilder {
         Ok(self)
     }
 
-    /// Limits how many files and directories the guest may have opened at once. One more gives it `EMFILE`.
+    /// Tells a component which of its directories to take relative paths from.
+    pub fn initial_cwd(&mut self, path: impl AsRef<str>) -> &mut Self {
+        self.working_directory = Some(path.as_ref().to_owned());
+        self
+    }
+
+    /// Lets a component's sockets use every address. [`allow_tcp`](Self::allow_tcp) and
+    /// [`allow_udp`](Self::allow_udp) let it have sockets at all.
+    pub fn inherit_network(&mut self) -> &mut Self {
+        self.network.addresses = Addresses::All;
+        self
+    }
+
+    /// Lets a component's sockets use the addresses that `check` agrees to. It is asked before each use.
+    ///
+    /// Its future is polled within a Tokio runtime, which is started if the guest's thread is not in one.
+    pub fn socket_addr_check<F>(&mut self, check: F) -> &mut Self
+    where
+        F: Fn(SocketAddr, SocketAddrUse) -> Pin<Box<dyn Future<Output = bool> + Send + Sync>> + Send + Sync + 'static,
+    {
+        self.network.addresses = Addresses::Checked(Arc::new(check));
+        self
+    }
+
+    /// Lets a component make TCP sockets.
+    pub fn allow_tcp(&mut self, enable: bool) -> &mut Self {
+        self.network.tcp = enable;
+        self
+    }
+
+    /// Lets a component make UDP sockets.
+    pub fn allow_udp(&mut self, enable: bool) -> &mut Self {
+        self.network.udp = enable;
+        self
+    }
+
+    /// Lets a component ask the system's resolver for the addresses of any name.
+    pub fn allow_ip_name_lookup(&mut self, enable: bool) -> &mut Self {
+        self.network.names = enable;
+        self
+    }
+
+    /// Sets the most random bytes that a component may ask for in one call, past which it traps. The default is 64 MiB.
+    pub fn max_random_size(&mut self, bytes: u64) -> &mut Self {
+        self.max_random_size = bytes;
+        self
+    }
+
+    /// Limits how many files, directories and sockets the guest may have opened at once. One more gives it `EMFILE`.
     ///
     /// The standard streams and the granted directories do not count.
     pub fn max_open_files(&mut self, limit: usize) -> &mut Self {
@@ -180,21 +237,31 @@ impl WasiCtxBuilder {
         self
     }
 
-    /// Makes the context, and leaves this builder as new.
+    /// Makes the context for a module, and leaves this builder as new.
     pub fn build_p1(&mut self) -> WasiP1Ctx {
+        WasiP1Ctx::new(self.build())
+    }
+
+    /// Makes the context for a component, and leaves this builder as new.
+    pub fn build(&mut self) -> WasiCtx {
         let built = mem::take(self);
         let seed = built.seed.or(built.deterministic.then_some(0));
         let has_directory = !built.preopens.directories.is_empty();
-        let granted = WasiCtx {
+        WasiCtx {
             arguments: built.arguments,
             environment: built.environment,
+            working_directory: built.working_directory,
+            preopens: built.preopens,
+            open_files: Allowance::new(built.max_open_files),
+            network: built.network,
+            lookups: None,
+            max_random_size: built.max_random_size,
             directory_need: if has_directory { DirectoryNeed::Granted } else { DirectoryNeed::Unknown },
             listings: ListingBudget::default(),
             clocks: if built.deterministic { Clocks::simulated() } else { Clocks::real() },
             random: seed.map_or(Random::Secure(None), Random::Seeded),
             deterministic: built.deterministic,
-        };
-        WasiP1Ctx::new(granted, built.preopens, built.max_open_files)
+        }
     }
 }
 

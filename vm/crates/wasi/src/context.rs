@@ -3,13 +3,22 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::FsPerms;
 use super::hint::DirectoryNeed;
-use super::host::{Clocks, Directory, ListingBudget, Object, Random};
+use super::host::{Allowance, Clocks, Directory, ListingBudget, Object, Random};
+use super::sockets::NetworkGrants;
+use super::{FsPerms, WasiCtxBuilder};
 
-pub(crate) struct WasiCtx {
+/// What a component has been granted. What it has open is in the table beside this.
+pub struct WasiCtx {
     pub(crate) arguments: Vec<Vec<u8>>,
     pub(crate) environment: Vec<(Vec<u8>, Vec<u8>)>,
+    pub(crate) working_directory: Option<String>,
+    pub(crate) preopens: Preopens,
+    pub(crate) open_files: Allowance,
+    pub(crate) network: NetworkGrants,
+    /// Made at the first lookup of a name.
+    pub(crate) lookups: Option<Allowance>,
+    pub(crate) max_random_size: u64,
     pub(crate) listings: ListingBudget,
     pub(crate) clocks: Clocks,
     pub(crate) random: Random,
@@ -39,7 +48,18 @@ impl Default for Preopens {
     }
 }
 
+impl Default for WasiCtx {
+    fn default() -> Self {
+        Self::builder().build()
+    }
+}
+
 impl WasiCtx {
+    /// Starts with nothing granted.
+    pub fn builder() -> WasiCtxBuilder {
+        WasiCtxBuilder::new()
+    }
+
     /// Whether the guest seems to have failed to open a file because it was granted no directory.
     ///
     /// This is a guess from the guest's calls and error output, meant for a hint to a person.

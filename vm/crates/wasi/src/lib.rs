@@ -1,4 +1,4 @@
-//! WASI preview 1: the system interface that command-line programs are compiled against.
+//! WASI: the system interface that programs are compiled against. Modules use [`p1`], and components [`p2`].
 //!
 //! A guest gets only what its [`WasiCtxBuilder`] grants.
 //!
@@ -23,6 +23,10 @@
 //! # Ok::<(), mimeo::Error>(())
 //! ```
 #![cfg(unix)]
+#![cfg_attr(
+    not(feature = "p2"),
+    allow(dead_code, unused_imports, reason = "only components use some of the host layer")
+)]
 
 // `host` holds every system call, and each version of WASI is a layer over it.
 mod builder;
@@ -31,12 +35,34 @@ mod hint;
 mod host;
 pub mod p0;
 pub mod p1;
+#[cfg(feature = "p2")]
+pub mod p2;
 mod pipe;
+pub mod sockets;
+#[cfg(feature = "p2")]
+mod view;
 
-pub use builder::{FsPerms, WasiCtxBuilder};
-pub use pipe::{MemoryInputPipe, MemoryOutputPipe};
+#[cfg(feature = "p2")]
+#[doc(no_inline)]
+pub use {
+    async_trait::async_trait,
+    mimeo_component::{ResourceTable, ResourceTableError},
+};
+
+pub use self::builder::{FsPerms, WasiCtxBuilder};
+pub use self::context::WasiCtx;
+pub use self::pipe::{MemoryInputPipe, MemoryOutputPipe};
+#[cfg(feature = "p2")]
+pub use self::view::{TrappableError, WasiCtxView, WasiView};
+
+/// The Tokio runtime in which a guest's futures run.
+#[cfg(feature = "async")]
+pub mod runtime {
+    pub use crate::host::runtime::{handle, within};
+}
 
 /// The paths under which Wasmtime offers the same types.
+#[cfg(not(feature = "p2"))]
 pub mod p2 {
     /// Standard streams that live in memory.
     pub mod pipe {

@@ -39,6 +39,10 @@ impl MemoryOutputPipe {
         Self { capacity, contents: Arc::default() }
     }
 
+    pub(crate) fn room(&self) -> usize {
+        self.capacity - lock(&self.contents).len()
+    }
+
     /// A copy of what has been written so far.
     pub fn contents(&self) -> Vec<u8> {
         lock(&self.contents).clone()

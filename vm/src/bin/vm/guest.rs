@@ -1,6 +1,7 @@
 //! Makes the engine and the stores in which guests run, within the command line's limits.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
+use mimeo::component::{Component, InstancePre, Linker, MissingImports};
 use mimeo::{Config, Engine, Store};
 
 use crate::limiter::Limiter;
@@ -43,4 +44,14 @@ pub fn store<S: 'static>(
 
 pub fn fuel_consumed<S: 'static>(store: &Store<Guest<S>>, options: &EngineOptions) -> u64 {
     options.fuel().map_or(0, |given| given.saturating_sub(store.get_fuel().unwrap_or(given)))
+}
+
+pub fn link<T>(mut linker: Linker<T>, component: &Component, options: &EngineOptions) -> Result<InstancePre<T>> {
+    if options.unknown_imports_trap() {
+        linker.define_unknown_imports_as_traps(component)?;
+    }
+    match linker.instantiate_pre(component) {
+        Err(error) if error.is::<MissingImports>() => bail!("{error}\n`-W unknown-imports-trap` runs it without them"),
+        outcome => outcome,
+    }
 }

@@ -3,9 +3,9 @@
 mod cache;
 mod compile;
 mod examine;
+mod grants;
 mod guest;
 mod input;
-mod invoke;
 mod limiter;
 mod options;
 mod outcome;

@@ -22,21 +22,40 @@ impl Status {
 }
 
 pub fn report(error: &Error) -> Status {
+    conclude(error, describe(error, is_trap(error)))
+}
+
+pub fn report_for_component(error: &Error) -> Status {
+    conclude(error, describe_for_component(error))
+}
+
+fn conclude(error: &Error, (status, message): (Status, String)) -> Status {
     if let Some(exit) = error.downcast_ref::<I32Exit>() {
         return Status::of_guest(exit.0);
     }
+    note(message);
+    status
+}
+
+/// An import fails only if the component has misused it, which the component model calls a trap.
+pub fn describe_for_component(error: &Error) -> (Status, String) {
+    describe(error, is_trap(error) || error.is::<WasmBacktrace>())
+}
+
+fn describe(error: &Error, is_trap: bool) -> (Status, String) {
     let backtrace = error.downcast_ref::<WasmBacktrace>().map(ToString::to_string);
-    if is_trap(error) {
-        let reason =
-            error.downcast_ref().map_or_else(|| error.root_cause().to_string(), |trap: &Trap| trap.reason().into());
-        note(format_args!("wasm trap: {reason}"));
-        backtrace.inspect(|backtrace| note(backtrace));
-        return Status::TRAP;
+    if !is_trap {
+        let causes: Vec<_> =
+            error.chain().map(ToString::to_string).filter(|text| Some(text) != backtrace.as_ref()).collect();
+        return (Status::FAILURE, format!("error: {}", causes.join(": ")));
     }
-    let causes: Vec<_> =
-        error.chain().map(ToString::to_string).filter(|text| Some(text) != backtrace.as_ref()).collect();
-    note(format_args!("error: {}", causes.join(": ")));
-    Status::FAILURE
+    let cause = error.root_cause();
+    let reason = match error.downcast_ref::<Trap>() {
+        Some(trap) if cause.is::<Trap>() => trap.reason().to_owned(),
+        Some(trap) => format!("{}: {cause}", trap.reason()),
+        None => cause.to_string(),
+    };
+    (Status::TRAP, [format!("wasm trap: {reason}")].into_iter().chain(backtrace).collect::<Vec<_>>().join("\n"))
 }
 
 fn is_trap(error: &Error) -> bool {

@@ -55,6 +55,16 @@ impl Clocks {
         }
     }
 
+    /// What the monotonic clock shows, if it is simulated. Looking does not move it.
+    pub fn simulated_time(&self) -> Option<Timestamp> {
+        if let Self::Simulated { elapsed } = self { Some(*elapsed) } else { None }
+    }
+
+    /// Moves simulated time on as a reading does.
+    pub fn tick(&mut self) {
+        self.skip(Duration::from_nanos(SIMULATED_TICK));
+    }
+
     /// Moves simulated time on in place of a sleep. Real time takes no notice.
     pub fn skip(&mut self, time: Duration) {
         if let Self::Simulated { elapsed } = self {

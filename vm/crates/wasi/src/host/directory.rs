@@ -61,6 +61,11 @@ impl Directory {
         Ok(Inode(self.reopened.get_or_init(|| fd).as_fd()))
     }
 
+    /// The same directory, with a position of its own.
+    pub fn reopen(&self) -> Result<Self> {
+        Ok(Self::new(rustix::fs::openat(&self.dir, ".", AS_DIRECTORY, Mode::empty())?))
+    }
+
     pub fn stat(&self, path: &str, follow: bool) -> Result<Filestat> {
         let follow = follow || names_directory(path.as_ref());
         // A lone name takes one system call this way, against three, and is seldom a link.

@@ -13,6 +13,15 @@ macro_rules! errors {
             $($(#[$doc])* $name,)*
         }
 
+        impl Error {
+            fn host(self) -> Option<Host> {
+                match self {
+                    $($(Self::$name => Some(Host::$host),)?)*
+                    _ => None,
+                }
+            }
+        }
+
         impl From<Host> for Error {
             fn from(error: Host) -> Self {
                 match error {
@@ -48,7 +57,7 @@ errors! {
     /// The store has been stopped. No guest sees this.
     Interrupted,
     Invalid from INVAL,
-    Io,
+    Io from IO,
     IsDir from ISDIR,
     Loop from LOOP,
     TooManyFiles from MFILE,
@@ -79,12 +88,29 @@ errors! {
     ReadOnlyFs from ROFS,
     NotSeekable from SPIPE,
     Stale from STALE,
+    /// The call has to be made again after a [`Suspension`](super::Suspension). No guest sees this.
+    Suspended,
     TimedOut from TIMEDOUT,
     TextBusy from TXTBSY,
     CrossDevice from XDEV,
     /// The guest has given up the right.
     NotCapable,
 }
+
+/// For a call that has no way to report a failure.
+impl From<Error> for mimeo_core::Error {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Interrupted => mimeo_core::Trap::Interrupt.into(),
+            error => Failure(error).into(),
+        }
+    }
+}
+
+/// An [`Error`] that travels in an `anyhow::Error`.
+#[derive(Debug, thiserror::Error)]
+#[error("{}", .0.host().map_or_else(|| "the operation failed".to_owned(), |host| io::Error::from(host).to_string()))]
+pub(crate) struct Failure(pub Error);
 
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {

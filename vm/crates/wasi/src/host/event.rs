@@ -1,8 +1,9 @@
 //! What a guest can wait for.
 
 use std::os::fd::{AsFd, BorrowedFd};
+use std::pin::Pin;
 use std::sync::Arc;
-use std::task::Context;
+use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -21,6 +22,8 @@ pub enum Direction {
     Write,
 }
 
+pub(crate) type Task<'a, T = ()> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+
 /// Something that may happen. When a wait finds that it has, it turns into one of the first two variants.
 pub enum Event<'a> {
     Ready,
@@ -30,6 +33,8 @@ pub enum Event<'a> {
     /// Input in the standard library's buffer.
     Input(Arc<Watch>),
     Time(Instant),
+    /// The end of a future.
+    Task(Task<'a>),
     Never,
 }
 
@@ -57,11 +62,24 @@ impl Event<'_> {
         }
     }
 
+    pub(super) fn time(&self) -> Option<Instant> {
+        if let Self::Time(time) = self { Some(*time) } else { None }
+    }
+
+    /// Whether this has occurred, as far as that shows without a system call.
+    pub(super) fn look(&mut self, context: &mut Context<'_>) -> bool {
+        self.patience(context).is_zero()
+    }
+
     /// Looks at an event that needs no system call, and tells how long it lets a wait last.
-    fn patience(&mut self, _context: &mut Context<'_>) -> Duration {
+    fn patience(&mut self, context: &mut Context<'_>) -> Duration {
         let patience = match self {
             Self::Ready | Self::HungUp => return Duration::ZERO,
             Self::Time(time) => time.saturating_duration_since(Instant::now()),
+            Self::Task(task) => match task.as_mut().poll(context) {
+                Poll::Ready(()) => Duration::ZERO,
+                Poll::Pending => Duration::MAX,
+            },
             Self::Descriptor(..) | Self::Input(_) | Self::Never => Duration::MAX,
         };
         if patience.is_zero() {

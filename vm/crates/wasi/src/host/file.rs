@@ -7,8 +7,7 @@ use std::sync::OnceLock;
 use rustix::fs::{OFlags, SeekFrom};
 use rustix::io::{self, Errno as Host, retry_on_intr};
 
-use super::wait::probe;
-use super::{Advice, Direction, Error, Event, FdFlags, Filetype, Inode, Result, Waiter, std_input};
+use super::{Advice, Direction, Error, Event, FdFlags, Filetype, Inode, Result, Waiter, probe, std_input};
 
 /// The most that an interruptible store moves to or from a file between two checks.
 const FILE_STEP: usize = 2 << 20;
@@ -50,9 +49,17 @@ pub(crate) struct Transfer<'a> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Waiting {
     Never,
+    /// The same, but a named pipe that has yet to have a writer counts as blocked.
+    NeverAndNoEarlyEnd,
     IfBlocked,
     /// Also for the first writer of a named pipe, before which it reads as ended.
     UntilReady,
+}
+
+impl Waiting {
+    pub fn is_never(self) -> bool {
+        matches!(self, Self::Never | Self::NeverAndNoEarlyEnd)
+    }
 }
 
 impl AsFd for File {
@@ -96,8 +103,12 @@ impl File {
         !matches!(self.filetype(), Filetype::RegularFile | Filetype::BlockDevice)
     }
 
+    pub fn is_terminal(&self) -> bool {
+        self.filetype() == Filetype::CharacterDevice && self.as_fd().is_terminal()
+    }
+
     pub fn is_seekable(&self) -> bool {
-        !self.is_stream() || self.filetype() == Filetype::CharacterDevice && !self.as_fd().is_terminal()
+        !self.is_stream() || self.filetype() == Filetype::CharacterDevice && !self.is_terminal()
     }
 
     pub fn read(&self, mut buffers: &mut [IoSliceMut<'_>], how: Transfer<'_>) -> Result<usize> {
@@ -140,7 +151,7 @@ impl File {
         let wanted: usize = buffers.iter().map(|buffer| buffer.len()).sum();
         // Any other failure to write the host's output is one that the guest's own write will meet.
         if self.is_buffered_output()
-            && let Err(error @ (Error::Interrupted | Error::Again)) =
+            && let Err(error @ (Error::Interrupted | Error::Suspended | Error::Again)) =
                 self.attempt(Direction::Write, how, flush_std_output)
         {
             return Err(error);
@@ -172,10 +183,21 @@ impl File {
         Ok(done)
     }
 
+    /// Writes at the end of a regular file, whatever its flags.
+    pub fn append(&self, bytes: &[u8]) -> Result<usize> {
+        #[cfg(target_os = "linux")]
+        match retry_on_intr(|| io::pwritev2(self, &[IoSlice::new(bytes)], 0, io::ReadWriteFlags::APPEND)) {
+            Err(Host::NOSYS | Host::NOTSUP) => {}
+            outcome => return Ok(outcome?),
+        }
+        let end = self.inode().stat()?.size;
+        Ok(retry_on_intr(|| io::pwrite(self, bytes, end))?)
+    }
+
     /// Whether the kernel could block a transfer that has to stay in our hands.
     fn would_block_unseen(&self, how: Transfer<'_>) -> bool {
         matches!(self.handle, Handle::Inherited(_))
-            && (how.waiting == Waiting::Never || how.waiter.is_interruptible())
+            && (how.waiting.is_never() || how.waiter.is_interruptible())
             && self.is_stream()
     }
 
@@ -186,8 +208,8 @@ impl File {
         how: Transfer<'_>,
         mut call: impl FnMut() -> io::Result<usize>,
     ) -> Result<usize> {
-        let nonblocking = how.waiting == Waiting::Never;
-        let awaits_writer = how.waiting == Waiting::UntilReady
+        let nonblocking = how.waiting.is_never();
+        let awaits_writer = matches!(how.waiting, Waiting::UntilReady | Waiting::NeverAndNoEarlyEnd)
             && matches!(self.handle, Handle::Owned(_))
             && self.filetype() == Filetype::Fifo;
         let mut wait = how.offset.is_none() && (awaits_writer || self.would_block_unseen(how));

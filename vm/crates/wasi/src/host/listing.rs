@@ -102,6 +102,9 @@ pub(crate) struct Listing {
 }
 
 impl Listing {
+    /// The number of the first entry after `.` and `..`.
+    pub const FIRST_NAMED: u64 = DOTS.len() as u64;
+
     /// The listing moves the position of `directory`, so nothing else may read through that.
     pub fn start(Inode(directory): Inode<'_>, sorted: bool, budget: &ListingBudget) -> Result<Self> {
         let (window, furthest) = Default::default();

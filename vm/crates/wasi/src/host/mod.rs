@@ -1,6 +1,7 @@
 //! Everything that WASI asks of the operating system, in terms that belong to none of its versions.
 
 mod alarm;
+mod allowance;
 mod clock;
 mod directory;
 mod error;
@@ -9,22 +10,31 @@ mod file;
 mod fork;
 mod listing;
 mod metadata;
+#[cfg(feature = "p2")]
+pub(crate) mod net;
 mod object;
 mod open;
 mod random;
+#[cfg(feature = "async")]
+pub(crate) mod runtime;
 mod std_input;
+#[cfg(feature = "async")]
+mod suspend;
 mod types;
 mod wait;
 
+pub(crate) use allowance::{Allowance, Permit};
 pub(crate) use clock::Clocks;
 pub(crate) use directory::Directory;
-pub(crate) use error::{Error, Result};
-pub(crate) use event::{Direction, Event};
+pub(crate) use error::{Error, Failure, Result};
+pub(crate) use event::{Direction, Event, Task};
 pub(crate) use file::{File, StandardStream, Transfer, Waiting};
 pub(crate) use listing::{Listing, ListingBudget};
 pub(crate) use metadata::Inode;
 pub(crate) use object::Object;
 pub(crate) use open::{OpenRequest, Opened};
 pub(crate) use random::Random;
+#[cfg(feature = "async")]
+pub(crate) use suspend::Suspension;
 pub(crate) use types::*;
-pub(crate) use wait::{Waiter, yield_now};
+pub(crate) use wait::{Waiter, probe, yield_now};

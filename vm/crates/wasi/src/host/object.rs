@@ -39,6 +39,10 @@ impl Object {
         }
     }
 
+    pub fn is_terminal(&self) -> bool {
+        matches!(self, Self::File(file) if file.is_terminal())
+    }
+
     pub fn read(&self, buffers: &mut [IoSliceMut<'_>], how: Transfer<'_>) -> Result<usize> {
         match self {
             Self::File(file) => file.read(buffers, how),

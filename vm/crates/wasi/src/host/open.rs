@@ -67,7 +67,8 @@ impl Directory {
         } else if !flags.contains(OFlags::NONBLOCK) {
             // The store may get a timeout later.
             rustix::fs::fcntl_setfl(&file, flags | OFlags::NONBLOCK)?;
-        } else if kind == FileType::Fifo && request.may_wait() && !request.writes() {
+        } else if kind == FileType::Fifo && request.may_wait() && !request.writes() && !waiter.suspends() {
+            // A call that suspends would close the pipe meanwhile, so its first read does the waiting.
             await_writer(&file, waiter)?;
         }
         Ok(Opened::File(file))

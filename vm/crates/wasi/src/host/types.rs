@@ -5,6 +5,9 @@ use bitflags::bitflags;
 /// A time or a duration in nanoseconds.
 pub(crate) type Timestamp = u64;
 
+/// Linux's `PATH_MAX`, which no other system exceeds.
+pub(crate) const MAX_PATH: usize = 4096;
+
 pub(crate) const NANOSECONDS_PER_SECOND: Timestamp = 1_000_000_000;
 
 // The bits are preview 1's.

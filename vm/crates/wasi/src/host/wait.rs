@@ -17,16 +17,52 @@ use super::{Error, Event, Result};
 /// The time between attempts at something for which the system has no event.
 pub(super) const PAUSE: Duration = Duration::from_millis(2);
 
+/// The way in which one call waits.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Waiter<'a> {
     /// Is there if anything could stop the store.
-    pub interruption: Option<&'a Interruption>,
+    interruption: Option<&'a Interruption>,
+    /// Is there if the thread must not be blocked.
+    #[cfg(feature = "async")]
+    pub(super) suspension: Option<&'a super::Suspension>,
 }
 
-impl Waiter<'_> {
+impl<'a> Waiter<'a> {
+    #[allow(clippy::needless_update, reason = "the other field depends on a feature")]
+    pub fn blocking(interruption: Option<&'a Interruption>) -> Self {
+        Self { interruption, ..Self::default() }
+    }
+
+    #[cfg(feature = "async")]
+    pub fn suspending(interruption: Option<&'a Interruption>, suspension: &'a super::Suspension) -> Self {
+        Self { interruption, suspension: Some(suspension) }
+    }
+
+    pub fn suspends(self) -> bool {
+        cfg_select! {
+            feature = "async" => { self.suspension.is_some() }
+            _ => { false }
+        }
+    }
+
+    /// How long earlier attempts at this call have waited.
+    pub fn time_suspended(self) -> Duration {
+        cfg_select! {
+            feature = "async" => { self.suspension.map_or(Duration::ZERO, super::Suspension::duration) }
+            _ => { Duration::ZERO }
+        }
+    }
+
     /// Whether the kernel must not be left to do the waiting.
     pub fn is_interruptible(self) -> bool {
-        self.interruption.is_some()
+        self.interruption.is_some() || self.suspends()
+    }
+
+    pub(super) async fn stopped(self) {
+        match self.interruption {
+            Some(interruption) => drop(interruption.stopped().await),
+            None => std::future::pending().await,
+        }
     }
 
     pub fn check(self) -> Result {
@@ -39,17 +75,21 @@ impl Waiter<'_> {
 
     /// Returns once some of the events have occurred.
     pub fn wait(self, events: &mut [Event<'_>]) -> Result {
-        let Some(interruption) = self.interruption else {
+        #[cfg(feature = "async")]
+        if let Some(suspension) = self.suspension {
+            return suspension.defer(events);
+        }
+        if self.interruption.is_none() && !events.iter().any(|event| matches!(event, Event::Task(_))) {
             while !look(events, &mut Context::from_waker(Waker::noop()), Sleep::Until(None))? {}
             return Ok(());
-        };
+        }
         if probe(events)? {
             return Ok(());
         }
         let alarm = Arc::new(Alarm::new(events.iter().any(|event| event.descriptor().is_some())));
         let waker = Waker::from(Arc::clone(&alarm));
         let mut context = Context::from_waker(&waker);
-        let mut stopped = pin!(interruption.stopped());
+        let mut stopped = pin!(self.stopped());
         loop {
             if stopped.as_mut().poll(&mut context).is_ready() {
                 return Err(Error::Interrupted);

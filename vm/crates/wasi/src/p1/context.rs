@@ -9,14 +9,23 @@ use crate::context::{Preopens, WasiCtx};
 pub struct WasiP1Ctx {
     pub(super) granted: WasiCtx,
     pub(super) descriptors: Descriptors,
+    /// Made when a component first uses this context.
+    #[cfg(feature = "p2")]
+    table: Option<crate::ResourceTable>,
 }
 
 impl WasiP1Ctx {
-    pub(crate) fn new(granted: WasiCtx, preopens: Preopens, max_open_files: usize) -> Self {
-        let Preopens { stdin, stdout, stderr, directories } = preopens;
+    /// The descriptors take over the streams and directories, so that closing one releases it.
+    pub(crate) fn new(mut granted: WasiCtx) -> Self {
+        let Preopens { stdin, stdout, stderr, directories } = std::mem::take(&mut granted.preopens);
         let streams = [Descriptor::input(stdin), Descriptor::output(stdout), Descriptor::output(stderr)];
         let initial = streams.into_iter().chain(directories.into_iter().map(Descriptor::grant));
-        Self { granted, descriptors: Descriptors::new(initial, max_open_files) }
+        Self {
+            granted,
+            descriptors: Descriptors::new(initial),
+            #[cfg(feature = "p2")]
+            table: None,
+        }
     }
 
     /// Whether the guest seems to have failed to open a file because it was granted no directory.
@@ -24,6 +33,18 @@ impl WasiP1Ctx {
     /// This is a guess from the guest's calls and error output, meant for a hint to a person.
     pub fn lacked_directory(&self) -> bool {
         self.granted.lacked_directory()
+    }
+}
+
+/// One context can serve whichever a file turns out to be, a module or a component.
+#[cfg(feature = "p2")]
+impl crate::WasiView for WasiP1Ctx {
+    fn ctx(&mut self) -> crate::WasiCtxView<'_> {
+        let table = self.table.get_or_insert_with(|| {
+            self.granted.preopens = self.descriptors.preopens();
+            crate::ResourceTable::new()
+        });
+        crate::WasiCtxView { ctx: &mut self.granted, table }
     }
 }
 

@@ -2,15 +2,16 @@
 
 use super::abi::{Fd, Rights};
 use crate::FsPerms;
-use crate::context::Grant;
-use crate::host::{Directory, Error, FdFlags, File, Listing, Object, Result};
+use crate::context::{Grant, Preopens};
+use crate::host::{Directory, Error, FdFlags, File, Listing, Object, Permit, Result};
 
-#[derive(PartialEq, Eq)]
 pub(super) enum Origin {
     StandardStream,
     /// A directory that the embedder granted, with the guest's name for it.
     Grant(Box<str>),
-    Opened,
+    Opened {
+        _permit: Permit,
+    },
 }
 
 pub(super) struct Descriptor {
@@ -77,7 +78,7 @@ impl Descriptor {
         match missing {
             _ if missing.is_empty() => Ok(()),
             _ if missing.intersects(Rights::WRITING) && !self.rights.contains(Rights::WRITE) => Err(Error::BadFd),
-            _ if missing.intersects(Rights::MUTATING) && self.origin == Origin::StandardStream => {
+            _ if missing.intersects(Rights::MUTATING) && matches!(self.origin, Origin::StandardStream) => {
                 Err(Error::NotPermitted)
             }
             _ => Err(Error::NotCapable),
@@ -112,13 +113,28 @@ pub(super) struct Descriptors {
     slots: Vec<Option<Descriptor>>,
     /// No slot below this one is free.
     search_from: usize,
-    /// How many more the guest may open.
-    allowance: usize,
 }
 
 impl Descriptors {
-    pub fn new(initial: impl Iterator<Item = Descriptor>, max_open_files: usize) -> Self {
-        Self { slots: initial.map(Some).collect(), search_from: 0, allowance: max_open_files }
+    pub fn new(initial: impl Iterator<Item = Descriptor>) -> Self {
+        Self { slots: initial.map(Some).collect(), search_from: 0 }
+    }
+
+    /// The standard streams and the grants that are still open.
+    pub fn preopens(&self) -> Preopens {
+        let mut preopens = Preopens::default();
+        for (fd, descriptor) in self.slots.iter().enumerate().filter_map(|(fd, slot)| Some((fd, slot.as_ref()?))) {
+            match (fd, &descriptor.origin, descriptor.object.clone()) {
+                (0, Origin::StandardStream, object) => preopens.stdin = object,
+                (1, Origin::StandardStream, object) => preopens.stdout = object,
+                (2, Origin::StandardStream, object) => preopens.stderr = object,
+                (_, Origin::Grant(name), Object::Directory(directory)) => {
+                    preopens.directories.push(Grant { directory, name: name.clone(), perms: descriptor.perms });
+                }
+                _ => {}
+            }
+        }
+        preopens
     }
 
     pub fn get(&self, fd: Fd) -> Result<&Descriptor> {
@@ -129,10 +145,8 @@ impl Descriptors {
         self.slots.get_mut(fd.0 as usize).and_then(Option::as_mut).ok_or(Error::BadFd)
     }
 
-    /// Gives the lowest free number to what `open` makes. Past the limit `open` is not called, so creates no file.
-    pub fn insert_with(&mut self, open: impl FnOnce(&Self) -> Result<Descriptor>) -> Result<Fd> {
-        let allowance = self.allowance.checked_sub(1).ok_or(Error::TooManyFiles)?;
-        let descriptor = open(self)?;
+    /// Gives it the lowest free number.
+    pub fn insert(&mut self, descriptor: Descriptor) -> Fd {
         let free = (self.search_from..self.slots.len()).find(|&index| self.slots[index].is_none());
         let index = free.unwrap_or_else(|| {
             self.slots.push(None);
@@ -140,13 +154,11 @@ impl Descriptors {
         });
         self.slots[index] = Some(descriptor);
         self.search_from = index + 1;
-        self.allowance = allowance;
-        Ok(Fd(index as u32))
+        Fd(index as u32)
     }
 
     pub fn close(&mut self, fd: Fd) -> Result {
-        let closed = self.slots.get_mut(fd.0 as usize).and_then(Option::take).ok_or(Error::BadFd)?;
-        self.allowance += usize::from(closed.origin == Origin::Opened);
+        self.slots.get_mut(fd.0 as usize).and_then(Option::take).ok_or(Error::BadFd)?;
         self.search_from = self.search_from.min(fd.0 as usize);
         Ok(())
     }

@@ -9,7 +9,7 @@ pub(super) fn errno(error: Error) -> u32 {
         Error::AddressInUse => 3,
         Error::AddressNotAvailable => 4,
         Error::FamilyNotSupported => 5,
-        Error::Again => 6,
+        Error::Again | Error::Suspended => 6,
         Error::Already => 7,
         Error::BadFd => 8,
         Error::Busy => 10,

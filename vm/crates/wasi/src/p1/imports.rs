@@ -44,7 +44,51 @@ macro_rules! define {
     )*};
 }
 
+/// The same for calls that suspend. Each is made again when its wait is over.
+#[cfg(feature = "async")]
+macro_rules! define_async {
+    ($linker:ident, $version:ident, $context:ident; $($name:ident($($parameter:ident: $type:ident),*);)*) => {$(
+        $linker.func_wrap_async($version.module(), stringify!($name), move |caller, arguments: ($(carrier!($type),)*)| {
+            let ($($parameter,)*) = arguments;
+            Box::new(enter_async(caller, $version, $context, move |call| call.$name($(typed!($type, $parameter)),*)))
+        })?;
+    )*};
+}
+
+macro_rules! functions_that_wait {
+    ($define:ident; $($arguments:ident),*) => {
+        $define! { $($arguments),*;
+            fd_read(fd: Fd, list: Pointer, count: u32, result: Pointer);
+            fd_write(fd: Fd, list: Pointer, count: u32, result: Pointer);
+            path_open(
+                fd: Fd, lookup: u32, path: Pointer, length: u32, how: u32, rights: u64, inheritable: u64, flags: u32,
+                result: Pointer
+            );
+            poll_oneoff(subscriptions: Pointer, events: Pointer, count: u32, result: Pointer);
+        }
+    };
+}
+
 pub(crate) fn define<T: 'static>(
+    linker: &mut Linker<T>,
+    version: Version,
+    context: impl Fn(&mut T) -> &mut WasiP1Ctx + Copy + Send + Sync + 'static,
+) -> Result<()> {
+    functions_that_wait!(define; linker, version, context);
+    define_the_rest(linker, version, context)
+}
+
+#[cfg(feature = "async")]
+pub(crate) fn define_async<T: Send + 'static>(
+    linker: &mut Linker<T>,
+    version: Version,
+    context: impl Fn(&mut T) -> &mut WasiP1Ctx + Copy + Send + Sync + 'static,
+) -> Result<()> {
+    functions_that_wait!(define_async; linker, version, context);
+    define_the_rest(linker, version, context)
+}
+
+fn define_the_rest<T: 'static>(
     linker: &mut Linker<T>,
     version: Version,
     context: impl Fn(&mut T) -> &mut WasiP1Ctx + Copy + Send + Sync + 'static,
@@ -70,29 +114,22 @@ pub(crate) fn define<T: 'static>(
         fd_prestat_get(fd: Fd, result: Pointer);
         fd_prestat_dir_name(fd: Fd, buffer: Pointer, length: u32);
         fd_pwrite(fd: Fd, list: Pointer, count: u32, offset: u64, result: Pointer);
-        fd_read(fd: Fd, list: Pointer, count: u32, result: Pointer);
         fd_readdir(fd: Fd, buffer: Pointer, length: u32, cookie: u64, result: Pointer);
         fd_renumber(from: Fd, to: Fd);
         fd_seek(fd: Fd, offset: u64, whence: u32, result: Pointer);
         fd_sync(fd: Fd);
         fd_tell(fd: Fd, result: Pointer);
-        fd_write(fd: Fd, list: Pointer, count: u32, result: Pointer);
         path_create_directory(fd: Fd, path: Pointer, length: u32);
         path_filestat_get(fd: Fd, lookup: u32, path: Pointer, length: u32, result: Pointer);
         path_filestat_set_times(
             fd: Fd, lookup: u32, path: Pointer, length: u32, accessed: u64, modified: u64, flags: u32
         );
         path_link(fd: Fd, lookup: u32, path: Pointer, length: u32, new_fd: Fd, new_path: Pointer, new_length: u32);
-        path_open(
-            fd: Fd, lookup: u32, path: Pointer, length: u32, how: u32, rights: u64, inheritable: u64, flags: u32,
-            result: Pointer
-        );
         path_readlink(fd: Fd, path: Pointer, length: u32, buffer: Pointer, capacity: u32, result: Pointer);
         path_remove_directory(fd: Fd, path: Pointer, length: u32);
         path_rename(fd: Fd, path: Pointer, length: u32, new_fd: Fd, new_path: Pointer, new_length: u32);
         path_symlink(target: Pointer, target_length: u32, fd: Fd, path: Pointer, length: u32);
         path_unlink_file(fd: Fd, path: Pointer, length: u32);
-        poll_oneoff(subscriptions: Pointer, events: Pointer, count: u32, result: Pointer);
         random_get(buffer: Pointer, length: u32);
         sock_recv(fd: Fd, list: Pointer, count: u32, flags: u32, received: Pointer, result_flags: Pointer);
         sock_send(fd: Fd, list: Pointer, count: u32, flags: u32, sent: Pointer);
@@ -110,7 +147,6 @@ pub(crate) fn define<T: 'static>(
     Ok(())
 }
 
-/// Runs one call against the caller's memory, and returns the error number for the guest.
 fn enter<T: 'static>(
     mut caller: Caller<'_, T>,
     version: Version,
@@ -118,17 +154,53 @@ fn enter<T: 'static>(
     function: &dyn Fn(&mut Call<'_>) -> host::Result,
 ) -> Result<u32> {
     let interruption = caller.interruption();
-    let waiter = Waiter { interruption: interruption.as_ref() };
+    report(attempt(&mut caller, version, context, Waiter::blocking(interruption.as_ref()), function)?)
+}
+
+#[cfg(feature = "async")]
+async fn enter_async<T: Send + 'static>(
+    mut caller: Caller<'_, T>,
+    version: Version,
+    context: impl Fn(&mut T) -> &mut WasiP1Ctx + Copy,
+    function: impl Fn(&mut Call<'_>) -> host::Result,
+) -> Result<u32> {
+    let (interruption, suspension) = (caller.interruption(), host::Suspension::default());
+    let waiter = Waiter::suspending(interruption.as_ref(), &suspension);
+    loop {
+        match attempt(&mut caller, version, context, waiter, &function)? {
+            Err(Error::Suspended) => waiter.resume().await?,
+            outcome => return report(outcome),
+        }
+    }
+}
+
+/// Runs a call against the caller's memory.
+#[inline]
+fn attempt<T: 'static>(
+    caller: &mut Caller<'_, T>,
+    version: Version,
+    context: impl Fn(&mut T) -> &mut WasiP1Ctx,
+    waiter: Waiter<'_>,
+    function: &dyn Fn(&mut Call<'_>) -> host::Result,
+) -> Result<host::Result> {
     let exported = caller.get_export("memory").and_then(Extern::into_memory);
     let (memory, data) = match exported {
-        Some(memory) => memory.data_and_store_mut(&mut caller),
+        Some(memory) => memory.data_and_store_mut(caller),
         None => (Default::default(), caller.data_mut()),
     };
     match function(&mut Call { wasi: context(data), memory: GuestMemory(memory), waiter, version }) {
-        Ok(()) => Ok(0),
         Err(Error::Fault) if exported.is_none() => {
             bail!("the module passes WASI a pointer, so it must export its memory as `memory`")
         }
+        outcome => Ok(outcome),
+    }
+}
+
+/// The error number for the guest.
+#[inline]
+fn report(outcome: host::Result) -> Result<u32> {
+    match outcome {
+        Ok(()) => Ok(0),
         // The request to stop may have been withdrawn since, but the call has been given up.
         Err(Error::Interrupted) => Err(Trap::Interrupt.into()),
         Err(error) => Ok(errno(error)),

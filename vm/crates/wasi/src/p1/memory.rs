@@ -6,14 +6,12 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::abi::Pointer;
-use crate::host::{Error, Result};
+use crate::host::{Error, MAX_PATH, Result};
 
 /// The most buffers that one system call takes (`IOV_MAX`). A transfer with more is a short one.
 const MAX_BUFFERS: usize = 1024;
 /// The longest list of buffers that is searched for non-empty ones.
 const MAX_LISTED_BUFFERS: u32 = 1 << 20;
-/// Linux's `PATH_MAX`, which no other system exceeds.
-const MAX_PATH: u32 = 4096;
 
 type Few<T> = SmallVec<[T; 4]>;
 
@@ -65,7 +63,7 @@ impl GuestMemory<'_> {
 
     pub fn path(&self, start: Pointer, length: u32) -> Result<&str> {
         let bytes = self.bytes(start, length.into())?;
-        if length > MAX_PATH {
+        if bytes.len() > MAX_PATH {
             return Err(Error::NameTooLong);
         }
         str::from_utf8(bytes).map_err(|_| Error::IllegalSequence)

@@ -13,7 +13,7 @@ use mimeo_core::{Linker, Result};
 
 pub(crate) use self::abi::Version;
 pub use self::context::WasiP1Ctx;
-pub(crate) use self::imports::define;
+pub(crate) use self::imports::*;
 
 /// Defines every function of WASI preview 1. `context` finds the [`WasiP1Ctx`] in a store's data.
 ///
@@ -27,4 +27,16 @@ pub fn add_to_linker_sync<T: 'static>(
     context: impl Fn(&mut T) -> &mut WasiP1Ctx + Copy + Send + Sync + 'static,
 ) -> Result<()> {
     define(linker, Version::Preview1, context)
+}
+
+/// Like [`add_to_linker_sync`], for async calls: a function that waits suspends its call.
+///
+/// # Errors
+/// If the linker already has one of the names and does not allow shadowing.
+#[cfg(feature = "async")]
+pub fn add_to_linker_async<T: Send + 'static>(
+    linker: &mut Linker<T>,
+    context: impl Fn(&mut T) -> &mut WasiP1Ctx + Copy + Send + Sync + 'static,
+) -> Result<()> {
+    define_async(linker, Version::Preview1, context)
 }

@@ -110,16 +110,17 @@ pub fn completions(shell: Shell) -> String {
 #[command(after_help = "Examples:
   vm run --dir data::/data --env LANG app.wasm /data/in.txt
   vm run --invoke add math.wat 2 3
+  vm run --invoke 'greet(\"world\")' component.wasm
   vm run --fuel 1000000 --timeout 500ms --max-memory 64MiB untrusted.wasm
 
 Exit status: the guest's own; 134 for a trap, a limit or an uncaught exception; 2 for wrong usage; otherwise 1.")]
 #[command(bin_name = "vm run", args_override_self = true)]
 pub struct Run {
-    /// The module, binary or text (- for standard input), and then the guest's arguments
+    /// The module or component, binary or text (- for standard input), and then the guest's arguments
     #[arg(required = true, trailing_var_arg = true, value_names = ["MODULE", "ARGS"], num_args = 1..)]
     #[arg(value_hint = ValueHint::FilePath)]
     words: Vec<OsString>,
-    /// Call this export with ARGS, and print its results
+    /// Call this export with ARGS, and print its results; for a component also as 'NAME(ARGS)', in WAVE
     #[arg(long, value_name = "NAME")]
     pub invoke: Option<String>,
     /// Offer another module's exports as imports
@@ -172,12 +173,17 @@ pub struct Grants {
     /// The most files that the guest may have opened at once
     #[arg(long, value_name = "N")]
     pub max_open_files: Option<usize>,
-    /// Wasmtime's spelling: inherit-env
+    /// inherit-env; for a component, inherit-network, allow-ip-name-lookup, tcp=n, udp=n, cwd=, max-random-size=
     #[arg(short = 'S', long = "wasi", value_name = "KEY[=VALUE],...", value_parser = WasiFlags::parse)]
-    pub wasmtime: Vec<WasiFlags>,
+    wasmtime: Vec<WasiFlags>,
 }
 
 impl Grants {
+    /// The last value that a `-S` gave to one setting.
+    pub fn setting<V>(&self, setting: impl FnMut(&WasiFlags) -> Option<V>) -> Option<V> {
+        self.wasmtime.iter().rev().find_map(setting)
+    }
+
     /// Gathers both kinds in `dir`, in the order given, which is the order of the guest's descriptors.
     fn merge_directories(&mut self, matches: &ArgMatches) {
         let positions = ["dir", "dir_ro"].into_iter().filter_map(|option| matches.indices_of(option)).flatten();

@@ -5,10 +5,11 @@ use std::time::Duration;
 use super::quantity;
 
 /// The names by which Wasmtime turns on what Mimeo always has.
-const FEATURES: [&str; 19] = [
+const FEATURES: [&str; 20] = [
     "all-proposals",
     "bulk-memory",
     "custom-page-sizes",
+    "component-model",
     "exceptions",
     "extended-const",
     "function-references",
@@ -72,16 +73,39 @@ impl WasmFlags {
 #[derive(Clone, Default)]
 pub struct WasiFlags {
     pub inherit_env: Option<bool>,
+    pub inherit_network: Option<bool>,
+    pub name_lookup: Option<bool>,
+    pub tcp: Option<bool>,
+    pub udp: Option<bool>,
+    pub cwd: Option<String>,
+    pub max_random_size: Option<usize>,
 }
 
 impl WasiFlags {
     pub fn parse(list: &str) -> Result<Self, String> {
         let mut flags = Self::default();
-        for_each_setting(list, |key, value| match key {
-            "inherit-env" => switch(value).map(|on| flags.inherit_env = Some(on)),
-            "cli" | "common" | "inherit-stdin" | "inherit-stdout" | "inherit-stderr" => always_on(value),
-            "preview2" | "inherit-network" if !switch(value)? => Ok(()),
-            _ => Err("not supported; the only key is inherit-env".to_owned()),
+        for_each_setting(list, |key, value| {
+            let required = || value.ok_or("it needs a value");
+            match key {
+                "inherit-env" => flags.inherit_env = Some(switch(value)?),
+                "inherit-network" => flags.inherit_network = Some(switch(value)?),
+                "allow-ip-name-lookup" => flags.name_lookup = Some(switch(value)?),
+                "tcp" => flags.tcp = Some(switch(value)?),
+                "udp" => flags.udp = Some(switch(value)?),
+                "cwd" => flags.cwd = Some(required()?.to_owned()),
+                "max-random-size" => flags.max_random_size = Some(quantity::size(required()?)?),
+                "cli" | "cli-exit-with-code" | "common" | "inherit-stdin" | "inherit-stdout" | "inherit-stderr" => {
+                    always_on(value)?;
+                }
+                // It chooses between two implementations of preview 1.
+                "preview2" => _ = switch(value)?,
+                _ => {
+                    return Err("not supported; the keys are inherit-env, inherit-network, allow-ip-name-lookup, \
+                        tcp, udp, cwd and max-random-size"
+                        .to_owned());
+                }
+            }
+            Ok(())
         })?;
         Ok(flags)
     }

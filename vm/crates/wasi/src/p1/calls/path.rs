@@ -3,7 +3,7 @@
 #![allow(clippy::too_many_arguments, reason = "WASI fixes the signatures")]
 
 use super::Call;
-use crate::host::{Directory, Error, Object, OpenFlags, OpenRequest, Opened, Result, Timestamp, Waiter};
+use crate::host::{Directory, Error, Object, OpenFlags, OpenRequest, Opened, Permit, Result, Timestamp, Waiter};
 use crate::p1::abi::{Fd, LookupFlags, Pointer, Rights, filestat_record, flags, new_times};
 use crate::p1::descriptor::{Descriptor, Origin};
 
@@ -114,8 +114,10 @@ impl Call<'_> {
             flags: flags(fd_flags)?,
         };
         let (path, result) = (self.memory.path(path, length)?, self.memory.reserve(result)?);
-        let opened =
-            self.wasi.descriptors.insert_with(|open| open_beneath(open.get(fd)?, path, &request, self.waiter))?;
+        // Past the limit, no file is created.
+        let permit = self.wasi.granted.open_files.take()?;
+        let opened = open_beneath(self.wasi.descriptors.get(fd)?, path, &request, permit, self.waiter)?;
+        let opened = self.wasi.descriptors.insert(opened);
         self.memory.fill(result, opened.0.to_le_bytes());
         Ok(())
     }
@@ -129,7 +131,13 @@ fn follows(lookup: u32) -> Result<bool> {
     Ok(flags::<LookupFlags>(lookup)?.contains(LookupFlags::FOLLOW))
 }
 
-fn open_beneath(parent: &Descriptor, path: &str, request: &OpenRequest, waiter: Waiter<'_>) -> Result<Descriptor> {
+fn open_beneath(
+    parent: &Descriptor,
+    path: &str,
+    request: &OpenRequest,
+    permit: Permit,
+    waiter: Waiter<'_>,
+) -> Result<Descriptor> {
     let mut needed = Rights::OPEN;
     needed.set(Rights::CREATE_FILE, request.how.contains(OpenFlags::CREATE));
     needed.set(Rights::PATH_SET_SIZE, request.how.contains(OpenFlags::TRUNCATE));
@@ -160,7 +168,7 @@ fn open_beneath(parent: &Descriptor, path: &str, request: &OpenRequest, waiter: 
     };
     Ok(Descriptor {
         object,
-        origin: Origin::Opened,
+        origin: Origin::Opened { _permit: permit },
         flags: request.flags,
         rights: rights & parent.inheritable_rights,
         inheritable_rights,

@@ -42,9 +42,10 @@ impl Call<'_> {
         let result = self.memory.reserve(result)?;
         self.memory.array::<EVENT_SIZE>(events, count)?;
         let (deterministic, clocks) = (self.wasi.granted.deterministic, &mut self.wasi.granted.clocks);
+        let mut time = Time { clocks, waited: self.waiter.time_suspended() };
         let size = subscription_size(self.version);
         let subscriptions: Vec<_> = (self.memory.bytes(subscriptions, u64::from(count) * size as u64)?.chunks(size))
-            .map(|bytes| Subscription::decode(bytes, self.version, &self.wasi.descriptors, clocks, deterministic))
+            .map(|bytes| Subscription::decode(bytes, self.version, &self.wasi.descriptors, &mut time, deterministic))
             .collect::<Result<_>>()?;
 
         let timeout = subscriptions.iter().filter_map(Subscription::patience).min();
@@ -53,7 +54,7 @@ impl Call<'_> {
             streams.map(|(file, direction)| file.event(direction)).collect::<Result<SmallVec<[_; 4]>>>()?;
         let elapsed = match timeout {
             Some(timeout) if awaited.is_empty() && (deterministic || timeout.is_zero()) => {
-                clocks.skip(timeout);
+                time.clocks.skip(timeout);
                 timeout
             }
             _ => {
@@ -81,15 +82,15 @@ impl<'a> Subscription<'a> {
         bytes: &[u8],
         version: Version,
         descriptors: &'a Descriptors,
-        clocks: &mut Clocks,
+        time: &mut Time<'_>,
         deterministic: bool,
     ) -> Result<Self> {
         let word = |index: usize| u64::from_le_bytes(bytes.as_chunks().0[index]);
         let (userdata, kind, subject) = (word(0), word(1) as u8, word(2) as u32);
         let condition = match kind {
             // An identifier comes first, which no event reports.
-            CLOCK if version == Version::Unstable => clock_condition(clocks, word(3) as u32, word(4), word(6) as u16),
-            CLOCK => clock_condition(clocks, subject, word(3), word(5) as u16),
+            CLOCK if version == Version::Unstable => time.condition(word(3) as u32, word(4), word(6) as u16),
+            CLOCK => time.condition(subject, word(3), word(5) as u16),
             FD_READ => fd_condition(descriptors, Fd(subject), Direction::Read, deterministic),
             FD_WRITE => fd_condition(descriptors, Fd(subject), Direction::Write, deterministic),
             _ => return Err(Error::Invalid),
@@ -132,16 +133,24 @@ fn subscription_size(version: Version) -> usize {
     }
 }
 
-fn clock_condition<'a>(clocks: &mut Clocks, clock: u32, time: u64, flags: u16) -> Result<Condition<'a>> {
-    let clock = clock_id(clock)?;
-    let wait = match (clock, flags) {
-        // These clocks stand still while the guest waits.
-        (ClockId::ProcessCpuTime | ClockId::ThreadCpuTime, _) => return Err(Error::NotSupported),
-        (_, 0) => time,
-        (_, 1) => time.saturating_sub(clocks.now(clock)),
-        _ => return Err(Error::Invalid),
-    };
-    Ok(Condition::After(Duration::from_nanos(wait)))
+/// What a subscription to a clock counts from.
+struct Time<'a> {
+    clocks: &'a mut Clocks,
+    /// How long ago the guest made the call, if it has been suspended since.
+    waited: Duration,
+}
+
+impl Time<'_> {
+    fn condition<'a>(&mut self, clock: u32, time: u64, flags: u16) -> Result<Condition<'a>> {
+        let clock = clock_id(clock)?;
+        Ok(Condition::After(match (clock, flags) {
+            // These clocks stand still while the guest waits.
+            (ClockId::ProcessCpuTime | ClockId::ThreadCpuTime, _) => return Err(Error::NotSupported),
+            (_, 0) => Duration::from_nanos(time).saturating_sub(self.waited),
+            (_, 1) => Duration::from_nanos(time.saturating_sub(self.clocks.now(clock))),
+            _ => return Err(Error::Invalid),
+        }))
+    }
 }
 
 fn fd_condition(descriptors: &Descriptors, fd: Fd, direction: Direction, deterministic: bool) -> Result<Condition<'_>> {

@@ -55,6 +55,7 @@ impl<'a> Call<'a> {
         let waiting = match descriptor.flags.contains(FdFlags::NONBLOCK) {
             _ if self.wasi.granted.deterministic => Waiting::UntilReady,
             true => Waiting::Never,
+            false if self.waiter.suspends() => Waiting::UntilReady,
             false => Waiting::IfBlocked,
         };
         Ok(Transfer { offset, waiting, waiter: self.waiter })

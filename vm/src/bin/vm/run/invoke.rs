@@ -1,4 +1,4 @@
-//! Calls an export with arguments from the command line, and prints its results.
+//! Calls a module's export with arguments from the command line, and prints its results.
 
 use std::ffi::OsString;
 
@@ -25,7 +25,7 @@ impl<'a> Entry<'a> {
         let Some(ExternType::Func(ty)) = module.get_export("_start") else {
             let names = function_names(module);
             let advice = if names.is_empty() { "" } else { "; call one with --invoke NAME" };
-            bail!("there is no `_start` function to run; {}{advice}", list(&names));
+            bail!("there is no `_start` function to run; {}{advice}", list(&names, "module"));
         };
         ensure!(ty.params().len() == 0, "`_start` takes parameters, {ty}; pass them with --invoke _start");
         Ok(Self { name: "_start", arguments: Vec::new(), result_count: ty.results().len() })
@@ -55,14 +55,10 @@ impl<'a> Entry<'a> {
 fn function_type(module: &Module, name: &str) -> Result<FuncType> {
     match module.get_export(name) {
         Some(ExternType::Func(ty)) => Ok(ty),
-        Some(_) => bail!("the export `{name}` is not a function; {}", list(&function_names(module))),
+        Some(_) => bail!("the export `{name}` is not a function; {}", list(&function_names(module), "module")),
         None => {
             let names = function_names(module);
-            let likeness = |other: &str| strsim::jaro(&name.to_lowercase(), &other.to_lowercase());
-            let nearest = names.iter().max_by(|left, right| likeness(left).total_cmp(&likeness(right)));
-            let guess =
-                nearest.filter(|other| likeness(other) > 0.7).map(|other| format!(" (did you mean `{other}`?)"));
-            bail!("there is no export `{name}`{}; {}", guess.unwrap_or_default(), list(&names))
+            bail!("there is no export `{name}`{}; {}", guess(name, &names), list(&names, "module"))
         }
     }
 }
@@ -71,10 +67,18 @@ fn function_names(module: &Module) -> Vec<&str> {
     module.exports().filter(|export| matches!(export.ty(), ExternType::Func(_))).map(|export| export.name()).collect()
 }
 
-fn list(names: &[&str]) -> String {
-    let listed: Vec<_> = names.iter().take(LISTED_EXPORTS).map(|name| format!("`{}`", name.escape_debug())).collect();
+/// Suggests the name that is most like this one, if any is.
+pub fn guess(name: &str, names: &[impl AsRef<str>]) -> String {
+    let likeness = |other: &str| strsim::jaro(&name.to_lowercase(), &other.to_lowercase());
+    let nearest = names.iter().map(AsRef::as_ref).max_by(|left, right| likeness(left).total_cmp(&likeness(right)));
+    nearest.filter(|other| likeness(other) > 0.7).map(|other| format!(" (did you mean `{other}`?)")).unwrap_or_default()
+}
+
+pub fn list(names: &[impl AsRef<str>], owner: &str) -> String {
+    let listed: Vec<_> =
+        names.iter().take(LISTED_EXPORTS).map(|name| format!("`{}`", name.as_ref().escape_debug())).collect();
     match names.len() - listed.len() {
-        _ if names.is_empty() => "the module exports no function".to_owned(),
+        _ if names.is_empty() => format!("the {owner} exports no function"),
         0 => format!("the exported functions are {}", listed.join(", ")),
         more => format!("the exported functions are {} and {more} more, which `vm inspect` lists", listed.join(", ")),
     }

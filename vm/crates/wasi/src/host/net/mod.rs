@@ -1,0 +1,10 @@
+//! Sockets and names.
+
+mod connection;
+mod courier;
+mod names;
+mod socket;
+
+pub(crate) use connection::Connection;
+pub(crate) use names::{NameError, resolve};
+pub(crate) use socket::{Family, Protocol, Socket};
