@@ -17,4 +17,5 @@ mod references;
 mod stored;
 #[cfg(feature = "async")]
 mod tasks;
+mod threads;
 mod tiers;

@@ -172,6 +172,9 @@ impl<B: Backend> Function<'_, B> {
     pub fn memory_operator(&mut self, operator: &Operator) -> bool {
         let index_type = |memory| Ty::index(self.module.memories[MemoryIndex(memory)].is_64);
         match *operator {
+            Operator::MemorySize { mem } if self.module.memories[MemoryIndex(mem)].shared => {
+                self.call_runtime(RuntimeCall::MemorySize, &[mem], Some(index_type(mem)));
+            }
             Operator::MemorySize { mem } => {
                 let size = self.result(index_type(mem));
                 B::load(&mut self.asm, Ty::I64, size.reg(), B::CONTEXT, ContextLayout::memory(MemoryIndex(mem)).len.0);

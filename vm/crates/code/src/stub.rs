@@ -111,6 +111,8 @@ macro_rules! runtime_calls {
 }
 
 runtime_calls! {
+    /// For a shared memory, whose size a thread may learn only once every other can use it.
+    MemorySize(memory) for MemorySize;
     /// Gives the old size in pages, or -1.
     MemoryGrow(delta, memory) for MemoryGrow;
     MemoryFill(to, byte, len, memory) for MemoryFill;

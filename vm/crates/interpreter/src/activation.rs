@@ -90,7 +90,13 @@ impl Activation<'_> {
                 let Stack { calls, code, .. } = Stack::of(&mut self.store.frames);
                 let general = &frame.function(code).generals[instr.b as usize];
                 let memory = &mut self.store.memories[self.store.instances[frame.instance].memories[general.memory]];
-                Ok((general.run)(general, Slot(instr.a), calls.slots(frame.base), memory.bytes_mut())?)
+                Ok((general.run.0)(general, Slot(instr.a), calls.slots(frame.base), memory.private_bytes_mut())?)
+            }
+            Action::SharedElsewhere => {
+                let Stack { calls, code, .. } = Stack::of(&mut self.store.frames);
+                let access = &frame.function(code).shared_accesses[instr.b as usize];
+                let memory = &mut self.store.memories[self.store.instances[frame.instance].memories[access.memory]];
+                Ok((access.run.0)(access, Slot(instr.a), calls.slots(frame.base), memory)?)
             }
             Action::Throw => match self.calls().slots(frame.base).reference(Slot(instr.a)) {
                 Ref::NULL => Err(Trap::NullException.into()),

@@ -17,8 +17,11 @@ pub fn run(store: &mut Store, floor: usize) -> Result<Option<Instr>, Cause> {
     let Stack { calls, code, unstored_fuel } = Stack::of(frames);
     let (id, code) = (calls.top().instance, calls.top().code(code));
     let instance = &instances[id];
-    let memory = instance.memories.get(MemoryIndex(0)).map_or(&mut [][..], |&memory| memories[memory].bytes_mut());
-    let mut surroundings = Surroundings { instance, globals, context, unstored_fuel };
+    let (memory, shared) = match instance.memories.get(MemoryIndex(0)).map(|&memory| &mut memories[memory]) {
+        Some(memory) if !memory.ty.shared => (memory.private_bytes_mut(), None),
+        shared => (&mut [][..], shared),
+    };
+    let mut surroundings = Surroundings { instance, globals, shared, context, unstored_fuel };
     let mut function = code.running(calls.top().func);
     loop {
         let Frame { pc, base, .. } = calls.frames.last_mut().expect("a guest is running");

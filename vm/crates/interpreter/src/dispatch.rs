@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use cranelift_entity::PrimaryMap;
 use mimeo_module::GlobalIndex;
 use mimeo_runtime::context::VmStoreContext;
-use mimeo_runtime::{Global, GlobalId, Instance, Trap};
+use mimeo_runtime::{Global, GlobalId, Instance, Memory, Trap};
 use mimeo_templates::{Opcode, opcodes};
 
 use super::function::{Function, Pc};
@@ -18,6 +18,8 @@ use super::slots::{Kind, Slot, Slots};
 pub struct Surroundings<'a> {
     pub instance: &'a Instance,
     pub globals: &'a mut PrimaryMap<GlobalId, Global>,
+    /// The first memory, if it is declared `shared`. Then instructions get none of its bytes.
+    pub shared: Option<&'a mut Memory>,
     pub context: &'a VmStoreContext,
     /// Fuel that has been used since the count was stored.
     pub unstored_fuel: &'a mut u64,
@@ -121,7 +123,11 @@ fn run_from<'f>(
             Action::GlobalSet => surroundings.global(instr.b).cell.set(slots.word(Slot(instr.a)).into()),
             Action::General => {
                 let general = &function.generals[instr.b as usize];
-                (general.run)(general, Slot(instr.a), Slots(slots.0), memory)?;
+                (general.run.0)(general, Slot(instr.a), Slots(slots.0), memory)?;
+            }
+            Action::Shared => {
+                let (access, memory) = (&function.shared_accesses[instr.b as usize], surroundings.shared.as_mut());
+                (access.run.0)(access, Slot(instr.a), Slots(slots.0), memory.expect("the first memory is shared"))?;
             }
             Action::Jump => jump!(instr.a),
             Action::JumpAnyBits => jump_if!(slots.word(Slot(instr.b)) as u32 & instr.c != 0),
@@ -154,6 +160,7 @@ fn run_from<'f>(
             | Action::Throw
             | Action::Operation
             | Action::GeneralElsewhere
+            | Action::SharedElsewhere
             | Action::Operand => return Ok(instr),
         });
     }

@@ -6,7 +6,7 @@ use cranelift_entity::PrimaryMap;
 use mimeo_module::{ModuleOffset, TagIndex, indices};
 use smallvec::SmallVec;
 
-use super::general::General;
+use super::general::{General, Shared};
 use super::instr::Instr;
 use super::operation::Operation;
 use super::slots::Slot;
@@ -30,6 +30,7 @@ pub struct Function {
     pub zeroed_words: u32,
     pub frame_words: u32,
     pub generals: Vec<General>,
+    pub shared_accesses: Vec<General<Shared>>,
     pub operations: Vec<Operation>,
     /// For each instruction, the opcode that it came from.
     pub offsets: Vec<ModuleOffset>,

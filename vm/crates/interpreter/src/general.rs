@@ -1,17 +1,22 @@
 //! Runs any opcode of `mimeo-templates` through its `eval`.
 
 use mimeo_module::MemoryIndex;
-use mimeo_runtime::Trap;
+use mimeo_runtime::{Memory, Trap};
 use mimeo_templates::{Access, AccessKind, Arguments, Op, Opcode, Shape, for_each_op, opcodes};
 
 use super::slots::{Slot, Slots};
 
 /// Takes the slot for the result, the frame, and the bytes of the instruction's memory.
-type Run = fn(&General, Slot, Slots<'_>, &mut [u8]) -> Result<(), Trap>;
+pub type Run = fn(&General, Slot, Slots<'_>, &mut [u8]) -> Result<(), Trap>;
+/// The same for an access to a memory that is declared `shared`.
+pub type RunShared = fn(&General<Shared>, Slot, Slots<'_>, &mut Memory) -> Result<(), Trap>;
+
+pub struct Private(pub Run);
+pub struct Shared(pub RunShared);
 
 /// An instruction with room for every operand and immediate that an opcode can have.
-pub struct General {
-    pub run: Run,
+pub struct General<R = Private> {
+    pub run: R,
     pub operands: [Slot; 3],
     pub immediate: u128,
     pub memory: MemoryIndex,
@@ -21,7 +26,7 @@ pub struct General {
 
 impl General {
     /// What runs `op`. If `canonical`, it gives the canonical NaN wherever the opcode may choose a NaN.
-    pub fn runner(op: Op, canonical: bool) -> Run {
+    pub fn runner(op: Op, canonical: bool) -> Private {
         fn select<O: Opcode>(canonical: bool) -> Run {
             if O::INFO.arithmetic_nan && canonical { run_canonical::<O> } else { run::<O> }
         }
@@ -30,15 +35,67 @@ impl General {
                 match op { $($(Op::$name => select::<opcodes::$name>(canonical),)*)* }
             };
         }
-        for_each_op!(select)
+        Private(for_each_op!(select))
+    }
+
+    /// What runs a memory opcode where other threads may be using the memory.
+    pub fn shared_runner(op: Op) -> Shared {
+        macro_rules! select {
+            (value $values:tt $($group:ident { $($name:ident)* })*) => {
+                match op {
+                    $($(Op::$name => run_shared::<opcodes::$name>,)*)*
+                    _ => unreachable!("{op:?} uses no memory"),
+                }
+            };
+        }
+        Shared(for_each_op!(select))
     }
 }
 
-fn run<O: Opcode>(general: &General, result: Slot, mut slots: Slots<'_>, memory: &mut [u8]) -> Result<(), Trap> {
-    let operand = |index: usize| match O::INFO.params().get(index) {
-        Some(&shape) => slots.bits(general.operands[index], shape.into()),
-        None => general.immediate,
+impl<R> General<R> {
+    #[inline(always)]
+    fn operand<O: Opcode>(&self, slots: &Slots<'_>, index: usize) -> u128 {
+        O::INFO.params().get(index).map_or(self.immediate, |&shape| slots.bits(self.operands[index], shape.into()))
+    }
+}
+
+fn run_shared<O: Opcode>(
+    general: &General<Shared>,
+    result: Slot,
+    mut slots: Slots<'_>,
+    memory: &mut Memory,
+) -> Result<(), Trap> {
+    let Some(Access { kind, width, atomic }) = O::INFO.access else { unreachable!("the opcode uses no memory") };
+    let (address, operands) = (slots.word(general.address), [0, 1].map(|index| general.operand::<O>(&slots, index)));
+    // The opcode works on a copy of its bytes, where it cannot fail.
+    let on_copy = |bytes: &mut [u8]| access_memory::<O>(bytes, 0, operands).expect("the copy has the opcode's width");
+    let value = if atomic {
+        let cell = memory.window().aligned(address, general.offset, width.into())?;
+        let change = |old: u64| {
+            let mut bytes = old.to_le_bytes();
+            on_copy(&mut bytes);
+            u64::from_le_bytes(bytes)
+        };
+        let old = if kind == AccessKind::Load { cell.load_atomic() } else { cell.update_atomic(change) };
+        on_copy(&mut old.to_le_bytes())
+    } else {
+        let start = address.checked_add(general.offset).ok_or(Trap::MemoryOutOfBounds)?;
+        let (place, bytes) = (memory.window().range(start, width.into())?, &mut [0; 16][..width.into()]);
+        place.read(bytes);
+        let value = on_copy(bytes);
+        if kind != AccessKind::Load {
+            place.write(bytes);
+        }
+        value
     };
+    if let Some(shape) = O::INFO.result {
+        slots.set_bits(result, shape.into(), value);
+    }
+    Ok(())
+}
+
+fn run<O: Opcode>(general: &General, result: Slot, mut slots: Slots<'_>, memory: &mut [u8]) -> Result<(), Trap> {
+    let operand = |index| general.operand::<O>(&slots, index);
     let value = match O::INFO.access {
         None => eval::<O>([operand(0), operand(1), operand(2)])?,
         Some(access) => {

@@ -132,6 +132,9 @@ macro_rules! define_actions {
             General,
             /// As [`Self::General`], for an access to a memory other than the first.
             GeneralElsewhere,
+            /// These two are the same for shared access `b`.
+            Shared,
+            SharedElsewhere,
             /// Runs the function's operation `b` on the operands from `[a]` on, and leaves any result there.
             Operation,
             /// Continues at instruction `a`.

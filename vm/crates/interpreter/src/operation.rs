@@ -1,5 +1,7 @@
 //! The instructions that are calls into the runtime.
 
+use std::sync::atomic::{Ordering, fence};
+
 use mimeo_module::object_layout::Field;
 use mimeo_module::*;
 use mimeo_runtime::{Cause, InstanceId, RawVal, Ref, Store, Trap};
@@ -31,6 +33,7 @@ pub enum Operation {
     DataDrop(DataIndex),
     AtomicWait { memory: MemoryIndex, offset: u64, width: u8 },
     AtomicNotify { memory: MemoryIndex, offset: u64 },
+    AtomicFence,
     TableGet(TableIndex),
     TableSet(TableIndex),
     TableSize(TableIndex),
@@ -136,9 +139,12 @@ impl Operands<'_> {
             }
             Operation::DataDrop(segment) => nothing(store.instances[id].drop_data(segment)),
             Operation::AtomicWait { memory, offset, width } => {
-                word(store.atomic_wait(id, (memory, a, offset), &b.to_le_bytes()[..width.into()], c.cast_signed())?)
+                word(store.atomic_wait(id, (memory, a, offset), (b, width), c.cast_signed())?)
             }
-            Operation::AtomicNotify { memory, offset } => word(store.atomic_notify(id, (memory, a, offset))?),
+            Operation::AtomicNotify { memory, offset } => {
+                word(store.atomic_notify(id, (memory, a, offset), b as u32)?)
+            }
+            Operation::AtomicFence => nothing(fence(Ordering::SeqCst)),
 
             Operation::TableGet(table) => word(store.tables[instance.tables[table]].range_mut(a, 1)?[0]),
             Operation::TableSet(table) => {

@@ -28,6 +28,9 @@ macro_rules! handlers {
 }
 
 handlers! {
+    MemorySize(memory) |exit| {
+        exit.store.memories[exit.store.instances[exit.instance].memories[MemoryIndex(memory as u32)]].size()
+    };
     MemoryGrow(delta, memory) |exit| {
         let id = exit.store.instances[exit.instance].memories[MemoryIndex(memory as u32)];
         exit.store.grow_memory(id, delta)?
@@ -97,14 +100,14 @@ handlers! {
 
     AtomicWait32(address, expected, timeout, memory, offset) |exit| {
         let place = (MemoryIndex(memory as u32), address, offset);
-        exit.store.atomic_wait(exit.instance, place, &(expected as u32).to_le_bytes(), timeout.cast_signed())?
+        exit.store.atomic_wait(exit.instance, place, ((expected as u32).into(), 4), timeout.cast_signed())?
     };
     AtomicWait64(address, expected, timeout, memory, offset) |exit| {
         let place = (MemoryIndex(memory as u32), address, offset);
-        exit.store.atomic_wait(exit.instance, place, &expected.to_le_bytes(), timeout.cast_signed())?
+        exit.store.atomic_wait(exit.instance, place, (expected, 8), timeout.cast_signed())?
     };
-    AtomicNotify(address, _count, memory, offset) |exit| {
-        exit.store.atomic_notify(exit.instance, (MemoryIndex(memory as u32), address, offset))?
+    AtomicNotify(address, count, memory, offset) |exit| {
+        exit.store.atomic_notify(exit.instance, (MemoryIndex(memory as u32), address, offset), count as u32)?
     };
 }
 
@@ -129,6 +132,12 @@ impl Returned for () {
 impl Returned for u32 {
     fn bits(self) -> u64 {
         self.into()
+    }
+}
+
+impl Returned for u64 {
+    fn bits(self) -> u64 {
+        self
     }
 }
 

@@ -8,7 +8,7 @@ use std::ops::Range;
 use mimeo_module::{DataIndex, ElemIndex, MemoryIndex, TableIndex};
 
 use super::context::VmStoreContext;
-use super::{Cause, InstanceId, Ref, Store, Trap};
+use super::{Cause, InstanceId, Memory, Ref, Store, Trap};
 
 /// One unit of fuel pays for this many bytes, or for one element of a table.
 pub const BYTES_PER_FUEL: u64 = 8;
@@ -69,10 +69,10 @@ impl Store {
         len: u64,
     ) -> Result<(), Trap> {
         let id = self.instances[instance].memories[memory];
-        let to = checked_range(to, len, self.memories[id].bytes().len(), Trap::MemoryOutOfBounds)?;
+        let to = checked_range(to, len, self.memories[id].byte_size(), Trap::MemoryOutOfBounds)?;
         self.charge(len / BYTES_PER_FUEL)?;
-        let target = &mut self.memories[id].bytes_mut()[to];
-        self.context.in_pieces(target.len(), false, |piece| target[piece].fill(byte))
+        let target = self.memories[id].window().part(to);
+        self.context.in_pieces(len as usize, false, |piece| target.part(piece).fill(byte))
     }
 
     #[inline]
@@ -84,14 +84,17 @@ impl Store {
         len: u64,
     ) -> Result<(), Trap> {
         let [target, source] = [target, source].map(|index| self.instances[instance].memories[index]);
-        let to = checked_range(to, len, self.memories[target].bytes().len(), Trap::MemoryOutOfBounds)?;
-        let from = checked_range(from, len, self.memories[source].bytes().len(), Trap::MemoryOutOfBounds)?;
+        let to = checked_range(to, len, self.memories[target].byte_size(), Trap::MemoryOutOfBounds)?;
+        let from = checked_range(from, len, self.memories[source].byte_size(), Trap::MemoryOutOfBounds)?;
         self.charge(len / BYTES_PER_FUEL)?;
-        if target == source {
-            return self.context.copy_within(self.memories[target].bytes_mut(), from, to.start);
-        }
-        let [target, source] = self.memories.get_disjoint_mut([target, source]).expect("the memories differ");
-        self.context.copy(&mut target.bytes_mut()[to], &source.bytes()[from])
+        let backwards = to.start > from.start;
+        let [target, source] = match self.memories.get_disjoint_mut([target, source]) {
+            Ok(both) => both.map(Memory::window),
+            Err(_) => [self.memories[target].window(); 2],
+        };
+        let (target, source) = (target.part(to), source.part(from));
+        self.context
+            .in_pieces(len as usize, backwards, |piece| target.part(piece.clone()).copy_from(source.part(piece)))
     }
 
     pub fn memory_init(
@@ -103,10 +106,11 @@ impl Store {
     ) -> Result<(), Trap> {
         let (instance, len) = (&self.instances[instance], u64::from(len));
         let (id, data) = (instance.memories[memory], instance.data(segment));
-        let to = checked_range(to, len, self.memories[id].bytes().len(), Trap::MemoryOutOfBounds)?;
+        let to = checked_range(to, len, self.memories[id].byte_size(), Trap::MemoryOutOfBounds)?;
         let from = checked_range(from.into(), len, data.len(), Trap::MemoryOutOfBounds)?;
         self.charge(len / BYTES_PER_FUEL)?;
-        self.context.copy(&mut self.memories[id].bytes_mut()[to], &data[from])
+        let (target, data) = (self.memories[id].window().part(to), &data[from]);
+        self.context.in_pieces(data.len(), false, |piece| target.part(piece.clone()).write(&data[piece]))
     }
 
     /// `table.grow`: gives the old size, or nothing if the table may not or cannot grow.

@@ -234,7 +234,7 @@ impl Context {
         unsafe { GlobalCell::at(self.address(offset)) }
     }
 
-    fn address<T>(&self, offset: ContextOffset) -> NonNull<T> {
+    pub(super) fn address<T>(&self, offset: ContextOffset) -> NonNull<T> {
         let depth = offset.0.unsigned_abs() as usize - LEADING_GUARD;
         assert!((size_of::<T>()..=self.size).contains(&depth) && depth.is_multiple_of(align_of::<T>()));
         NonNull::new(self.pinned.field(offset)).expect("contexts lie in mapped memory")

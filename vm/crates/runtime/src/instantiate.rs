@@ -189,6 +189,7 @@ impl Store {
             dropped_data: Default::default(),
             data_initialized: false,
         });
+        module.memories.keys().for_each(|index| self.subscribe(id, index));
         Ok((id, has_image))
     }
 
@@ -262,8 +263,8 @@ impl Store {
             let Some((memory, offset)) = segment.target else { continue };
             let offset = self.evaluate_offset(id, offset, module.memories[memory].is_64)?;
             let (instance, bytes) = (&mut self.instances[id], module.slice(segment.bytes).map_err(anyhow::Error::new)?);
-            match self.memories[instance.memories[memory]].range_mut(offset, bytes.len() as u64) {
-                Ok(target) => target.copy_from_slice(bytes),
+            match self.memories[instance.memories[memory]].window().range(offset, bytes.len() as u64) {
+                Ok(target) => target.write(bytes),
                 Err(trap) => {
                     let copied = module.data.iter().take(index.0 as usize).filter(|(_, data)| data.target.is_some());
                     copied.for_each(|(index, _)| instance.drop_data(index));

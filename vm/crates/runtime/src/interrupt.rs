@@ -46,6 +46,9 @@ impl Interrupter {
     /// Makes the store's guest code trap with [`Trap::Interrupt`] when it next starts, resumes or polls.
     pub fn request(&self) {
         self.context.interrupted.store(true, SeqCst);
+        if let Some(sleeper) = &*self.context.sleeper.lock() {
+            sleeper.unpark();
+        }
     }
 
     /// Sends one signal if a request stands and generated code is running, and says whether it did.

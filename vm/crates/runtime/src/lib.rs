@@ -21,6 +21,7 @@ mod pages;
 mod poll;
 mod readiness;
 mod routes;
+mod shared_memory;
 mod sparse;
 mod store;
 mod store_context;
@@ -28,6 +29,7 @@ mod table;
 mod trap;
 mod value;
 mod wait;
+mod window;
 
 pub use self::bulk::BYTES_PER_FUEL;
 pub use self::execution::Execution;
@@ -42,10 +44,13 @@ pub use self::memory::{BoundsMode, Memory};
 pub use self::memory_template::InitialData;
 pub use self::pages::{LEADING_GUARD, LowAddress, TRAILING_GUARD};
 pub use self::poll::{PollHandler, PollReason};
+pub use self::shared_memory::SharedMemory;
 pub use self::store::{Frames, Store};
 pub use self::table::Table;
 pub use self::trap::Trap;
 pub use self::value::{RawVal, Ref};
+pub use self::wait::WaitResult;
+pub use self::window::Window;
 
 mimeo_module::indices! {
     /// An instance in its store.

@@ -13,7 +13,7 @@ use super::context::{ContextLayout, View, VmStoreContext};
 use super::limits::saturate;
 use super::memory_template::MemoryTemplate;
 use super::pages::{LowAddress, Pages, Placement};
-use super::{InstanceId, MemoryId, Store, Trap};
+use super::{InstanceId, MemoryId, SharedMemory, Store, Window};
 
 /// How generated code keeps accesses to 32-bit memories in bounds. Those to 64-bit memories, and to
 /// memories with pages of one byte, are always checked.
@@ -59,44 +59,108 @@ impl BoundsMode {
 
 pub struct Memory {
     pub ty: MemoryType,
-    /// Absent only while the memory is being dropped.
-    pages: Option<Pages>,
-    view: View,
+    backing: Backing,
+    /// The bytes that only this store can reach: all of them, or none once the memory is shared.
+    private: View,
     /// Takes the pages back for another instance.
     template: Option<Arc<MemoryTemplate>>,
     /// The contexts that hold a copy of the view.
     pub(super) users: Vec<(InstanceId, MemoryIndex)>,
 }
 
+/// A memory that is declared `shared` stays its store's own until something asks to share it.
+enum Backing {
+    Own(Pages),
+    Shared(Arc<SharedMemory>),
+    /// Only while the pages change hands.
+    Taken,
+}
+
+const NO_BYTES: View = View { base: std::ptr::dangling_mut(), len: 0 };
+
 // SAFETY: The view points into the pages, which the memory owns.
 unsafe impl Send for Memory {}
-// SAFETY: The contents change only through `&mut self`, or through guest code while the store is borrowed mutably.
+// SAFETY: Its own pages change only through `&mut self`, or through guest code while the store is borrowed mutably.
 unsafe impl Sync for Memory {}
 
 impl Memory {
-    #[inline]
-    pub fn bytes(&self) -> &[u8] {
-        // SAFETY: The view lies in the accessible part of the pages.
-        unsafe { std::slice::from_raw_parts(self.view.base, self.view.len as usize) }
+    /// With a template it is that module's memory 0, and has room for the instance's context.
+    pub(super) fn new(
+        ty: MemoryType,
+        template: Option<(&Arc<MemoryTemplate>, &Module)>,
+        settings: &Settings,
+    ) -> anyhow::Result<Self> {
+        let (size, huge_pages) = (ty.limits.minimum, settings.huge_page_policy());
+        let len = saturate(ty.bytes_in(size));
+        let guarded = (ty.can_be_guarded() && settings.guard_memories).then(|| match template {
+            Some((template, module)) => template.pages(module, len, settings),
+            None => Pages::guarded(0, Placement::Anywhere, huge_pages)
+                .and_then(|mut pages| pages.grow_to(len).ok().map(|()| pages)),
+        });
+        let (pages, template) = match guarded.flatten() {
+            Some(pages) => (pages, template.map(|(template, _)| template.clone())),
+            None => {
+                let pages = Pages::movable(len, huge_pages);
+                (pages.with_context(|| format!("cannot allocate a memory of {size} pages"))?, None)
+            }
+        };
+        let private = View { base: pages.base(), len: len as u64 };
+        Ok(Self { ty, backing: Backing::Own(pages), private, template, users: Vec::new() })
+    }
+
+    pub(super) fn around(shared: Arc<SharedMemory>) -> Self {
+        Self { ty: shared.ty, backing: Backing::Shared(shared), private: NO_BYTES, template: None, users: Vec::new() }
+    }
+
+    /// The memory may move, so its users need the new view.
+    pub(super) fn share(&mut self) -> &Arc<SharedMemory> {
+        assert!(self.ty.shared);
+        self.backing = match std::mem::replace(&mut self.backing, Backing::Taken) {
+            Backing::Own(pages) => {
+                let len = std::mem::replace(&mut self.private, NO_BYTES).len as usize;
+                Backing::Shared(Arc::new(SharedMemory::adopt(self.ty, pages, len, self.template.take())))
+            }
+            shared => shared,
+        };
+        self.shared().expect("it has just been shared")
     }
 
     #[inline]
-    pub fn bytes_mut(&mut self) -> &mut [u8] {
-        // SAFETY: As in `bytes`.
-        unsafe { std::slice::from_raw_parts_mut(self.view.base, self.view.len as usize) }
+    pub fn shared(&self) -> Option<&Arc<SharedMemory>> {
+        if let Backing::Shared(shared) = &self.backing { Some(shared) } else { None }
     }
 
-    /// The `len` bytes at `start`.
+    /// All its bytes, or none if it is [shared](Self::shared).
     #[inline]
-    pub fn range_mut(&mut self, start: u64, len: u64) -> Result<&mut [u8], Trap> {
-        let range = super::bulk::checked_range(start, len, self.bytes().len(), Trap::MemoryOutOfBounds)?;
-        Ok(&mut self.bytes_mut()[range])
+    pub fn private_bytes(&self) -> &[u8] {
+        // SAFETY: The view lies in the accessible part of the pages, and no other store has them.
+        unsafe { std::slice::from_raw_parts(self.private.base, self.private.len as usize) }
+    }
+
+    #[inline]
+    pub fn private_bytes_mut(&mut self) -> &mut [u8] {
+        // SAFETY: As in `private_bytes`.
+        unsafe { std::slice::from_raw_parts_mut(self.private.base, self.private.len as usize) }
+    }
+
+    /// All its bytes.
+    #[inline]
+    pub fn window(&mut self) -> Window<'_> {
+        let View { base, len } = self.view();
+        // SAFETY: The view lies in the accessible part of the pages, and no slice of them outlives a borrow of `self`.
+        unsafe { Window::new(base, len as usize) }
+    }
+
+    /// The size in bytes.
+    #[inline]
+    pub fn byte_size(&self) -> usize {
+        self.view().len as usize
     }
 
     /// The size in pages.
     #[inline]
     pub fn size(&self) -> u64 {
-        self.view.len >> self.ty.page_size_log2
+        self.view().len >> self.ty.page_size_log2
     }
 
     #[inline]
@@ -106,48 +170,68 @@ impl Memory {
 
     #[inline]
     pub fn view(&self) -> View {
-        self.view
+        self.shared().map_or(self.private, |shared| shared.view())
+    }
+
+    fn own_pages(&self) -> Option<&Pages> {
+        if let Backing::Own(pages) = &self.backing { Some(pages) } else { None }
     }
 
     fn is_guarded(&self) -> bool {
-        self.pages.as_ref().is_some_and(|pages| pages.context_room.is_some())
+        self.own_pages().is_some_and(|pages| pages.context_room.is_some())
+            || self.shared().is_some_and(|it| it.is_guarded)
     }
 
     fn low_address(&self) -> Option<LowAddress> {
         let wanted = self.template.as_ref()?.low_address;
-        (self.is_guarded() && self.view.base.addr() == wanted.get() as usize).then_some(wanted)
+        (self.is_guarded() && self.private.base.addr() == wanted.get() as usize).then_some(wanted)
     }
 
     pub(super) fn context_room(&self) -> usize {
-        self.pages.as_ref().and_then(|pages| pages.context_room).unwrap_or(0)
+        self.own_pages().and_then(|pages| pages.context_room).unwrap_or(0)
     }
 
     pub(super) fn has_image(&self) -> bool {
-        self.pages.as_ref().is_some_and(|pages| pages.has_image)
+        self.own_pages().is_some_and(|pages| pages.has_image)
     }
 
-    fn grow_to(&mut self, len: usize, context: &VmStoreContext) -> io::Result<()> {
-        let pages = self.pages.as_mut().expect("a live memory has pages");
-        let outcome = match pages.context_room {
-            Some(_) => pages.grow_to(len),
-            None => {
-                pages.make_room(len, maximum_bytes(self.ty), || context.check_interrupt().map_err(io::Error::other))
-            }
+    /// Adds pages, and gives the size that it had.
+    fn grow(&mut self, delta: u64, context: &VmStoreContext) -> io::Result<u64> {
+        let (size, maximum) = (self.size(), maximum_bytes(self.ty));
+        let pages = match &mut self.backing {
+            Backing::Own(pages) => pages,
+            Backing::Shared(shared) => return shared.grow(delta),
+            Backing::Taken => unreachable!("a live memory has pages"),
         };
-        outcome.map(|()| self.view = View { base: pages.base(), len: len as u64 })
+        let len = self.ty.bytes_in(size.saturating_add(delta));
+        if len > maximum.min(isize::MAX as u64) {
+            return Err(beyond_maximum());
+        }
+        match pages.context_room {
+            Some(_) => pages.grow_to(len as usize),
+            None => pages.make_room(len as usize, maximum, || context.check_interrupt().map_err(io::Error::other)),
+        }?;
+        self.private = View { base: pages.base(), len };
+        Ok(size)
     }
 }
 
 impl Drop for Memory {
     fn drop(&mut self) {
-        if let (Some(template), Some(pages)) = (&self.template, self.pages.take()) {
+        if let (Some(template), Backing::Own(pages)) =
+            (&self.template, std::mem::replace(&mut self.backing, Backing::Taken))
+        {
             template.recycle(pages, self.ty.bytes_in(self.ty.limits.minimum) as usize);
         }
     }
 }
 
-fn maximum_bytes(ty: MemoryType) -> u64 {
+pub(super) fn maximum_bytes(ty: MemoryType) -> u64 {
     ty.bytes_in(ty.limits.maximum.unwrap_or(ty.most_pages()))
+}
+
+pub(super) fn beyond_maximum() -> io::Error {
+    io::Error::other("the memory's maximum size would be exceeded")
 }
 
 fn declared_maximum(ty: MemoryType) -> Option<usize> {
@@ -160,7 +244,7 @@ impl Store {
         self.create_memory(ty, None)
     }
 
-    /// Adds a memory. With a template it is that module's memory 0, and has room for the instance's context.
+    /// Adds a memory, if the limiter agrees.
     pub(super) fn create_memory(
         &mut self,
         ty: MemoryType,
@@ -174,26 +258,12 @@ impl Store {
                 super::LimitExceeded(format!("memory minimum size of {size} pages exceeds memory limits"))
             );
         }
-        let huge_pages = self.settings.huge_page_policy();
-        let guarded = (ty.can_be_guarded() && self.settings.guard_memories).then(|| match template {
-            Some((template, module)) => template.pages(module, len, &self.settings),
-            None => Pages::guarded(0, Placement::Anywhere, huge_pages)
-                .and_then(|mut pages| pages.grow_to(len).ok().map(|()| pages)),
-        });
-        let (pages, template) = match guarded.flatten() {
-            Some(pages) => (pages, template.map(|(template, _)| template.clone())),
-            None => {
-                let pages = Pages::movable(len, huge_pages);
-                (pages.with_context(|| format!("cannot allocate a memory of {size} pages"))?, None)
-            }
-        };
-        let view = View { base: pages.base(), len: len as u64 };
-        Ok(self.memories.push(Memory { ty, pages: Some(pages), view, template, users: Vec::new() }))
+        Ok(self.memories.push(Memory::new(ty, template, &self.settings)?))
     }
 
     /// `memory.grow`: gives the old size in pages, or nothing if the memory may not or cannot grow.
     pub fn grow_memory(&mut self, id: MemoryId, delta: u64) -> anyhow::Result<Option<u64>> {
-        let (ty, size, len) = (self.memories[id].ty, self.memories[id].size(), self.memories[id].bytes().len());
+        let (ty, size, len) = (self.memories[id].ty, self.memories[id].size(), self.memories[id].byte_size());
         if delta == 0 {
             return Ok(Some(size));
         }
@@ -204,20 +274,18 @@ impl Store {
         {
             return Ok(None);
         }
-        let outcome = match wanted <= maximum_bytes(ty) && wanted <= isize::MAX as u64 {
-            true => self.memories[id].grow_to(wanted as usize, &self.context),
-            false => Err(io::Error::other("the memory's maximum size would be exceeded")),
+        let size = match self.memories[id].grow(delta, &self.context) {
+            Ok(size) => size,
+            Err(error) => {
+                self.context.check_interrupt()?;
+                let told = self.ask_limiter(|limiter| limiter.memory_grow_failed(anyhow!(error)));
+                return told.unwrap_or(Ok(())).map(|()| None);
+            }
         };
-        if let Err(error) = outcome {
-            self.context.check_interrupt()?;
-            return self
-                .ask_limiter(|limiter| limiter.memory_grow_failed(anyhow!(error)))
-                .unwrap_or(Ok(()))
-                .map(|()| None);
-        }
+        // A shared memory has told its users already.
         let memory = &self.memories[id];
-        for &(instance, index) in &memory.users {
-            self.instances[instance].context.write(ContextLayout::memory(index).base, memory.view);
+        for &(instance, index) in memory.users.iter().filter(|_| memory.shared().is_none()) {
+            self.instances[instance].context.write(ContextLayout::memory(index).base, memory.private);
         }
         Ok(Some(size))
     }

@@ -22,6 +22,8 @@ pub const TRAILING_GUARD: u64 = 32 << 20;
 const GUARDED_MAPPINGS: usize = 4;
 /// A movable memory that is larger competes with guards for address space, so that it cannot starve other stores.
 const LARGEST_REQUIRED: u64 = 4 << 30;
+/// The most room that a shared memory gets, whatever its maximum.
+const LARGEST_FIXED: u64 = 64 << 30;
 
 /// Where a low memory may start: far from null pointers, and so that its address plus a guarded offset is an `i32`.
 const LOW_ADDRESSES: Range<u32> = 256 << 20..(2 << 30) - 2 * TRAILING_GUARD as u32;
@@ -153,6 +155,24 @@ impl Pages {
                 Ok(())
             }
             outcome => outcome,
+        }
+    }
+
+    /// Gives a movable memory as much room as it can have, up to `maximum`, so that it need never move again.
+    pub fn make_final_room(&mut self, maximum: u64) {
+        let mut sizes = std::iter::successors(Some(saturate(maximum.min(LARGEST_FIXED))), |size| Some(size / 2));
+        // A size that it has already ends the search.
+        sizes.find(|&size| self.make_room(size, maximum, || Ok(())).is_ok());
+    }
+
+    /// Makes the bytes after the last accessible one accessible, while other threads use the memory.
+    ///
+    /// It opens no page beyond them even for a moment, as growth onto huge pages would.
+    pub fn extend_in_use(&self, added: Range<usize>) -> io::Result<()> {
+        match self.context_room {
+            Some(_) => self.reservation.commit(self.origin + added.start..self.origin + added.end),
+            None if added.end <= self.reservation.size() => Ok(()),
+            None => Err(io::Error::other("a shared memory cannot move, and has used up the room that it was given")),
         }
     }
 

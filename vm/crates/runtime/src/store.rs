@@ -26,6 +26,8 @@ type FindLimiter = Box<dyn FnMut(&mut dyn Any, &mut dyn FnMut(&mut dyn ResourceL
 pub struct Store {
     pub settings: Arc<Settings>,
     pub context: Arc<VmStoreContext>,
+    /// Declared before the instances and memories, in which their contexts lie.
+    pub(super) subscriptions: Vec<super::shared_memory::Subscription>,
     pub instances: PrimaryMap<InstanceId, Instance>,
     pub host_funcs: PrimaryMap<HostFuncId, Arc<HostFunc>>,
     pub memories: PrimaryMap<MemoryId, Memory>,
@@ -65,6 +67,7 @@ impl Store {
             fuel_interval: i64::MAX,
             settings,
             context,
+            subscriptions: Vec::new(),
             instances: PrimaryMap::new(),
             host_funcs: PrimaryMap::new(),
             memories: PrimaryMap::new(),

@@ -89,6 +89,8 @@ pub struct VmStoreContext {
     pub is_watched: AtomicBool,
     /// Held by an interrupter while it may send a signal.
     pub signalling: ForkSafeMutex<()>,
+    /// The thread, while it waits on a memory and an interrupter has to wake it.
+    pub(super) sleeper: ForkSafeMutex<Option<std::thread::Thread>>,
     /// The arguments or results that do not fit in registers.
     pub overflow: UnsafeCell<[MaybeUninit<RawVal>; MAX_VALUES]>,
 }
@@ -122,6 +124,7 @@ impl VmStoreContext {
             is_serving_host: false.into(),
             is_watched: false.into(),
             signalling: ForkSafeMutex::default(),
+            sleeper: ForkSafeMutex::default(),
             overflow: UnsafeCell::new([const { MaybeUninit::uninit() }; MAX_VALUES]),
         }
     }

@@ -166,6 +166,11 @@ impl Config {
         self
     }
 
+    /// Changes nothing, as a [`SharedMemory`](crate::SharedMemory) needs no option.
+    pub fn shared_memory(&mut self, _enable: bool) -> &mut Self {
+        self
+    }
+
     /// Changes nothing, as any store can make async calls.
     pub fn async_support(&mut self, _enable: bool) -> &mut Self {
         self

@@ -7,6 +7,7 @@ use anyhow::Result;
 use mimeo_module::settings::Settings;
 
 use super::interrupt::Epochs;
+use super::shared_memory::SharedMemories;
 use super::{Config, Statistics};
 use crate::executor::Executor;
 
@@ -20,6 +21,7 @@ struct Shared {
     executor: Executor,
     config: Config,
     epochs: Epochs,
+    shared_memories: SharedMemories,
     #[cfg(feature = "async")]
     stacks: super::fiber::Stacks,
 }
@@ -42,6 +44,7 @@ impl Engine {
             executor,
             config: config.clone(),
             epochs: Epochs::default(),
+            shared_memories: SharedMemories::default(),
             #[cfg(feature = "async")]
             stacks: Default::default(),
         })))
@@ -93,6 +96,10 @@ impl Engine {
     #[cfg(feature = "async")]
     pub(super) fn stacks(&self) -> &super::fiber::Stacks {
         &self.0.stacks
+    }
+
+    pub(super) fn shared_memories(&self) -> &SharedMemories {
+        &self.0.shared_memories
     }
 
     pub(super) fn epochs(&self) -> &Epochs {

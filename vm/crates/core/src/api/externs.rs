@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use mimeo_runtime::{self as runtime, TagId};
 
 use super::store::{Core, Stored};
-use super::{AsContext, AsContextMut, ExternType, Func, FuncType, Global, Memory, Table, TagType};
+use super::{AsContext, AsContextMut, ExternType, Func, FuncType, Global, Memory, SharedMemoryId, Table, TagType};
 
 /// Something in a store that can be imported or exported.
 #[derive(Clone, Copy, Debug)]
@@ -20,6 +20,8 @@ pub enum Extern {
     Memory(Memory),
     /// An exception tag.
     Tag(Tag),
+    /// A [`SharedMemory`](crate::SharedMemory) to be imported, in any store. An instance exports it as a `Memory`.
+    SharedMemory(SharedMemoryId),
 }
 
 /// Defines the conversions for each kind, whose variants have the same names here and in the runtime.
@@ -34,9 +36,11 @@ macro_rules! kinds {
                 }
             )*
 
+            /// The item in its store. It must not be a `SharedMemory`.
             pub(super) fn raw(self, core: &Core) -> Result<runtime::Extern> {
                 match self {
                     $(Self::$kind(item) => core.open(item.0).map(runtime::Extern::$kind),)*
+                    Self::SharedMemory(_) => unreachable!("a shared memory is in no one store"),
                 }
             }
 
@@ -71,7 +75,19 @@ impl Extern {
     /// If it belongs to another store.
     pub fn ty(&self, store: impl AsContext) -> ExternType {
         let core = store.as_context().core();
-        ExternType::from_raw(core.extern_type(self.raw(core).unwrap_or_else(|error| panic!("{error}"))))
+        let ty = match *self {
+            Self::SharedMemory(id) => id.current_type(core.engine()).map(ExternType::Memory),
+            item => item.raw(core).map(|item| ExternType::from_raw(core.extern_type(item))),
+        };
+        ty.unwrap_or_else(|error| panic!("{error}"))
+    }
+
+    /// The item for an instance of this store to import.
+    pub(super) fn import(self, core: &mut Core) -> Result<runtime::Extern> {
+        match self {
+            Self::SharedMemory(id) => id.take(core.engine())?.add_to(core).map(runtime::Extern::Memory),
+            item => item.raw(core),
+        }
     }
 }
 

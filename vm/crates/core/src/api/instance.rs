@@ -31,7 +31,7 @@ impl Instance {
     /// If an import does not fit, the module is from another engine, a limit is reached, or initialization traps.
     pub fn new(mut store: impl AsContextMut, module: &Module, imports: &[Extern]) -> Result<Self> {
         let core = store.as_context_mut().core();
-        let imports = imports.iter().map(|import| import.raw(core)).collect::<Result<Vec<_>>>()?;
+        let imports = imports.iter().map(|import| import.import(core)).collect::<Result<Vec<_>>>()?;
         core.new_instance(module, &imports)
     }
 

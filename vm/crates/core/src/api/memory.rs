@@ -5,12 +5,13 @@ use std::ops::Range;
 use anyhow::{Context, Result};
 use mimeo_runtime::MemoryId;
 
-use super::store::Stored;
+use super::store::{Core, Stored};
 use super::{AsContext, AsContextMut, MemoryType, StoreContext, StoreContextMut};
 
 /// A linear memory in one [`Store`](crate::Store). Given another store, a method with no `Result` panics.
 ///
-/// Its bytes are borrowed from the store, so no guest can run, and nothing can grow it, while they are in use.
+/// Its bytes are borrowed from the store, so no guest can run, and nothing can grow it, while they are in use. Once it is
+/// [shared](Memory::share) with other threads, only [`Memory::read`] and [`Memory::write`] can reach them.
 ///
 /// ```
 /// # use mimeo::*;
@@ -31,7 +32,7 @@ pub struct MemoryAccessError {
 }
 
 const FOREIGN: MemoryAccessError = MemoryAccessError { foreign: true };
-const OUT_OF_BOUNDS: MemoryAccessError = MemoryAccessError { foreign: false };
+pub(super) const OUT_OF_BOUNDS: MemoryAccessError = MemoryAccessError { foreign: false };
 
 #[inline]
 fn span(offset: usize, len: usize) -> Result<Range<usize>, MemoryAccessError> {
@@ -60,8 +61,14 @@ impl Memory {
     #[inline]
     pub fn read(&self, store: impl AsContext, offset: usize, buffer: &mut [u8]) -> Result<(), MemoryAccessError> {
         let core = store.as_context().core();
-        let bytes = core.memories[*core.find(&self.0).ok_or(FOREIGN)?].bytes();
-        buffer.copy_from_slice(bytes.get(span(offset, buffer.len())?).ok_or(OUT_OF_BOUNDS)?);
+        let memory = &core.memories[*core.find(&self.0).ok_or(FOREIGN)?];
+        match (memory.private_bytes().get(span(offset, buffer.len())?), memory.shared()) {
+            (Some(bytes), _) => buffer.copy_from_slice(bytes),
+            (None, Some(shared)) => {
+                shared.window().range(offset as u64, buffer.len() as u64).or(Err(OUT_OF_BOUNDS))?.read(buffer)
+            }
+            (None, None) => return Err(OUT_OF_BOUNDS),
+        }
         Ok(())
     }
 
@@ -70,19 +77,29 @@ impl Memory {
     pub fn write(&self, mut store: impl AsContextMut, offset: usize, buffer: &[u8]) -> Result<(), MemoryAccessError> {
         let core = store.as_context_mut().core();
         let id = *core.find(&self.0).ok_or(FOREIGN)?;
-        core.memories[id]
-            .bytes_mut()
-            .get_mut(span(offset, buffer.len())?)
-            .ok_or(OUT_OF_BOUNDS)?
-            .copy_from_slice(buffer);
+        core.memories[id].window().range(offset as u64, buffer.len() as u64).or(Err(OUT_OF_BOUNDS))?.write(buffer);
         Ok(())
     }
 
+    #[inline]
+    #[track_caller]
+    fn private(&self, core: &Core) -> MemoryId {
+        let id = core.expect(self.0);
+        assert!(
+            core.memories[id].shared().is_none(),
+            "a memory that threads share has no slice; use `read` and `write`"
+        );
+        id
+    }
+
     /// All its bytes.
+    ///
+    /// # Panics
+    /// If it is [shared](Memory::as_shared) with other threads. So do the next two methods.
     #[inline]
     pub fn data<'a, T: 'static>(&self, store: impl Into<StoreContext<'a, T>>) -> &'a [u8] {
         let core = store.into().core();
-        core.memories[core.expect(self.0)].bytes()
+        core.memories[self.private(core)].private_bytes()
     }
 
     /// All its bytes.
@@ -98,7 +115,7 @@ impl Memory {
         store: impl Into<StoreContextMut<'a, T>>,
     ) -> (&'a mut [u8], &'a mut T) {
         let store = store.into();
-        let id = store.as_context().core().expect(self.0);
+        let id = self.private(store.as_context().core());
         store.into_memory_and_data(id)
     }
 
@@ -110,7 +127,8 @@ impl Memory {
 
     /// Its size in bytes.
     pub fn data_size(&self, store: impl AsContext) -> usize {
-        self.data(&store).len()
+        let core = store.as_context().core();
+        core.memories[core.expect(self.0)].byte_size()
     }
 
     /// Its size in pages.

@@ -27,6 +27,7 @@ mod memory;
 mod module;
 mod precompiled;
 pub(crate) mod raw;
+mod shared_memory;
 mod store;
 mod table;
 #[cfg(feature = "wat")]
@@ -38,7 +39,7 @@ pub use mimeo_module::InvalidModule;
 pub use mimeo_module::settings::{OptLevel, OptimizerPlace, Tier, Validation};
 pub use mimeo_module::statistics::Statistics;
 pub use mimeo_runtime::backtrace::{FrameInfo, FrameSymbol, WasmBacktrace};
-pub use mimeo_runtime::{LimitExceeded, ResourceLimiter, Trap};
+pub use mimeo_runtime::{LimitExceeded, ResourceLimiter, Trap, WaitResult};
 
 #[cfg(feature = "async")]
 pub use self::asynchronous::{CallHookHandler, ResourceLimiterAsync, WasmTyList};
@@ -60,6 +61,7 @@ pub use self::linker::{InstancePre, Linker, MissingImports, UnknownImportError};
 pub use self::memory::{Memory, MemoryAccessError};
 pub use self::module::{ExportType, ImportType, Module, ModuleExport};
 pub use self::precompiled::Precompiled;
+pub use self::shared_memory::{SharedMemory, SharedMemoryId};
 pub use self::store::{AsContext, AsContextMut, Store, StoreContext, StoreContextMut};
 pub use self::table::Table;
 pub use self::types::{

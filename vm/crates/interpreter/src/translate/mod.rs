@@ -90,7 +90,8 @@ impl<'a> Translator<'a> {
         self.uncounted_fuel += u32::from(self.dead_depth.is_none());
         let module = self.module;
         match *operator {
-            Operator::Nop | Operator::AtomicFence { .. } | Operator::AnyConvertExtern | Operator::ExternConvertAny => {}
+            Operator::Nop | Operator::AnyConvertExtern | Operator::ExternConvertAny => {}
+            Operator::AtomicFence { .. } => self.operation(Operation::AtomicFence, 0, None),
             Operator::Unreachable => {
                 self.trap_if_zero(self.locals.zero, Trap::UnreachableCodeReached);
                 self.end_of_path();

@@ -33,8 +33,10 @@ impl Translator<'_> {
 
     fn instruction(&mut self, instruction: Instruction) {
         let info = instruction.op.info();
-        let in_first_memory =
-            |memarg| memory_of(memarg) == MemoryIndex(0) && !self.module.memories[MemoryIndex(0)].is_64;
+        let in_first_memory = |memarg| {
+            let ty = self.module.memories[memory_of(memarg)];
+            memory_of(memarg) == MemoryIndex(0) && !ty.is_64 && !ty.shared
+        };
         let is_plain =
             instruction.memarg.is_none_or(in_first_memory) && !(info.arithmetic_nan && self.settings.deterministic);
         let Some(forms) = Forms::of(instruction.op).filter(|_| is_plain) else { return self.general(instruction) };
@@ -91,9 +93,17 @@ impl Translator<'_> {
             Some(memarg) => (memory_of(memarg), self.pop_slot(), memarg.offset),
             None => (MemoryIndex(0), self.locals.zero, 0),
         };
-        let (run, index) = (General::runner(op, self.settings.deterministic), self.function.generals.len() as u32);
-        self.function.generals.push(General { run, operands, immediate, memory, address, offset });
-        let action = if memory == MemoryIndex(0) { Action::General } else { Action::GeneralElsewhere };
+        let (is_first, function) = (memory == MemoryIndex(0), &mut self.function);
+        let (action, count) = if memarg.is_some() && self.module.memories[memory].shared {
+            let run = General::shared_runner(op);
+            function.shared_accesses.push(General { run, operands, immediate, memory, address, offset });
+            (if is_first { Action::Shared } else { Action::SharedElsewhere }, function.shared_accesses.len())
+        } else {
+            let run = General::runner(op, self.settings.deterministic);
+            function.generals.push(General { run, operands, immediate, memory, address, offset });
+            (if is_first { Action::General } else { Action::GeneralElsewhere }, function.generals.len())
+        };
+        let index = count as u32 - 1;
         match op.info().result {
             Some(shape) => self.emit_result(shape.into(), action, index, 0),
             None => self.emit(Instr::new(action, 0, index, 0)),

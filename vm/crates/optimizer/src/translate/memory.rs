@@ -104,8 +104,13 @@ impl Translator<'_, '_> {
     }
 
     pub(super) fn memory_size(&mut self, memory: MemoryIndex) {
-        let (ty, len) = (self.module.memories[memory], self.context_field(I64, ContextLayout::memory(memory).len));
-        let pages = self.ins().ushr_imm_u(len, i64::from(ty.page_size_log2));
+        let ty = self.module.memories[memory];
+        let pages = if ty.shared {
+            self.runtime_instruction(RuntimeCall::MemorySize, &[memory.0])
+        } else {
+            let len = self.context_field(I64, ContextLayout::memory(memory).len);
+            self.ins().ushr_imm_u(len, i64::from(ty.page_size_log2))
+        };
         let pages = self.narrow_unless(ty.is_64, pages);
         self.push(pages);
     }

@@ -16,7 +16,7 @@ use super::hooks::Frames;
 use super::store::HostFunction;
 use super::{
     AsContext, AsContextMut, Caller, Engine, Extern, ExternType, Func, FuncType, ImportType, Instance, IntoFunc,
-    Module, StoreContextMut, Val,
+    Memory, Module, SharedMemory, StoreContextMut, Val,
 };
 
 /// Named definitions with which to instantiate modules, in stores whose data is a `T`.
@@ -47,6 +47,7 @@ type Names<T> = HashMap<Box<str>, Definition<T>>;
 enum Definition<T> {
     Host(HostFunction<T>),
     Stored(Extern),
+    Shared(SharedMemory),
 }
 
 impl<T: 'static> Definition<T> {
@@ -55,6 +56,11 @@ impl<T: 'static> Definition<T> {
         match self {
             Self::Host(func) => Func::from_host(store, func).into(),
             Self::Stored(item) => *item,
+            Self::Shared(memory) => {
+                let core = store.core();
+                // A store of another engine gets an extern that it will refuse.
+                memory.add_to(core).map_or_else(|_| memory.clone().into(), |id| Memory(core.handle(id)).into())
+            }
         }
     }
 }
@@ -109,7 +115,7 @@ impl<T: 'static> Linker<T> {
         self.insert(module, name, Definition::Host(func))
     }
 
-    /// Defines something that is in `store`.
+    /// Defines something that is in `store`, or a [`SharedMemory`], which any store can then import.
     pub fn define(
         &mut self,
         store: impl AsContext<Data = T>,
@@ -117,9 +123,12 @@ impl<T: 'static> Linker<T> {
         name: &str,
         item: impl Into<Extern>,
     ) -> Result<&mut Self> {
-        let item = item.into();
-        item.raw(store.as_context().core())?;
-        self.insert(module, name, Definition::Stored(item))
+        let core = store.as_context().core();
+        let definition = match item.into() {
+            Extern::SharedMemory(id) => Definition::Shared(id.take(core.engine())?),
+            item => item.raw(core).map(|_| Definition::Stored(item))?,
+        };
+        self.insert(module, name, definition)
     }
 
     /// Defines every export of an instance, under `module_name`.
@@ -277,6 +286,7 @@ impl<T> Clone for Definition<T> {
         match self {
             Self::Host(func) => Self::Host(func.clone()),
             Self::Stored(item) => Self::Stored(*item),
+            Self::Shared(memory) => Self::Shared(memory.clone()),
         }
     }
 }

@@ -47,6 +47,7 @@ impl<T: 'static> InstancePre<T> {
             imports.push(match definition {
                 Definition::Host(func) => runtime::Extern::Func(func.add_to(&mut store)),
                 Definition::Stored(item) => item.raw(store.as_context_mut().core())?,
+                Definition::Shared(memory) => runtime::Extern::Memory(memory.add_to(store.as_context_mut().core())?),
             });
         }
         store.core().new_instance(&self.module, &imports)

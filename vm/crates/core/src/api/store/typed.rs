@@ -246,7 +246,7 @@ impl<'a, T> StoreContextMut<'a, T> {
     pub(in crate::api) fn into_memory_and_data(self, memory: MemoryId) -> (&'a mut [u8], &'a mut T) {
         let (data, memories) = self.core.0.data_and_memories();
         // SAFETY: This file's invariant.
-        (memories[memory].bytes_mut(), unsafe { &mut (*data.cast::<Payload<T>>()).data })
+        (memories[memory].private_bytes_mut(), unsafe { &mut (*data.cast::<Payload<T>>()).data })
     }
 
     #[inline]

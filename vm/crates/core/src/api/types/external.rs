@@ -198,7 +198,7 @@ impl MemoryType {
         Self(Self::builder().min(minimum).max(maximum).memory64(true).0)
     }
 
-    /// A memory with 32-bit addresses that is declared `shared`. It still belongs to one store.
+    /// A memory with 32-bit addresses that is declared `shared`, as a [`SharedMemory`](crate::SharedMemory) must be.
     pub fn shared(minimum: u32, maximum: u32) -> Self {
         Self(Self::builder().min(minimum.into()).max(Some(maximum.into())).shared(true).0)
     }
