@@ -118,7 +118,8 @@ impl Script {
     }
 
     fn check(&self, engine: &Engine) -> Result<()> {
-        let report = mimeo::script::run(&mut Store::new(engine, ()), self.text);
+        let report =
+            mimeo::script::run_with_threads(&mut Store::new(engine, ()), self.text, || Ok(Store::new(engine, ())));
         let lines = |remarks: &[mimeo::script::Remark]| {
             remarks.iter().map(|remark| format!("\n{}:{remark}", self.name)).collect::<String>()
         };

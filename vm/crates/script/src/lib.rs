@@ -16,16 +16,18 @@ mod names;
 mod reversed;
 mod runner;
 mod spectest;
+mod threads;
 mod values;
 
 use std::fmt;
 
-use mimeo_core::Store;
+use mimeo_core::{Result, Store};
 use runner::{Runner, Verdict};
-use wast::Wast;
+use threads::Threads;
 use wast::lexer::{Lexer, TokenKind};
 use wast::parser::{self, ParseBuffer};
 use wast::token::Span;
+use wast::{Wast, WastDirective};
 
 /// How a script went.
 #[derive(Clone, Debug, Default)]
@@ -37,6 +39,14 @@ pub struct Report {
     pub failures: Vec<Remark>,
     /// The assertions that an older standard made and WebAssembly 3.0 reversed, each with that reason.
     pub skipped: Vec<Remark>,
+}
+
+impl Report {
+    fn add(&mut self, other: Self) {
+        self.passed += other.passed;
+        self.failures.extend(other.failures);
+        self.skipped.extend(other.skipped);
+    }
 }
 
 /// What there is to say about one command of a script. It displays as `LINE:COLUMN: MESSAGE`.
@@ -58,38 +68,90 @@ impl fmt::Display for Remark {
 }
 
 /// Runs every command of `script` in `store`, going on after a failure.
+///
+/// A `thread` command counts as a failure, as it would escape the limits of `store`: see [`run_with_threads`].
 pub fn run<T: 'static>(store: &mut Store<T>, script: &str) -> Report {
-    let script = script.strip_prefix('\u{feff}').unwrap_or(script);
-    let mut report = Report::default();
-    if let Err(error) = run_commands(store, script, &mut report) {
-        report.failures.push(Cursor::new(script).remark(error.span(), error.message()));
-    }
-    report
+    Script::new(script, None).run_whole(store)
 }
 
-fn run_commands<T: 'static>(store: &mut Store<T>, script: &str, report: &mut Report) -> Result<(), wast::Error> {
-    let at_start = |message| wast::Error::new(Span::from_offset(0), message);
-    let mut lexer = Lexer::new(script);
-    // Names may hold any character, and the suite tries those that change the direction of text.
-    lexer.allow_confusing_unicode(true);
-    let is_trivia = |kind| matches!(kind, TokenKind::Whitespace | TokenKind::LineComment | TokenKind::BlockComment);
-    if lexer.iter(0).all(|token| token.is_ok_and(|token| is_trivia(token.kind))) {
-        return Err(at_start("the script is empty".to_owned()));
+/// The same, but a `thread` command starts a thread, in a store of the same engine that `new_store` makes.
+///
+/// It returns when every thread has ended.
+pub fn run_with_threads<T: 'static>(
+    store: &mut Store<T>,
+    script: &str,
+    new_store: impl Fn() -> Result<Store<T>> + Sync,
+) -> Report {
+    Script::new(script, Some(&new_store)).run_whole(store)
+}
+
+type NewStore<'a, T> = &'a (dyn Fn() -> Result<Store<T>> + Sync);
+
+/// What the threads of a script have in common.
+struct Script<'a, T: 'static> {
+    text: &'a str,
+    new_store: Option<NewStore<'a, T>>,
+}
+
+impl<'a, T> Script<'a, T> {
+    fn new(text: &'a str, new_store: Option<NewStore<'a, T>>) -> Self {
+        Self { text: text.strip_prefix('\u{feff}').unwrap_or(text), new_store }
     }
-    let tokens = ParseBuffer::new_with_lexer(lexer)?;
-    let commands = parser::parse::<Wast<'_>>(&tokens)?.directives;
-    let mut runner = Runner::new(store).map_err(|error| at_start(format!("cannot set up `spectest`: {error:#}")))?;
-    let mut cursor = Cursor::new(script);
-    for command in commands {
-        let span = command.span();
-        match runner.run(command) {
-            Ok(Verdict::Done) => {}
-            Ok(Verdict::Passed) => report.passed += 1,
-            Ok(Verdict::Reversed(reason)) => report.skipped.push(cursor.remark(span, reason.to_owned())),
-            Err(error) => report.failures.push(cursor.remark(span, format!("{error:#}"))),
+
+    fn run_whole(&self, store: &mut Store<T>) -> Report {
+        let mut report = self.parse_and_run(store).unwrap_or_else(|error| self.failure(error.span(), error.message()));
+        for remarks in [&mut report.failures, &mut report.skipped] {
+            remarks.sort_by_key(|remark| (remark.line, remark.column));
         }
+        report
     }
-    Ok(())
+
+    fn parse_and_run(&self, store: &mut Store<T>) -> Result<Report, wast::Error> {
+        let at_start = |message| wast::Error::new(Span::from_offset(0), message);
+        let mut lexer = Lexer::new(self.text);
+        // Names may hold any character, and the suite tries those that change the direction of text.
+        lexer.allow_confusing_unicode(true);
+        let is_trivia = |kind| matches!(kind, TokenKind::Whitespace | TokenKind::LineComment | TokenKind::BlockComment);
+        if lexer.iter(0).all(|token| token.is_ok_and(|token| is_trivia(token.kind))) {
+            return Err(at_start("the script is empty".to_owned()));
+        }
+        let tokens = ParseBuffer::new_with_lexer(lexer)?;
+        let commands = parser::parse::<Wast<'_>>(&tokens)?.directives;
+        let mut runner =
+            Runner::new(store).map_err(|error| at_start(format!("cannot set up `spectest`: {error:#}")))?;
+        Ok(self.run(&mut runner, commands))
+    }
+
+    /// Runs the commands of one thread, and waits for the threads that they start.
+    fn run(&self, runner: &mut Runner<'_, T>, commands: Vec<WastDirective<'_>>) -> Report {
+        let (mut report, mut cursor) = (Report::default(), Cursor::new(self.text));
+        std::thread::scope(|scope| {
+            let mut threads = Threads::new(scope);
+            for command in commands {
+                let span = command.span();
+                let outcome = match command {
+                    WastDirective::Thread(thread) => threads.start(thread, runner, self).map(|()| Verdict::Done),
+                    WastDirective::Wait { thread, .. } => threads.wait(thread).map(|other| {
+                        report.add(other);
+                        Verdict::Done
+                    }),
+                    command => runner.run(command),
+                };
+                match outcome {
+                    Ok(Verdict::Done) => {}
+                    Ok(Verdict::Passed) => report.passed += 1,
+                    Ok(Verdict::Reversed(reason)) => report.skipped.push(cursor.remark(span, reason.to_owned())),
+                    Err(error) => report.failures.push(cursor.remark(span, format!("{error:#}"))),
+                }
+            }
+            threads.wait_for_all().for_each(|other| report.add(other));
+        });
+        report
+    }
+
+    fn failure(&self, span: Span, message: String) -> Report {
+        Report { failures: vec![Cursor::new(self.text).remark(span, message)], ..Report::default() }
+    }
 }
 
 /// Finds the lines of rising offsets in one pass over the script.

@@ -3,9 +3,11 @@
 use anyhow::{Context, anyhow, bail, ensure};
 use mimeo_core::{Error, Instance, InvalidModule, Linker, Module, Result, Store, ThrownException, Trap, Val};
 use wast::core::WastRetCore;
+use wast::token::Id;
 use wast::{QuoteWat, WastArg, WastDirective, WastExecute, WastInvoke, WastRet, Wat};
 
 use super::names::Names;
+use super::threads::SharedExports;
 use super::values::{self, Observed};
 use super::{reversed, spectest};
 
@@ -83,9 +85,19 @@ impl<'s, T: 'static> Runner<'s, T> {
                 bail!("assertions about custom sections are not supported, as a fault in one never refuses a module")
             }
             WastDirective::AssertSuspension { .. } => bail!("stack switching is not supported"),
-            WastDirective::Thread(_) | WastDirective::Wait { .. } => bail!("starting threads is not supported"),
+            WastDirective::Thread(_) | WastDirective::Wait { .. } => bail!("a runner has only one thread"),
         }
         Ok(Verdict::Done)
+    }
+
+    /// What another thread gets of the instance `name`.
+    pub fn share(&mut self, name: Id<'_>) -> Result<SharedExports> {
+        SharedExports::of(self.store, self.instances.get(Some(name))?)
+    }
+
+    /// Makes what another thread has shared the instance `name`.
+    pub fn receive(&mut self, name: Id<'_>, exports: SharedExports) -> Result<()> {
+        self.instances.bind(Some(name), exports.instantiate(self.store)).map(drop)
     }
 
     fn load(&self, mut source: QuoteWat<'_>) -> Result<Module> {

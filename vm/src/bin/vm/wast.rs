@@ -74,8 +74,10 @@ fn run_script(engine: &Engine, options: &Wast, path: &Path, totals: &mut Totals)
         let line = error.as_bytes()[..error.utf8_error().valid_up_to()].split(|&byte| byte == b'\n').count();
         anyhow!("line {line} is not UTF-8, the encoding that a script must have")
     })?;
-    let mut store = guest::store(engine, &options.engine, Deadline::after(options.engine.timeout()), ())?;
-    let report = mimeo::script::run(&mut store, &script);
+    let deadline = Deadline::after(options.engine.timeout());
+    let new_store = || guest::store(engine, &options.engine, deadline, ());
+    let mut store = new_store()?;
+    let report = mimeo::script::run_with_threads(&mut store, &script, new_store);
     totals.passed += report.passed;
     totals.failed += report.failures.len();
     totals.skipped += report.skipped.len();
