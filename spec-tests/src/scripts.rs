@@ -42,7 +42,7 @@ const REVERSED: [(&str, usize); 6] = [
 ];
 
 /// Words without which a script cannot touch the managed heap.
-const ALLOCATING_WORDS: [&str; 5] = ["struct.new", "array.new", "ref.extern", "ref.host", "throw"];
+const ALLOCATING_WORDS: [&str; 6] = ["struct.new", "array.new", "cont.new", "ref.extern", "ref.host", "throw"];
 
 /// These scripts keep thousands of objects or frames alive while they allocate enough to force collections by
 /// themselves. Visiting them all at every allocation takes many minutes.

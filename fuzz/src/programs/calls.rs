@@ -8,6 +8,9 @@ const VTABLE_POINTERS: u32 = 240;
 
 impl Writer<'_> {
     pub fn call_statement(&mut self) {
+        if self.traits.continuations && self.tape.one_in(2) {
+            return self.suspend();
+        }
         match self.pick_callee(|_| true) {
             Some(callee) if !self.tape.one_in(4) => {
                 self.call(&callee, "");
@@ -123,6 +126,9 @@ impl Writer<'_> {
     fn call(&mut self, callee: &Callee, prefix: &str) {
         self.own.cost += self.repeats * callee.cost;
         self.values(&callee.params);
+        if self.traits.continuations && self.tape.one_in(3) {
+            return self.line(format!("{prefix}call ${}_driver", callee.name));
+        }
         if !self.tape.one_in(4) {
             return self.line(format!("{prefix}call ${}", callee.name));
         }

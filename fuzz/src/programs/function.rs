@@ -20,6 +20,7 @@ pub struct Traits {
     pub references: bool,
     pub exceptions: bool,
     pub imports: bool,
+    pub continuations: bool,
     pub memories: &'static [&'static str],
 }
 
@@ -36,7 +37,8 @@ impl Traits {
         let [takes_risks, references, exceptions, imports] = [2, 2, 2, 3].map(|odds| tape.one_in(odds));
         let has_small_pages = extensions && tape.one_in(6);
         let memories = if has_small_pages { &["$byte_memory", "$memory"] } else { tape.pick(&MEMORIES) };
-        Self { deterministic, extensions, takes_risks, references, exceptions, imports, memories }
+        let continuations = extensions && tape.one_in(4);
+        Self { deterministic, extensions, takes_risks, references, exceptions, imports, continuations, memories }
     }
 }
 
@@ -156,7 +158,7 @@ impl<'a> Writer<'a> {
     fn text(&self, uninitialized: u16) -> String {
         let Callee { name, params, results, is_exported, .. } = &self.own;
         let mut text = format!("\n  (func ${name}");
-        text.extend(is_exported.then(|| format!(" (export {name:?})")));
+        text.extend((*is_exported && !self.traits.continuations).then(|| format!(" (export {name:?})")));
         let mut locals = self.locals.clone();
         for (position, &ty) in params.iter().enumerate() {
             let index = params[..position].iter().filter(|&&earlier| earlier == ty).count();

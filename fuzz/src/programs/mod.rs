@@ -4,6 +4,7 @@
 //! are guarded unless the program takes a risk. Whatever is computed reaches a result, a global or a memory.
 
 mod calls;
+mod continuations;
 mod control;
 mod exceptions;
 mod function;
@@ -69,6 +70,9 @@ impl Program {
         let (mut callees, mut code): (Vec<Callee>, _) = (Vec::new(), String::new());
         for (index, tapes) in genome.groups[1..].iter().enumerate().rev() {
             let (callee, text) = Writer::function(index, tapes, traits, &callees);
+            if traits.continuations {
+                code.insert_str(0, &continuations::drivers(&callee));
+            }
             callees.push(callee);
             code.insert_str(0, &text);
         }

@@ -29,6 +29,8 @@
 (tag $number_tag (param i32 i64))
 (tag $wide_tag (param f32 v128 i32 f64 i64))
 (tag $node_tag (param (ref null $node) i32))
+(tag $near_tag (param i32) (result i64))
+(tag $far_tag (param i32) (result i64))
 
 (global $trace (export "trace") (mut i64) (i64.const 0))
 (global $global_i32 (export "i32") (mut i32) (i32.const 7))
@@ -62,6 +64,7 @@
   (if (i32.and (local.get 0) (i32.const 3))
     (then (return_call $countdown (i32.sub (local.get 0) (i32.const 1)) (i64.mul (local.get 1) (i64.const 3)))))
   (i32.wrap_i64 (local.get 1))) (elem declare func $countdown)
+(func $answer (param i32) (result i64) (call $see_i32 (local.get 0)) (global.get $trace))
 (func $stranger (result f32) (f32.const 1))
 
 ;; Only the first eight elements of each are methods.

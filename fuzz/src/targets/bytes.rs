@@ -11,7 +11,8 @@ const FEATURES: WasmFeatures = WasmFeatures::WASM3
     .union(WasmFeatures::LEGACY_EXCEPTIONS)
     .union(WasmFeatures::THREADS)
     .union(WasmFeatures::WIDE_ARITHMETIC)
-    .union(WasmFeatures::CUSTOM_PAGE_SIZES);
+    .union(WasmFeatures::CUSTOM_PAGE_SIZES)
+    .union(WasmFeatures::STACK_SWITCHING);
 
 /// Eager validation must agree with wasmparser alone. Every tier must take what it takes, and lazy validation must
 /// refuse what it refuses.

@@ -190,6 +190,48 @@ family! {
             br x17
         }
 
+        /// Calls the code that follows from a frame with the pinned register, three words for Rust, and every register
+        /// that a call preserves. On the way back it hands the last two of those words to the store's context.
+        transfer [pages: uimm(12), store: simm(9), handler: uscaled(12, 2), depth_left: uscaled(12, 2)] {
+            stp x29, x30, [sp, -16]!;
+            mov x29, sp;
+            sub sp, sp, 176;
+            stur x21, [x29, -8];
+            stp x19, x20, [sp];
+            stp x22, x23, [sp, 16];
+            stp x24, x25, [sp, 32];
+            stp x26, x27, [sp, 48];
+            str x28, [sp, 64];
+            stp d8, d9, [sp, 80];
+            stp d10, d11, [sp, 96];
+            stp d12, d13, [sp, 112];
+            stp d14, d15, [sp, 128];
+            bl >inner;
+            ->back:;
+            ldur x21, [x29, -8];
+            sub x16, x21, pages, lsl 12;
+            ldur x16, [x16, store];
+            ldur w17, [x29, -24];
+            str w17, [x16, handler];
+            ldur w17, [x29, -32];
+            str w17, [x16, depth_left];
+            ldp x19, x20, [sp];
+            ldp x22, x23, [sp, 16];
+            ldp x24, x25, [sp, 32];
+            ldp x26, x27, [sp, 48];
+            ldr x28, [sp, 64];
+            ldp d8, d9, [sp, 80];
+            ldp d10, d11, [sp, 96];
+            ldp d12, d13, [sp, 112];
+            ldp d14, d15, [sp, 128];
+            mov sp, x29;
+            ldp x29, x30, [sp], 16;
+            ret;
+            inner:
+        }
+        /// Takes up the frame, and its pinned register, that Rust has named in the room that is set aside.
+        take_frame [at: uscaled(12, 3)] { ldr x29, [sp, at]; ldur x21, [x29, -8] }
+
         /// Saves the host's registers and the address of an entry, and takes up the entry's pinned register.
         begin_entry [context: uscaled(12, 3)] {
             stp x29, x30, [sp, -16]!;

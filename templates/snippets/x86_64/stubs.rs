@@ -170,6 +170,36 @@ family! {
             jmp r11
         }
 
+        /// Calls the code that follows from a frame with the pinned register, three words for Rust, and every register
+        /// that a call preserves. On the way back it hands the last two of those words to the store's context.
+        transfer [store: imm32, handler: imm32, depth_left: imm32] {
+            push rbp;
+            mov rbp, rsp;
+            push r15;
+            sub rsp, BYTE 24;
+            push rbx;
+            push r12;
+            push r13;
+            push r14;
+            call >inner;
+            ->back:;
+            mov r15, [rbp - 8];
+            mov r11, [r15 + store];
+            mov r10d, [rbp - 24];
+            mov [r11 + handler], r10d;
+            mov r10d, [rbp - 32];
+            mov [r11 + depth_left], r10d;
+            pop r14;
+            pop r13;
+            pop r12;
+            pop rbx;
+            leave;
+            ret;
+            inner:
+        }
+        /// Takes up the frame, and its pinned register, that Rust has named in the room that is set aside.
+        take_frame [at: imm32] { mov rbp, [rsp + at]; mov r15, [rbp - 8] }
+
         /// Saves the host's registers and the address of an entry, and takes up the entry's pinned register.
         begin_entry [context: imm32] {
             push rbp;

@@ -3,6 +3,7 @@
 #[cfg(feature = "async")]
 mod asynchronous;
 mod calls;
+mod continuations;
 mod exceptions;
 mod externs;
 mod heap;

@@ -240,7 +240,7 @@ impl<B: Backend> Function<'_, B> {
     }
 
     #[inline(never)]
-    fn push_results(&mut self, types: &[ValType]) {
+    pub fn push_results(&mut self, types: &[ValType]) {
         let registers = abi::results(types).filter_map(result_register::<B>);
         registers.for_each(|reg| self.stack.free = self.stack.free.without(RegSet::of(&[reg])));
         for (ty, place) in types.iter().map(|&ty| Ty::from(ty)).zip(abi::results(types)) {

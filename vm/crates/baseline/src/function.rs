@@ -349,7 +349,8 @@ impl<B: Backend> Function<'_, B> {
                     || self.table_operator(&other)
                     || self.heap_operator(&other)
                     || self.cast_operator(&other)
-                    || self.wide_operator(&other);
+                    || self.wide_operator(&other)
+                    || self.continuation_operator(&other);
                 assert!(known, "validation refuses {other:?}");
             }
         }

@@ -13,6 +13,7 @@ mod assembler;
 mod backend;
 mod call;
 mod cast;
+mod continuation;
 mod control;
 mod exception;
 mod form;

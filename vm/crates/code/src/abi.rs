@@ -13,6 +13,7 @@
 //! - Values beyond the registers travel in the store's overflow area, which the receiver empties before any call.
 //! - Every function keeps a frame record at its frame pointer: the caller's frame pointer, then the return address.
 //!   The caller's stack pointer is just above it, and is a multiple of 16.
+//! - No address of the stack but those in frame records outlives a call, as a continuation moves its frames.
 //! - A frame of more than [`PROBE_INTERVAL`] bytes touches the stack at that interval before it is used.
 
 use std::ops::Range;

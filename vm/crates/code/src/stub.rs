@@ -28,6 +28,12 @@ pub enum Stub {
     /// It preserves every register but the flags, or those and `x16`, `x17` and `x30`. In all else it is a call to a host
     /// function that throws no exception.
     Poll,
+    /// Carries out the [`Transfer`](mimeo_module::switching::Transfer) that its three arguments hold, on operands in the
+    /// overflow area. The caller's frame may be elsewhere when it returns.
+    ///
+    /// A continuation that has returned gives its results as a function does. All other values are in the overflow area,
+    /// and the store's `handler` tells a `resume` which has happened.
+    Transfer,
     /// [`RuntimeCall::MemoryCopy`] within memory 0, which does a short copy without leaving the guest.
     ShortCopy,
     /// The same for [`RuntimeCall::MemoryFill`].
@@ -36,8 +42,16 @@ pub enum Stub {
 }
 
 impl Stub {
-    const FIXED: [Self; 7] =
-        [Self::Compile, Self::Import, Self::Resolve, Self::Hot, Self::Poll, Self::ShortCopy, Self::ShortFill];
+    const FIXED: [Self; 8] = [
+        Self::Compile,
+        Self::Import,
+        Self::Resolve,
+        Self::Hot,
+        Self::Poll,
+        Self::Transfer,
+        Self::ShortCopy,
+        Self::ShortFill,
+    ];
     pub const COUNT: usize = Self::FIXED.len() + RuntimeCall::ALL.len();
 
     /// The stub through which to make a runtime call with these immediates. Only the runtime can charge fuel.
@@ -64,8 +78,9 @@ impl Stub {
             Self::Resolve => 2,
             Self::Hot => 3,
             Self::Poll => 4,
-            Self::ShortCopy => 5,
-            Self::ShortFill => 6,
+            Self::Transfer => 5,
+            Self::ShortCopy => 6,
+            Self::ShortFill => 7,
             Self::Runtime(call) => Self::FIXED.len() + call as usize,
         }
     }
@@ -143,6 +158,10 @@ runtime_calls! {
 
     /// Throws an exception object, and never returns. Fuel is stored before it and reloaded by the handler.
     Throw(exception) for ThrowRef;
+
+    ContNew(function, params) for ContNew;
+    /// The first `count` parameters of a function type, and then the continuation, are in the overflow area.
+    ContBind(signature, count) for ContBind;
 
     AtomicWait32(address, expected, timeout, memory, offset) for MemoryAtomicWait32;
     AtomicWait64(address, expected, timeout, memory, offset) for MemoryAtomicWait64;

@@ -163,7 +163,7 @@ impl SideTables {
 
     /// The places that hold managed references during a call.
     #[inline]
-    pub fn live_refs_of(&self, site: &CallSite) -> impl Iterator<Item = FrameOffset> {
+    pub fn live_refs_of(&self, site: &CallSite) -> impl Iterator<Item = FrameOffset> + use<'_> {
         let link = |id: PackedOption<LiveRefId>| id.map(|id| &self.live_refs[id]);
         std::iter::successors(link(site.live_refs), move |live| link(live.next)).map(|live| live.slot)
     }

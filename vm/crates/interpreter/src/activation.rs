@@ -8,7 +8,7 @@ use super::instr::{Action, Instr};
 use super::reentry::Nesting;
 use super::slots::{Slot, Slots, words_of};
 use super::stack::{CallStack, Frame, Stack};
-use super::{calls, operation};
+use super::{calls, operation, switching};
 
 /// Calls a guest function. `cells` holds the arguments and receives the results.
 pub fn call(
@@ -37,7 +37,7 @@ struct Activation<'a> {
 impl Drop for Activation<'_> {
     fn drop(&mut self) {
         let stack = Stack::of(&mut self.store.frames);
-        stack.calls.frames.truncate(self.floor);
+        stack.calls.truncate(self.floor);
         // A trap reports the count as it was last stored.
         stack.unstored_fuel = 0;
     }
@@ -85,6 +85,17 @@ impl Activation<'_> {
         let frame = self.calls().top();
         match instr.action {
             Action::Operation => operation::run(self.store, frame, instr),
+            Action::Transfer => match switching::run(self.store, self.floor)? {
+                Some((function, base)) => {
+                    let caller = self.calls().top().instance;
+                    self.invoke(function, caller, base)
+                }
+                None => Ok(self.store.context.check_interrupt()?),
+            },
+            Action::ClosePrompt => {
+                self.calls().prompts.pop();
+                Ok(())
+            }
             Action::Poll => self.let_host_run(Store::poll),
             Action::GeneralElsewhere => {
                 let Stack { calls, code, .. } = Stack::of(&mut self.store.frames);
@@ -167,7 +178,7 @@ impl Activation<'_> {
     fn let_host_run<R>(&mut self, work: impl FnOnce(&mut Store) -> R) -> R {
         let depth = self.calls().frames.len();
         let result = work(self.store);
-        self.calls().frames.truncate(depth);
+        self.calls().truncate(depth);
         result
     }
 
@@ -183,6 +194,7 @@ impl Activation<'_> {
         });
         let (depth, handler, pc) = found.ok_or(Cause::Exception(exception))?;
         calls.frames.truncate(depth + 1);
+        calls.close_prompts(depth);
         calls.frames[depth].pc = pc;
 
         let (mut slots, mut next) = (Slots(&mut calls.words[calls.frames[depth].base..]), handler.payload);

@@ -158,6 +158,8 @@ fn run_from<'f>(
             | Action::TailCallIndirect
             | Action::Return
             | Action::Throw
+            | Action::Transfer
+            | Action::ClosePrompt
             | Action::Operation
             | Action::GeneralElsewhere
             | Action::SharedElsewhere

@@ -10,6 +10,7 @@ use super::general::{General, Shared};
 use super::instr::Instr;
 use super::operation::Operation;
 use super::slots::Slot;
+use super::switching::TransferSite;
 
 indices! {
     /// An instruction's position in its function.
@@ -32,6 +33,7 @@ pub struct Function {
     pub generals: Vec<General>,
     pub shared_accesses: Vec<General<Shared>>,
     pub operations: Vec<Operation>,
+    pub transfers: Vec<TransferSite>,
     /// For each instruction, the opcode that it came from.
     pub offsets: Vec<ModuleOffset>,
     pub labels: PrimaryMap<Label, Pc>,

@@ -165,6 +165,10 @@ macro_rules! define_actions {
             Return,
             /// Throws the exception `[a]`.
             Throw,
+            /// Carries out transfer `b` on the words from `[a]` on.
+            Transfer,
+            /// Follows a `resume`, whose continuation has returned.
+            ClosePrompt,
             /// These four replace the words from `[a]` on by the two halves of their result.
             AddWide,
             SubtractWide,

@@ -15,6 +15,7 @@ mod operation;
 mod reentry;
 mod slots;
 mod stack;
+mod switching;
 mod translate;
 
 use std::sync::{Arc, OnceLock};

@@ -47,6 +47,8 @@ pub enum Operation {
     RefI31,
     I31Get(Extension),
     NewException(TagIndex),
+    ContNew { params: u32 },
+    ContBind { from: TypeIndex, to: TypeIndex },
     StructNew(TypeIndex),
     StructNewDefault(TypeIndex),
     StructGet(Field, Extension),
@@ -78,7 +80,7 @@ impl Operation {
     /// Whether it allocates, so that objects may move.
     pub fn collects(self) -> bool {
         use Operation::*;
-        matches!(self, NewException(_) | StructNew(_) | StructNewDefault(_))
+        matches!(self, NewException(_) | ContNew { .. } | ContBind { .. } | StructNew(_) | StructNewDefault(_))
             || matches!(
                 self,
                 ArrayNew(_) | ArrayNewDefault(_) | ArrayNewFixed(..) | ArrayNewData(..) | ArrayNewElem(..)
@@ -174,6 +176,14 @@ impl Operands<'_> {
                 let (tag, ty) = (instance.tags[tag], instance.module.tag_type(tag).clone());
                 let exception = store.new_exception(tag)?;
                 self.fill_fields(exception, &ty)
+            }
+            Operation::ContNew { params } => word(store.cont_new(reference(a), params)?),
+            Operation::ContBind { from, to } => {
+                let module = instance.module.clone();
+                let (types, slots, mut next) = (module.bound_types(from, to), self.slots(), Slot(0));
+                let mut values: Vec<_> =
+                    types.iter().chain([&switching::CONTREF]).map(|&ty| slots.take(&mut next, ty)).collect();
+                word(self.store.cont_bind(&mut values, types)?)
             }
             Operation::StructNew(ty) => {
                 let ty = instance.module.types[ty].clone();

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use cranelift_entity::SecondaryMap;
 use mimeo_module::DefinedFuncIndex;
 use mimeo_module::settings::Settings;
-use mimeo_runtime::{self as runtime, Frames, InstanceId, Ref, Store, Trap};
+use mimeo_runtime::{self as runtime, Frames, Instance, InstanceId, Ref, Store, Trap};
 
 use super::Code;
 use super::function::{Function, Pc};
@@ -28,6 +28,8 @@ pub(super) struct Frame {
 pub(super) struct CallStack {
     pub frames: Vec<Frame>,
     pub words: Vec<u64>,
+    /// The positions of the frames that are in a `resume`, in order.
+    pub prompts: Vec<usize>,
     /// How many bytes the frames and their words may take together.
     max_bytes: usize,
     max_frames: usize,
@@ -48,10 +50,38 @@ impl CallStack {
     #[inline(always)]
     pub fn reserve(&mut self, end: usize) -> Result<(), Trap> {
         let depth = self.frames.len() + 1;
-        if end * size_of::<u64>() + depth * size_of::<Frame>() > self.max_bytes || depth > self.max_frames {
+        if depth > self.max_frames && depth - self.continuation_at(depth) > self.max_frames {
             return Err(Trap::StackOverflow);
         }
-        if end > self.words.len() || depth > self.frames.capacity() { self.grow(end) } else { Ok(()) }
+        self.make_room(end, depth)
+    }
+
+    /// Makes sure of room for `depth` frames, whose words end at `end`.
+    #[inline(always)]
+    pub fn make_room(&mut self, end: usize, depth: usize) -> Result<(), Trap> {
+        if end * size_of::<u64>() + depth * size_of::<Frame>() > self.max_bytes {
+            return Err(Trap::StackOverflow);
+        }
+        if end > self.words.len() || depth > self.frames.capacity() { self.grow(end, depth) } else { Ok(()) }
+    }
+
+    /// The position of the first frame of the continuation that a frame at `position` belongs to.
+    #[cold]
+    pub fn continuation_at(&self, position: usize) -> usize {
+        self.prompts[..self.prompts.partition_point(|&prompt| prompt < position)].last().map_or(0, |prompt| prompt + 1)
+    }
+
+    /// Keeps only the first `depth` frames.
+    #[inline]
+    pub fn truncate(&mut self, depth: usize) {
+        self.frames.truncate(depth);
+        self.close_prompts(depth);
+    }
+
+    /// Forgets the prompts from this position on.
+    #[inline]
+    pub fn close_prompts(&mut self, position: usize) {
+        while self.prompts.pop_if(|prompt| *prompt >= position).is_some() {}
     }
 
     /// Pushes a frame whose arguments are in place.
@@ -64,9 +94,12 @@ impl CallStack {
     }
 
     #[cold]
-    fn grow(&mut self, end: usize) -> Result<(), Trap> {
+    fn grow(&mut self, end: usize, depth: usize) -> Result<(), Trap> {
         let missing = end.saturating_sub(self.words.len());
-        self.words.try_reserve(missing).and(self.frames.try_reserve(1)).map_err(|_| Trap::StackOverflow)?;
+        self.words
+            .try_reserve(missing)
+            .and(self.frames.try_reserve(depth - self.frames.len()))
+            .map_err(|_| Trap::StackOverflow)?;
         self.words.resize(self.words.len() + missing, 0);
         Ok(())
     }
@@ -100,12 +133,14 @@ impl Stack {
     /// The stack of a store, once it knows the code of `instance`.
     pub(super) fn knowing(store: &mut Store, instance: InstanceId) -> &mut Self {
         let stack = Self::of(&mut store.frames);
-        let find = || {
-            Arc::<dyn Any + Send + Sync>::downcast(store.instances[instance].code.clone())
-                .expect("the store is interpreted")
-        };
-        stack.code[instance].get_or_insert_with(find);
+        stack.learn(&store.instances[instance], instance);
         stack
+    }
+
+    #[inline]
+    pub(super) fn learn(&mut self, instance: &Instance, id: InstanceId) {
+        let find = || Arc::<dyn Any + Send + Sync>::downcast(instance.code.clone()).expect("the store is interpreted");
+        self.code[id].get_or_insert_with(find);
     }
 
     /// The first word above every frame.

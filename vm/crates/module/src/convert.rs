@@ -67,7 +67,9 @@ impl Converter<'_> {
             }
             CompositeInnerType::Struct(ty) => Composite::Struct(ty.fields.iter().map(|&f| self.field(f)).collect()),
             CompositeInnerType::Array(ty) => Composite::Array(self.field(ty.0)),
-            CompositeInnerType::Cont(_) => unreachable!("validation refuses continuations"),
+            CompositeInnerType::Cont(ty) => {
+                Composite::Cont(self.concrete(ty.0.unpack()).type_id().expect("it is defined"))
+            }
         };
         let supertype = ty.supertype_idxs.first().and_then(|index| self.concrete(index.unpack()).type_id());
         SubType { is_final: ty.is_final, supertype, composite }
@@ -116,7 +118,8 @@ impl Converter<'_> {
             AbstractHeapType::Struct => HeapType::Struct,
             AbstractHeapType::Array => HeapType::Array,
             AbstractHeapType::None => HeapType::None,
-            AbstractHeapType::Cont | AbstractHeapType::NoCont => unreachable!("validation refuses continuations"),
+            AbstractHeapType::Cont => HeapType::Cont,
+            AbstractHeapType::NoCont => HeapType::NoCont,
         }
     }
 
@@ -129,7 +132,8 @@ impl Converter<'_> {
         match self.group[position as usize].composite_type.inner {
             CompositeInnerType::Struct(_) => HeapType::ConcreteStruct(id),
             CompositeInnerType::Array(_) => HeapType::ConcreteArray(id),
-            CompositeInnerType::Func(_) | CompositeInnerType::Cont(_) => HeapType::ConcreteFunc(id),
+            CompositeInnerType::Func(_) => HeapType::ConcreteFunc(id),
+            CompositeInnerType::Cont(_) => HeapType::ConcreteCont(id),
         }
     }
 }

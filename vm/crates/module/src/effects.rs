@@ -20,7 +20,7 @@ pub enum Flow {
     Closes,
     /// To a label, or perhaps to the next instruction.
     Branches,
-    /// To a function, which returns or throws.
+    /// To a function or a continuation, which returns or throws. A `resume` may also go to the labels of its handlers.
     Calls,
     /// Out of the function, by a return, a tail call or a trap.
     Leaves,
@@ -137,6 +137,11 @@ table! {
     Call               [0x10]     Calls;
     CallIndirect       [0x11]     Calls;
     CallRef            [0x14]     Calls;
+    Suspend            [0xe2]     Calls;
+    Resume             [0xe3]     Calls;
+    ResumeThrow        [0xe4]     Calls;
+    ResumeThrowRef     [0xe5]     Calls;
+    Switch             [0xe6]     Calls;
     Unreachable        [0x00]     Leaves;
     Return             [0x0f]     Leaves;
     ReturnCall         [0x12]     Leaves;
@@ -169,7 +174,7 @@ table! {
         Nop Drop Select TypedSelect TypedSelectMulti LocalGet LocalSet LocalTee GlobalGet GlobalSet
         I32Const I64Const F32Const F64Const V128Const
         MemorySize MemoryGrow DataDrop MemoryAtomicNotify MemoryAtomicWait32 MemoryAtomicWait64 AtomicFence
-        TableGet TableSize ElemDrop I64Add128 I64Sub128 I64MulWideS I64MulWideU
+        TableGet TableSize ElemDrop I64Add128 I64Sub128 I64MulWideS I64MulWideU ContNew ContBind
         RefNull RefIsNull RefFunc RefEq RefAsNonNull RefTestNonNull RefTestNullable RefCastNonNull RefCastNullable
         AnyConvertExtern ExternConvertAny RefI31 I31GetS I31GetU
         StructNew StructNewDefault StructGet StructGetS StructGetU StructSet
@@ -183,7 +188,6 @@ macro_rules! row {
     (custom_descriptors $name:ident) => { row!(lacks CUSTOM_DESCRIPTORS) };
     (memory_control $name:ident) => { row!(lacks MEMORY_CONTROL) };
     (shared_everything_threads $name:ident) => { row!(lacks SHARED_EVERYTHING_THREADS) };
-    (stack_switching $name:ident) => { row!(lacks STACK_SWITCHING) };
     (lacks $feature:ident) => {{
         const { assert!(!FEATURES.contains(WasmFeatures::$feature)) };
         Effects::NONE

@@ -20,6 +20,7 @@ mod registry;
 pub mod settings;
 pub mod statistics;
 mod stored_bytes;
+pub mod switching;
 mod table_writes;
 mod type_text;
 mod types;
@@ -41,12 +42,14 @@ pub use self::registry::{DefinedType, SubType, TypeHandle};
 pub use self::stored_bytes::{Recover, StoredBytes};
 pub use self::types::*;
 
-/// What Mimeo runs: WebAssembly 3.0, the older encoding of exceptions, threads, wide arithmetic and custom page sizes.
+/// What Mimeo runs: WebAssembly 3.0, the older encoding of exceptions, threads, wide arithmetic, custom page sizes
+/// and stack switching.
 pub const FEATURES: WasmFeatures = WasmFeatures::WASM3
     .union(WasmFeatures::LEGACY_EXCEPTIONS)
     .union(WasmFeatures::THREADS)
     .union(WasmFeatures::WIDE_ARITHMETIC)
-    .union(WasmFeatures::CUSTOM_PAGE_SIZES);
+    .union(WasmFeatures::CUSTOM_PAGE_SIZES)
+    .union(WasmFeatures::STACK_SWITCHING);
 
 /// The largest module, in bytes. It keeps every [`ModuleOffset`] below 2^31.
 pub const MAX_MODULE_SIZE: usize = 1 << 30;
@@ -73,7 +76,7 @@ pub struct Module {
     /// The id and the contents of each section but the custom ones.
     sections: Vec<(u8, Span)>,
     pub custom_sections: Vec<(Box<str>, Span)>,
-    /// Whether it declares a struct, an array or a tag, so that its code may allocate.
+    /// Whether it declares a struct, an array, a continuation or a tag, so that its code may allocate.
     pub allocates: bool,
     /// Present while some function bodies have not been validated.
     unchecked: Option<wasmparser::ValidatorResources>,

@@ -44,7 +44,7 @@ impl Header {
     /// The header of an object of this type. A function type stands for the exceptions of tags with that type.
     pub fn of(ty: &super::DefinedType) -> Self {
         let kind = match ty.composite {
-            Composite::Struct(_) => ObjectKind::Struct,
+            Composite::Struct(_) | Composite::Cont(_) => ObjectKind::Struct,
             Composite::Array(_) => ObjectKind::Array,
             Composite::Func(_) => ObjectKind::Exception,
         };
@@ -102,7 +102,7 @@ impl FieldLayout {
         let fields = match composite {
             Composite::Struct(fields) => fields.iter().map(|field| place(field.storage, field.mutable)).collect(),
             Composite::Func(tag) => tag.params.iter().map(|&ty| place(StorageType::Val(ty), false)).collect(),
-            Composite::Array(_) => Box::default(),
+            Composite::Array(_) | Composite::Cont(_) => Box::default(),
         };
         Self { size: end.next_multiple_of(OBJECT_ALIGNMENT), fields }
     }

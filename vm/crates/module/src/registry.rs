@@ -27,7 +27,7 @@ impl SubType {
     }
 }
 
-/// A function, struct or array type.
+/// A function, struct, array or continuation type.
 #[derive(Debug)]
 pub struct DefinedType {
     pub id: TypeId,
@@ -58,6 +58,7 @@ impl DefinedType {
             Composite::Func(_) => HeapType::ConcreteFunc(self.id),
             Composite::Struct(_) => HeapType::ConcreteStruct(self.id),
             Composite::Array(_) => HeapType::ConcreteArray(self.id),
+            Composite::Cont(_) => HeapType::ConcreteCont(self.id),
         }
     }
 

@@ -89,6 +89,9 @@ pub enum HeapType {
     NoExtern,
     Exn,
     NoExn,
+    Cont,
+    ConcreteCont(TypeId),
+    NoCont,
     Any,
     Eq,
     I31,
@@ -107,6 +110,7 @@ impl HeapType {
             Self::Func | Self::ConcreteFunc(_) | Self::NoFunc => Self::Func,
             Self::Extern | Self::NoExtern => Self::Extern,
             Self::Exn | Self::NoExn => Self::Exn,
+            Self::Cont | Self::ConcreteCont(_) | Self::NoCont => Self::Cont,
             _ => Self::Any,
         }
     }
@@ -114,7 +118,7 @@ impl HeapType {
     /// Whether null is the only reference of this type.
     #[inline]
     pub fn is_bottom(self) -> bool {
-        matches!(self, Self::NoFunc | Self::NoExtern | Self::NoExn | Self::None)
+        matches!(self, Self::NoFunc | Self::NoExtern | Self::NoExn | Self::NoCont | Self::None)
     }
 
     /// Whether this type's hierarchy lives in the managed heap.
@@ -127,7 +131,9 @@ impl HeapType {
     #[inline]
     pub fn type_id(self) -> Option<TypeId> {
         match self {
-            Self::ConcreteFunc(id) | Self::ConcreteStruct(id) | Self::ConcreteArray(id) => Some(id),
+            Self::ConcreteFunc(id) | Self::ConcreteStruct(id) | Self::ConcreteArray(id) | Self::ConcreteCont(id) => {
+                Some(id)
+            }
             _ => None,
         }
     }
@@ -210,6 +216,8 @@ pub enum Composite {
     Func(Signature),
     Struct(Box<[FieldType]>),
     Array(FieldType),
+    /// With the function type that says what it takes and gives.
+    Cont(TypeId),
 }
 
 impl Composite {
@@ -217,7 +225,11 @@ impl Composite {
     pub(super) fn map_ids(&mut self, mut map: impl FnMut(TypeId) -> TypeId) {
         let mut visit = |ty: &mut ValType| {
             if let ValType::Ref(RefType {
-                heap: HeapType::ConcreteFunc(id) | HeapType::ConcreteStruct(id) | HeapType::ConcreteArray(id),
+                heap:
+                    HeapType::ConcreteFunc(id)
+                    | HeapType::ConcreteStruct(id)
+                    | HeapType::ConcreteArray(id)
+                    | HeapType::ConcreteCont(id),
                 ..
             }) = ty
             {
@@ -226,6 +238,7 @@ impl Composite {
         };
         let fields = match self {
             Self::Func(signature) => return signature.params.iter_mut().chain(&mut signature.results).for_each(visit),
+            Self::Cont(id) => return *id = map(*id),
             Self::Struct(fields) => fields,
             Self::Array(element) => std::slice::from_mut(element),
         };

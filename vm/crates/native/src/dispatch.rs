@@ -95,7 +95,7 @@ fn note_failed_tail_call(exit: &Exit<'_>) {
 /// # Safety
 /// `arguments` and the overflow area must hold the target's arguments.
 #[inline(always)]
-unsafe fn go_to(exit: Exit<'_>, target: Function, arguments: *mut Arguments) -> Result<u64, Box<Cause>> {
+pub(super) unsafe fn go_to(exit: Exit<'_>, target: Function, arguments: *mut Arguments) -> Result<u64, Box<Cause>> {
     match target {
         // SAFETY: The caller's promise.
         Function::Host(id) => unsafe { call_host(exit, id, arguments) }.map(|()| 0),

@@ -18,6 +18,7 @@ mod shortcut;
 mod stack;
 mod stub_code;
 mod stubs;
+mod switching;
 mod thread;
 mod thunks;
 mod tools;

@@ -4,6 +4,7 @@
 use mimeo_code::RuntimeCall;
 use mimeo_module::{DataIndex, ElemIndex, MemoryIndex, TableIndex, TypeIndex};
 use mimeo_runtime::context::VmStoreContext;
+use mimeo_runtime::switching::Values;
 use mimeo_runtime::{Cause, Ref, Trap};
 
 use super::exit::{Exit, Handler, Outcome, leave_guest};
@@ -96,6 +97,13 @@ handlers! {
     Throw(exception) |_exit| {
         let exception = Ref(exception as u32);
         Err::<(), Cause>(if exception.is_null() { Trap::NullException.into() } else { Cause::Exception(exception) })?
+    };
+
+    ContNew(function, params) |exit| exit.store.cont_new(Ref(function as u32), params as u32)?;
+    ContBind(signature, count) |exit| {
+        let mut values: Values = (0..=count as u32).map(|cell| exit.overflow(cell)).collect();
+        let types = &exit.module.types[TypeIndex(signature as u32)].signature().params[..count as usize];
+        exit.store.cont_bind(&mut values, types)?
     };
 
     AtomicWait32(address, expected, timeout, memory, offset) |exit| {

@@ -17,6 +17,7 @@ use super::dispatch::{self, Arguments, Dispatcher};
 use super::entry::Entry;
 use super::hot::{self, Registers};
 use super::runtime_calls;
+use super::switching::{self, TransferRoom};
 use super::walk::FrameRecord;
 
 /// The integer registers that a call into Rust may change or that on-stack replacement restores, scratch aside.
@@ -42,6 +43,7 @@ pub(super) struct StubCode {
     pub entry: usize,
     pub entry_landing: usize,
     pub switch_return: usize,
+    pub transfer_return: usize,
     pub leaves: Vec<Range<usize>>,
 }
 
@@ -62,13 +64,15 @@ pub(super) fn assemble(base: usize) -> StubCode {
             Stub::Resolve => writer.resolve(switch),
             Stub::Hot => writer.hot(),
             Stub::Poll => writer.poll(),
+            Stub::Transfer => writer.transfer(switch),
             Stub::ShortCopy => writer.short_bulk(bulk::copy, RuntimeCall::MemoryCopy),
             Stub::ShortFill => writer.short_bulk(bulk::fill, RuntimeCall::MemoryFill),
             Stub::Runtime(call) => writer.runtime_call(call),
         }
     }
     let switch_return = switch + snippets::SWITCH_CONTEXT_BACK as usize;
-    StubCode { code: writer.code, stubs, entry, entry_landing, switch_return, leaves: writer.leaves }
+    let transfer_return = stubs[Stub::Transfer.index()] + snippets::TRANSFER_BACK as usize;
+    StubCode { code: writer.code, stubs, entry, entry_landing, switch_return, transfer_return, leaves: writer.leaves }
 }
 
 /// A register with its place in the room that a stub sets aside.
@@ -230,10 +234,32 @@ impl Writer {
     }
 
     fn dispatch(&mut self, dispatcher: Dispatcher, switch: usize) {
-        let ints = cells(abi::INT_PARAM_REGISTERS, offset_of!(Arguments, ints));
-        let floats = cells(0..abi::FLOAT_PARAMS, offset_of!(Arguments, floats));
+        self.call_with_arguments(dispatcher as usize, size_of::<Arguments>());
+        self.return_or_proceed(switch);
+    }
+
+    fn transfer(&mut self, switch: usize) {
+        let (store, handler, depth_left) =
+            (field(ContextOffset::STORE), StoreOffset::HANDLER.0, StoreOffset::DEPTH_LEFT.0);
+        #[cfg(target_arch = "x86_64")]
+        snippets::transfer(&mut self.code, store, handler, depth_left);
+        #[cfg(target_arch = "aarch64")]
+        snippets::transfer(&mut self.code, HEADER_PAGES as _, store, handler as _, depth_left as _);
+        self.call_with_arguments(switching::transfer as *const () as usize, size_of::<TransferRoom>());
+        snippets::take_frame(&mut self.code, offset_of!(TransferRoom, exit_frame) as _);
+        self.return_or_proceed(switch);
+    }
+
+    /// Calls Rust with [`Arguments`] at the start of `room` bytes.
+    fn call_with_arguments(&mut self, function: usize, room: usize) {
+        let (ints, floats) = argument_cells();
         snippets::begin_frame(&mut self.code);
-        self.call_with_registers(dispatcher as usize, size_of::<Arguments>(), &ints, &floats);
+        self.call_with_registers(function, room, &ints, &floats);
+    }
+
+    /// Does what a [`Dispatcher`] has asked for.
+    fn return_or_proceed(&mut self, switch: usize) {
+        let (ints, floats) = argument_cells();
         snippets::return_if_done(&mut self.code);
         self.land_if_asked();
         self.restore(&ints, &floats);
@@ -314,6 +340,12 @@ fn field(offset: ContextOffset) -> i32 {
 /// The field of a jump of `size` bytes at `from`. On x86_64 it counts from the end of the instruction.
 fn distance(from: usize, size: usize, target: usize) -> i32 {
     target.wrapping_sub(if cfg!(target_arch = "x86_64") { from + size } else { from }) as i32
+}
+
+/// The integer and the float argument registers.
+fn argument_cells() -> (Vec<Saved>, Vec<Saved>) {
+    let ints = cells(abi::INT_PARAM_REGISTERS, offset_of!(Arguments, ints));
+    (ints, cells(0..abi::FLOAT_PARAMS, offset_of!(Arguments, floats)))
 }
 
 /// Places registers in successive cells from `start`.

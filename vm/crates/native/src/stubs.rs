@@ -26,6 +26,8 @@ pub(super) struct Stubs {
     pub entry_landing: usize,
     /// Where a call into another instance returns, to have the pinned register restored.
     pub switch_return: usize,
+    /// Where a continuation returns to its prompt, and a suspended one goes on. It restores that register too.
+    pub transfer_return: usize,
     /// The code that works for a guest function with no frame of its own.
     leaves: Vec<Range<usize>>,
     _pages: Arc<Reservation>,
@@ -71,12 +73,22 @@ pub(super) fn generate(for_perf: bool) -> std::io::Result<()> {
     }
     let pages = Arc::new(Reservation::new(ROOM)?);
     let base = pages.base().addr();
-    let StubCode { code, stubs, entry, entry_landing, switch_return, leaves } = stub_code::assemble(base);
+    let StubCode { code, stubs, entry, entry_landing, switch_return, transfer_return, leaves } =
+        stub_code::assemble(base);
     // SAFETY: The reservation is new.
     unsafe { CodeMemory::fill(pages.clone(), code.bytes(), for_perf) }?;
     // SAFETY: The trampoline follows the C convention, and `pages` is kept for as long as the pointer.
     let entry = unsafe { std::mem::transmute::<usize, unsafe extern "C" fn(*mut Entry)>(entry) };
     let (addresses, range) = (stubs.into_iter().map(CodeAddress).collect(), base..base + code.bytes().len());
-    STUBS.get_or_init(|| Stubs { addresses, range, entry, entry_landing, switch_return, leaves, _pages: pages });
+    STUBS.get_or_init(|| Stubs {
+        addresses,
+        range,
+        entry,
+        entry_landing,
+        switch_return,
+        transfer_return,
+        leaves,
+        _pages: pages,
+    });
     Ok(())
 }

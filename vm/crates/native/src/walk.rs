@@ -41,7 +41,7 @@ pub(super) unsafe fn saved_context(fp: usize) -> ContextPtr {
 ///
 /// # Safety
 /// `fp` must be `entry` or a frame of that activation, which must stay suspended while the iterator is used.
-unsafe fn callers(mut fp: usize, entry: usize) -> impl Iterator<Item = FrameRecord> {
+pub(super) unsafe fn callers(mut fp: usize, entry: usize) -> impl Iterator<Item = FrameRecord> {
     std::iter::from_fn(move || {
         // SAFETY: Every frame of generated code links to the next, and the chain ends at `entry`.
         let record = (fp != entry).then(|| unsafe { FrameRecord::read(fp) })?;
@@ -76,11 +76,11 @@ struct Suspended<'a> {
 /// Its guest must stay suspended in a stub, and its store alive, for `'a`.
 unsafe fn suspended_frames<'a>((exit, entry): (usize, usize)) -> impl Iterator<Item = Suspended<'a>> {
     // SAFETY: The exit frame is that of a stub that has left guest code.
-    let (mut context, switch_return) = (unsafe { saved_context(exit) }, stubs().switch_return);
+    let (mut context, stubs) = (unsafe { saved_context(exit) }, stubs());
     // SAFETY: The caller's promise.
     unsafe { callers(exit, entry) }.filter_map(move |FrameRecord { fp, pc }| {
-        if pc == switch_return {
-            // SAFETY: The frame is that of the stub that switches instances.
+        if pc == stubs.switch_return || pc == stubs.transfer_return {
+            // SAFETY: The frame is that of a stub that switches instances or continuations.
             context = unsafe { saved_context(fp) };
             return None;
         }
@@ -89,6 +89,17 @@ unsafe fn suspended_frames<'a>((exit, entry): (usize, usize)) -> impl Iterator<I
         let function = code.function_at(pc - 1).expect("a guest frame runs its instance's code");
         let site = *function.tables().call_at(function.offset_of(pc)).expect("every call has a site");
         Some(Suspended { fp, context, function, site })
+    })
+}
+
+/// The address of each managed reference in the guest frames between two others.
+///
+/// # Safety
+/// As for [`suspended_frames`].
+pub(super) unsafe fn references(segment: (usize, usize)) -> impl Iterator<Item = usize> {
+    // SAFETY: The caller's promise.
+    unsafe { suspended_frames(segment) }.flat_map(|Suspended { fp, function, site, .. }| {
+        function.tables().live_refs_of(&site).map(move |slot| fp.wrapping_add_signed(slot.0 as isize))
     })
 }
 

@@ -25,6 +25,7 @@ mod shared_memory;
 mod sparse;
 mod store;
 mod store_context;
+pub mod switching;
 mod table;
 mod trap;
 mod value;

@@ -9,8 +9,8 @@ use mimeo_sys::ForkSafeMutex;
 
 use super::RawVal;
 
-/// The most parameters, or results, that a function can have.
-pub const MAX_VALUES: usize = 1000;
+/// The most parameters, or results, that a function can have, and one more for the continuation of a `resume`.
+pub const MAX_VALUES: usize = 1001;
 /// How many supertypes a row of [`VmStoreContext::supertypes`] holds. Casts to deeper types call the runtime.
 pub const SUPERTYPE_ROW: usize = 8;
 
@@ -79,6 +79,8 @@ pub struct VmStoreContext {
     pub fuel_reserve: AtomicI64,
     /// Not 0 while the host wants the guest to stop at its next poll.
     pub poll_requested: AtomicU32,
+    /// Tells a `resume` that has just ended which handler to take, counted from 1, or 0 if its continuation has returned.
+    pub handler: AtomicU32,
     /// Whether the innermost call may be suspended, and go on in another thread.
     pub is_on_fiber: AtomicBool,
     pub interrupted: AtomicBool,
@@ -119,6 +121,7 @@ impl VmStoreContext {
             thread: 0.into(),
             fuel_reserve: 0.into(),
             poll_requested: 0.into(),
+            handler: 0.into(),
             is_on_fiber: false.into(),
             interrupted: false.into(),
             is_serving_host: false.into(),
@@ -134,6 +137,7 @@ impl StoreOffset {
     pub const FUEL: Self = Self(offset_of!(VmStoreContext, fuel) as i32);
     pub const FUEL_RESERVE: Self = Self(offset_of!(VmStoreContext, fuel_reserve) as i32);
     pub const POLL_REQUESTED: Self = Self(offset_of!(VmStoreContext, poll_requested) as i32);
+    pub const HANDLER: Self = Self(offset_of!(VmStoreContext, handler) as i32);
     pub const DEPTH_LEFT: Self = Self(offset_of!(VmStoreContext, depth_left) as i32);
     pub const HEAP_NEXT: Self = Self(offset_of!(VmStoreContext, heap_next) as i32);
     pub const HEAP_LIMIT: Self = Self(offset_of!(VmStoreContext, heap_limit) as i32);

@@ -72,6 +72,12 @@ traps! {
     AllocationTooLarge = "allocation too large for the managed heap",
     /// `ref.cast` met a reference of another type.
     CastFailure = "cast failure",
+    /// An instruction that takes a continuation met null.
+    NullContinuation = "null continuation reference",
+    /// A continuation was resumed or bound a second time.
+    ContinuationAlreadyConsumed = "continuation already consumed",
+    /// No `resume` since the last call from the host handles the tag of a `suspend` or a `switch`.
+    UnhandledTag = "unhandled tag",
     /// A component instance was called while it was running, or after it had failed.
     CannotEnterComponent = "cannot enter component instance",
     /// A component's `realloc` or `post-return` function called out of its instance.

@@ -1,7 +1,7 @@
 //! Carries out a script's commands, one at a time.
 
 use anyhow::{Context, anyhow, bail, ensure};
-use mimeo_core::{Error, Instance, InvalidModule, Linker, Module, Result, Store, ThrownException, Trap, Val};
+use mimeo_core::{Engine, Error, Instance, InvalidModule, Linker, Module, Result, Store, ThrownException, Trap, Val};
 use wast::core::WastRetCore;
 use wast::token::Id;
 use wast::{QuoteWat, WastArg, WastDirective, WastExecute, WastInvoke, WastRet, Wat};
@@ -84,7 +84,9 @@ impl<'s, T: 'static> Runner<'s, T> {
             WastDirective::AssertInvalidCustom { .. } | WastDirective::AssertMalformedCustom { .. } => {
                 bail!("assertions about custom sections are not supported, as a fault in one never refuses a module")
             }
-            WastDirective::AssertSuspension { .. } => bail!("stack switching is not supported"),
+            WastDirective::AssertSuspension { exec, .. } => {
+                return assert_trap(&self.execute(exec), Trap::UnhandledTag.reason());
+            }
             WastDirective::Thread(_) | WastDirective::Wait { .. } => bail!("a runner has only one thread"),
         }
         Ok(Verdict::Done)
@@ -174,7 +176,12 @@ impl<'s, T: 'static> Runner<'s, T> {
     /// The standard leaves the wording of a refusal open, so `message` is not compared.
     fn assert_refused(&self, binary: &[u8], kind: &str, message: &str) -> Result<Verdict> {
         let expected = format!("{kind} module ({message:?})");
-        match Module::validate(self.store.engine(), binary) {
+        let mut engine = self.store.engine().clone();
+        // The standard's rule, which stack switching lifts, is put to an engine without that proposal.
+        if message == "non-empty tag result type" {
+            engine = Engine::new(engine.config().clone().wasm_stack_switching(false))?;
+        }
+        match Module::validate(&engine, binary) {
             Ok(()) => reversed::reason(message, binary)
                 .map(Verdict::Reversed)
                 .with_context(|| format!("expected {expected}, got a valid one")),

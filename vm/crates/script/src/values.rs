@@ -31,6 +31,7 @@ pub(super) enum Hierarchy {
     Extern,
     Any,
     Exn,
+    Cont,
 }
 
 impl Hierarchy {
@@ -41,6 +42,7 @@ impl Hierarchy {
             HeapType::Abstract { ty: Func | NoFunc, .. } => Some(Self::Func),
             HeapType::Abstract { ty: Extern | NoExtern, .. } => Some(Self::Extern),
             HeapType::Abstract { ty: Exn | NoExn, .. } => Some(Self::Exn),
+            HeapType::Abstract { ty: Cont | NoCont, .. } => Some(Self::Cont),
             HeapType::Abstract { .. } => Some(Self::Any),
             HeapType::Concrete(_) | HeapType::Exact(_) => Option::None,
         }
@@ -52,6 +54,7 @@ impl Hierarchy {
             Self::Extern => Val::ExternRef(None),
             Self::Any => Val::AnyRef(None),
             Self::Exn => Val::ExnRef(None),
+            Self::Cont => Val::ContRef(None),
         }
     }
 
@@ -61,6 +64,7 @@ impl Hierarchy {
             Self::Extern => "ref.null extern",
             Self::Any => "ref.null any",
             Self::Exn => "ref.null exn",
+            Self::Cont => "ref.null cont",
         }
     }
 }
@@ -76,6 +80,7 @@ pub(super) enum Observed {
     Null(Hierarchy),
     Func,
     Exn,
+    Cont,
     /// With the script's number for it, if the script made it.
     Extern(Option<u32>),
     Host(Option<u32>),
@@ -94,6 +99,7 @@ impl Observed {
             Val::V128(bits) => Self::V128(bits.as_u128()),
             Val::FuncRef(func) => func.map_or(Self::Null(Hierarchy::Func), |_| Self::Func),
             Val::ExnRef(exception) => exception.map_or(Self::Null(Hierarchy::Exn), |_| Self::Exn),
+            Val::ContRef(continuation) => continuation.map_or(Self::Null(Hierarchy::Cont), |_| Self::Cont),
             Val::ExternRef(None) => Self::Null(Hierarchy::Extern),
             Val::ExternRef(Some(external)) => Self::Extern(number_of(store, external)?),
             Val::AnyRef(None) => Self::Null(Hierarchy::Any),
@@ -153,6 +159,7 @@ impl Observed {
             Self::Null(hierarchy) => hierarchy.null_text().to_owned(),
             Self::Func => "ref.func".to_owned(),
             Self::Exn => "ref.exn".to_owned(),
+            Self::Cont => "ref.cont".to_owned(),
             Self::Extern(number) => numbered("ref.extern", number),
             Self::Host(number) => numbered("ref.host", number),
             Self::I31 => "ref.i31".to_owned(),

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use cranelift_entity::PrimaryMap;
 use mimeo_module::effects::{Flow, effects};
 use mimeo_module::{InvalidModule, ModuleOffset, indices};
-use wasmparser::{Catch, FunctionBody, Operator};
+use wasmparser::{Catch, FunctionBody, Handle, Operator};
 
 indices! {
     /// A basic block.
@@ -191,6 +191,17 @@ impl Builder {
                 }
                 self.branch(targets.default());
                 self.start_block(None);
+            }
+            Resume { ref resume_table, .. }
+            | ResumeThrow { ref resume_table, .. }
+            | ResumeThrowRef { ref resume_table, .. } => {
+                for handler in &resume_table.handlers {
+                    if let Handle::OnLabel { label, .. } = *handler {
+                        self.branch(label);
+                    }
+                }
+                self.throw();
+                self.fall_through();
             }
             _ => match effects(operator).flow {
                 Flow::Leaves => self.start_block(None),

@@ -210,7 +210,7 @@ impl Config {
         wasm_tail_call "tail calls" => TAIL_CALL;
         wasm_threads "shared memories and atomic instructions" => THREADS;
         wasm_custom_page_sizes "pages of one byte" => CUSTOM_PAGE_SIZES;
-        wasm_stack_switching "stack switching, which is not supported" => STACK_SWITCHING;
+        wasm_stack_switching "continuations" => STACK_SWITCHING;
         wasm_wide_arithmetic "arithmetic on 128 bits" => WIDE_ARITHMETIC;
     }
 }

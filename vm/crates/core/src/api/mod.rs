@@ -65,10 +65,10 @@ pub use self::shared_memory::{SharedMemory, SharedMemoryId};
 pub use self::store::{AsContext, AsContextMut, Store, StoreContext, StoreContextMut};
 pub use self::table::Table;
 pub use self::types::{
-    ArrayType, ExnType, ExternType, FieldType, Finality, FuncType, GlobalType, HeapType, MemoryType, MemoryTypeBuilder,
-    Mutability, RefType, StorageType, StructType, TableType, TagType, ValType,
+    ArrayType, ContType, ExnType, ExternType, FieldType, Finality, FuncType, GlobalType, HeapType, MemoryType,
+    MemoryTypeBuilder, Mutability, RefType, StorageType, StructType, TableType, TagType, ValType,
 };
-pub use self::value::{Ref, V128, Val};
+pub use self::value::{ContRef, Ref, V128, Val};
 pub use crate::cache::{Cache, CacheConfig, CacheEntry};
 #[cfg(all(native, feature = "cranelift"))]
 pub use crate::tiering::serve_optimizer;

@@ -32,6 +32,8 @@ pub enum Val {
     AnyRef(Option<Rooted<AnyRef>>),
     /// An exception, or null.
     ExnRef(Option<Rooted<ExnRef>>),
+    /// A continuation, or null.
+    ContRef(Option<ContRef>),
 }
 
 /// A reference of any type, as a [`Table`](crate::Table) holds.
@@ -46,7 +48,14 @@ pub enum Ref {
     Any(Option<Rooted<AnyRef>>),
     /// An exception, or null.
     Exn(Option<Rooted<ExnRef>>),
+    /// A continuation, or null.
+    Cont(Option<ContRef>),
 }
+
+/// Tells the host that a reference to a continuation is not null. Only guests can hold one, so it cannot be passed back.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct ContRef;
 
 /// A `v128`. Lane 0 is in the low bits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -129,6 +138,7 @@ impl Val {
             Self::ExternRef(target) => Err(Ref::Extern(target)),
             Self::AnyRef(target) => Err(Ref::Any(target)),
             Self::ExnRef(target) => Err(Ref::Exn(target)),
+            Self::ContRef(target) => Err(Ref::Cont(target)),
         }
     }
 
@@ -180,13 +190,14 @@ impl Ref {
             HeapType::Func => Self::Func(None),
             HeapType::Extern => Self::Extern(None),
             HeapType::Exn => Self::Exn(None),
+            HeapType::Cont => Self::Cont(None),
             _ => Self::Any(None),
         }
     }
 
     /// Whether it is null.
     pub fn is_null(&self) -> bool {
-        matches!(self, Self::Func(None) | Self::Extern(None) | Self::Any(None) | Self::Exn(None))
+        matches!(self, Self::Func(None) | Self::Extern(None) | Self::Any(None) | Self::Exn(None) | Self::Cont(None))
     }
 
     /// Whether it is not null.
@@ -211,12 +222,18 @@ impl Ref {
             Self::Extern(target) => (target.map(|root| root.get(core)), module::HeapType::Extern),
             Self::Any(target) => (target.map(|root| root.get(core)), module::HeapType::Any),
             Self::Exn(target) => (target.map(|root| root.get(core)), module::HeapType::Exn),
+            Self::Cont(target) => {
+                (target.map(|_| Err(anyhow!("the host cannot pass a continuation"))), module::HeapType::Cont)
+            }
         };
         Ok((target.unwrap_or(Ok(runtime::Ref::NULL))?, top))
     }
 
     fn raw_type(self, core: &Core) -> Result<module::RefType> {
-        use module::HeapType::{Any, Exn, Extern, Func, I31, NoExn, NoExtern, NoFunc, None};
+        use module::HeapType::{Any, Cont, Exn, Extern, Func, I31, NoCont, NoExn, NoExtern, NoFunc, None};
+        if let Self::Cont(target) = self {
+            return Ok(module::RefType { nullable: target.is_none(), heap: target.map_or(NoCont, |_| Cont) });
+        }
         let (target, top) = self.raw(core)?;
         let heap = match (top, target.is_null()) {
             (Func, true) => NoFunc,
@@ -243,6 +260,7 @@ impl Ref {
             module::HeapType::Func => Self::Func((!target.is_null()).then(|| Func(core.handle(target)))),
             module::HeapType::Extern => Self::Extern(core.root_nullable(target)),
             module::HeapType::Exn => Self::Exn(core.root_nullable(target)),
+            module::HeapType::Cont => Self::Cont((!target.is_null()).then_some(ContRef)),
             _ => Self::Any(core.root_nullable(target)),
         }
     }
@@ -296,6 +314,7 @@ impl From<Ref> for Val {
             Ref::Extern(target) => Self::ExternRef(target),
             Ref::Any(target) => Self::AnyRef(target),
             Ref::Exn(target) => Self::ExnRef(target),
+            Ref::Cont(target) => Self::ContRef(target),
         }
     }
 }

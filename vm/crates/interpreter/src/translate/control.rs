@@ -284,7 +284,7 @@ impl<'a> Translator<'a> {
         block.carried().is_empty() || block.height + block.carried().len() == self.operands.len()
     }
 
-    fn jump_to_block(&mut self, depth: u32) {
+    pub(super) fn jump_to_block(&mut self, depth: u32) {
         let block = self.block(depth);
         self.carry(block.height, block.carried());
         self.jump(block.label);
@@ -300,7 +300,7 @@ impl<'a> Translator<'a> {
         self.copy_words(target, first, self.home_at(self.operands.len()).0 - first.0);
     }
 
-    fn jump(&mut self, label: Label) {
+    pub(super) fn jump(&mut self, label: Label) {
         self.emit(Instr::new(Action::Jump, label.0, 0, 0));
     }
 

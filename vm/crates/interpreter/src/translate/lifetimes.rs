@@ -120,6 +120,15 @@ impl Flow {
                     try_table.catches.iter().map(label_of).for_each(jump);
                     open.push(Open::default());
                 }
+                Resume { resume_table, .. }
+                | ResumeThrow { resume_table, .. }
+                | ResumeThrowRef { resume_table, .. } => {
+                    for handler in resume_table.handlers {
+                        if let wasmparser::Handle::OnLabel { label, .. } = handler {
+                            jump(label);
+                        }
+                    }
+                }
                 Else | Catch { .. } | CatchAll => {
                     jump(0);
                     let construct = open.last_mut().expect("validation has checked the nesting");

@@ -1,5 +1,6 @@
 //! Translates a function's stack code into slot-addressed instructions, in one pass.
 
+mod continuations;
 mod control;
 mod exceptions;
 mod lifetimes;
@@ -167,6 +168,25 @@ impl<'a> Translator<'a> {
             Operator::RefNull { hty } => {
                 let ty = ValType::Ref(RefType { nullable: true, heap: module.heap_type(hty) });
                 self.push(ty.into(), Source::Constant(0));
+            }
+            Operator::ContNew { cont_type_index } => {
+                let params = module.cont_signature(TypeIndex(cont_type_index)).params.len() as u32;
+                self.operation(Operation::ContNew { params }, 1, Some(Kind::Managed));
+            }
+            Operator::ContBind { argument_index, result_index } => {
+                let (from, to) = (TypeIndex(argument_index), TypeIndex(result_index));
+                self.operation(
+                    Operation::ContBind { from, to },
+                    module.bound_types(from, to).len() + 1,
+                    Some(Kind::Managed),
+                );
+            }
+            Operator::Resume { .. }
+            | Operator::ResumeThrow { .. }
+            | Operator::ResumeThrowRef { .. }
+            | Operator::Suspend { .. }
+            | Operator::Switch { .. } => {
+                self.transfer(module.transfer(operator, self.offset).expect("it is a transfer"));
             }
             Operator::I64Add128 => self.wide(Action::AddWide, 4),
             Operator::I64Sub128 => self.wide(Action::SubtractWide, 4),

@@ -94,7 +94,7 @@ fn most_code(module: &Module) -> usize {
     }
     let values = module.types.values().map(|ty| match &ty.composite {
         Composite::Func(signature) => signature.params.len() + signature.results.len(),
-        Composite::Struct(_) | Composite::Array(_) => 0,
+        Composite::Struct(_) | Composite::Array(_) | Composite::Cont(_) => 0,
     });
     let growth = GROWTH.max(values.max().unwrap_or(0) * GROWTH_PER_VALUE);
     module.code_size() * growth + module.bodies.len() * PER_FUNCTION

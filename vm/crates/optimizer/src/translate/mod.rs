@@ -6,6 +6,7 @@ mod bulk;
 mod calls;
 mod casts;
 mod context;
+mod continuations;
 mod control;
 mod exceptions;
 mod facts;
@@ -131,8 +132,6 @@ struct Translator<'a, 'f> {
     spare_variables: HashMap<(ir::Type, bool), Vec<Variable>>,
     signatures: HashMap<ir::Signature, ir::SigRef>,
     callees: HashMap<(Symbol, ir::SigRef), ir::FuncRef>,
-    /// Where helpers find their arguments.
-    helper_slot: Option<ir::StackSlot>,
 }
 
 impl<'a, 'f> Translator<'a, 'f> {
@@ -170,7 +169,6 @@ impl<'a, 'f> Translator<'a, 'f> {
             spare_variables: HashMap::new(),
             signatures: HashMap::new(),
             callees: HashMap::new(),
-            helper_slot: None,
         }
     }
 

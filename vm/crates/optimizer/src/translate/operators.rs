@@ -92,6 +92,14 @@ impl Translator<'_, '_> {
             MemoryAtomicNotify { memarg } => self.synchronize(RuntimeCall::AtomicNotify, memarg),
             AtomicFence { .. } => _ = self.ins().fence(),
 
+            ContNew { cont_type_index } => self.cont_new(TypeIndex(cont_type_index)),
+            ContBind { argument_index, result_index } => {
+                self.cont_bind(TypeIndex(argument_index), TypeIndex(result_index))
+            }
+            Resume { .. } | ResumeThrow { .. } | ResumeThrowRef { .. } | Suspend { .. } | Switch { .. } => {
+                self.transfer(operator)?
+            }
+
             I64Add128 => self.combine_pairs(Opcode::Iadd),
             I64Sub128 => self.combine_pairs(Opcode::Isub),
             I64MulWideS => self.multiply_wide(true),

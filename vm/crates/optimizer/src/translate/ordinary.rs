@@ -2,15 +2,13 @@
 
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::types::{F32X4, F64X2, I8X16, I32, I64};
-use cranelift_codegen::ir::{
-    self, AbiParam, Endianness, InstBuilder, MemFlagsData, StackSlotData, StackSlotKind, Value,
-};
+use cranelift_codegen::ir::{self, AbiParam, Endianness, InstBuilder, MemFlagsData, Value};
 use cranelift_codegen::isa::CallConv;
 use mimeo_code::{HelperId, Symbol};
 use mimeo_module::ValType;
 use mimeo_runtime::Trap;
 use mimeo_runtime::context::StoreOffset;
-use mimeo_templates::{Arch, Arguments, Feature, Instruction, Op, Shape, lower};
+use mimeo_templates::{Arch, Feature, Instruction, Op, Shape, lower};
 
 use super::Translator;
 use super::context::Region;
@@ -59,20 +57,18 @@ impl Translator<'_, '_> {
         let is_full = self.ins().icmp(IntCC::UnsignedLessThan, here, limit);
         self.trap_if(is_full, Trap::StackOverflow);
 
-        let (size, alignment) = (size_of::<Arguments>() as u32, align_of::<Arguments>().ilog2() as u8);
-        let slot = *self.helper_slot.get_or_insert_with(|| {
-            self.builder.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, size, alignment))
-        });
-        let cells = self.ins().stack_addr(I64, slot, 0);
+        // The address of a stack slot could outlive a later call, in which a continuation moves the frame.
+        let store = self.store_context();
+        let cells = self.ins().iadd_imm_s(store, i64::from(StoreOffset::overflow(0).0));
         let immediate = op.info().immediate.map(|_| self.vector(immediate));
         for (index, &value) in operands.iter().chain(&immediate).enumerate() {
-            self.store(Region::Frame, value, cells, (index * size_of::<u128>()) as i32);
+            self.store(Region::Call, value, cells, (index * size_of::<u128>()) as i32);
         }
         let (params, returns) = (vec![AbiParam::new(I64)], vec![AbiParam::new(I32)]);
         let signature = self.signature_ref(ir::Signature { params, returns, call_conv: CallConv::SystemV });
         let helper = self.func_ref_of(Symbol::HelperCell(HelperId::of(op)), signature);
         self.ins().call(helper, &[cells]);
-        self.load(self.type_of(operands[0]), Region::Frame, cells, 0)
+        self.load(self.type_of(operands[0]), Region::Call, cells, 0)
     }
 
     fn canonicalize_nan(&mut self, value: Value, shape: Shape) -> Value {

@@ -20,7 +20,9 @@ impl Store {
         let is = |kind| reference.is_object() && self.heap.header(reference).kind() == kind;
         match ty.heap {
             HeapType::Func | HeapType::Extern | HeapType::Exn | HeapType::Any => true,
-            HeapType::NoFunc | HeapType::NoExtern | HeapType::NoExn | HeapType::None => false,
+            // Nothing can be cast to a continuation type, so a continuation does not know its own.
+            HeapType::Cont | HeapType::ConcreteCont(_) => true,
+            HeapType::NoFunc | HeapType::NoExtern | HeapType::NoExn | HeapType::NoCont | HeapType::None => false,
             HeapType::Eq => !is(ObjectKind::Extern),
             HeapType::I31 => reference.is_i31(),
             HeapType::Struct => is(ObjectKind::Struct),

@@ -52,7 +52,7 @@ impl Shape {
             Composite::Array(element) => {
                 (element.storage.size(), element.storage.unpacked().is_managed().then_some(0).into_iter().collect())
             }
-            Composite::Struct(_) | Composite::Func(_) => {
+            Composite::Struct(_) | Composite::Func(_) | Composite::Cont(_) => {
                 let managed = ty.layout().fields.iter().filter(|field| field.storage.unpacked().is_managed());
                 (ty.layout().size, managed.map(|field| field.offset).collect())
             }

@@ -1,4 +1,4 @@
-//! The managed heap: structs, arrays, exceptions and the host's external objects.
+//! The managed heap: structs, arrays, exceptions, continuations and the host's external objects.
 //!
 //! [`object_layout`](mimeo_module::object_layout) describes the objects.
 
@@ -6,6 +6,7 @@ mod allocate;
 mod arrays;
 mod casts;
 mod collect;
+mod continuations;
 mod roots;
 mod sizing;
 mod spaces;
@@ -18,6 +19,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use mimeo_module::object_layout::{EXCEPTION_TAG_OFFSET, EXTERN_DATA_OFFSET, Header, ObjectKind};
 use mimeo_module::{StorageType, TypeHandle};
 
+pub use self::continuations::Suspended;
 pub use self::roots::Roots;
 use self::sizing::Sizing;
 use self::spaces::Spaces;
@@ -41,6 +43,8 @@ pub struct Heap {
     /// Where the scan of an interrupted collection resumes.
     unscanned: Option<collect::Cursor>,
     sizing: Sizing,
+    /// Absent until the first continuation is made.
+    continuation_headers: Option<continuations::Headers>,
     pub roots: Roots,
     /// How many collections have begun.
     pub collections: u64,
@@ -52,7 +56,18 @@ impl Heap {
         static NO_SUPERTYPES: [u32; SUPERTYPE_ROW] = [0; SUPERTYPE_ROW];
         context.supertypes.store(NO_SUPERTYPES.as_ptr().cast_mut(), Relaxed);
         let (shapes, supertypes, externs, sizing, roots) = Default::default();
-        Self { context, spaces: None, shapes, supertypes, externs, unscanned: None, sizing, roots, collections: 0 }
+        Self {
+            context,
+            spaces: None,
+            shapes,
+            supertypes,
+            externs,
+            unscanned: None,
+            sizing,
+            continuation_headers: None,
+            roots,
+            collections: 0,
+        }
     }
 
     /// Prepares the heap for objects of this type.

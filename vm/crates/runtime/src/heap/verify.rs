@@ -85,6 +85,8 @@ impl Verifier<'_> {
         let is_in_hierarchy = match ty.heap.top() {
             _ if reference.is_null() => true,
             HeapType::Func => self.store.is_function(reference),
+            // The references of suspended frames are kept under this type, whatever their own.
+            HeapType::Cont => reference.is_i31() || self.object(reference).map(|()| true)?,
             top if reference.is_i31() => top != HeapType::Exn,
             top => {
                 self.object(reference)?;

@@ -70,6 +70,8 @@ defined_types! {
     StructType;
     /// The elements of an array.
     ArrayType;
+    /// The type of a continuation.
+    ContType;
 }
 
 /// A final type, alone in its recursion group. The caller holds every type that it mentions.
@@ -287,6 +289,14 @@ impl From<ValType> for StorageType {
     }
 }
 
+impl ContType {
+    /// What a continuation of this type takes and gives.
+    pub fn func_type(&self) -> FuncType {
+        let Composite::Cont(func) = self.0.composite else { unreachable!("it is a continuation type") };
+        FuncType(TypeHandle::find(func).expect("a type keeps those that it mentions"))
+    }
+}
+
 impl Display for FuncType {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write!(f, "(func{})", self.0.signature())
@@ -304,6 +314,12 @@ impl Display for StructType {
 impl Display for ArrayType {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write!(f, "(array {})", self.field_type())
+    }
+}
+
+impl Display for ContType {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "(cont {})", self.func_type())
     }
 }
 

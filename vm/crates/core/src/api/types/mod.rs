@@ -7,7 +7,7 @@ mod defined;
 mod external;
 mod value;
 
-pub use self::defined::{ArrayType, ExnType, FieldType, Finality, FuncType, StorageType, StructType};
+pub use self::defined::{ArrayType, ContType, ExnType, FieldType, Finality, FuncType, StorageType, StructType};
 pub use self::external::{ExternType, GlobalType, MemoryType, MemoryTypeBuilder, Mutability, TableType, TagType};
 pub use self::value::{HeapType, RefType, ValType};
 

@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use mimeo_module::{self as module, TypeHandle};
 
-use super::{ArrayType, FuncType, StructType, accessors, predicates};
+use super::{ArrayType, ContType, FuncType, StructType, accessors, predicates};
 use crate::api::Val;
 
 /// The type of a value. It prints as in the text format.
@@ -66,6 +66,12 @@ pub enum HeapType {
     ConcreteArray(ArrayType),
     /// No internal object.
     None,
+    /// Any continuation.
+    Cont,
+    /// A continuation of this type or a subtype.
+    ConcreteCont(ContType),
+    /// No continuation.
+    NoCont,
 }
 
 /// Defines the text format's abbreviations, as both reference types and value types.
@@ -96,6 +102,8 @@ abbreviations! {
     STRUCTREF "structref" => Struct,
     ARRAYREF "arrayref" => Array,
     NULLREF "nullref" => None,
+    CONTREF "contref" => Cont,
+    NULLCONTREF "nullcontref" => NoCont,
 }
 
 impl ValType {
@@ -216,8 +224,8 @@ macro_rules! conversions {
 }
 
 conversions! {
-    abstract Func NoFunc Extern NoExtern Exn NoExn Any Eq I31 Struct Array None;
-    concrete ConcreteFunc(FuncType) ConcreteStruct(StructType) ConcreteArray(ArrayType)
+    abstract Func NoFunc Extern NoExtern Exn NoExn Any Eq I31 Struct Array None Cont NoCont;
+    concrete ConcreteFunc(FuncType) ConcreteStruct(StructType) ConcreteArray(ArrayType) ConcreteCont(ContType)
 }
 
 impl HeapType {
@@ -227,9 +235,9 @@ impl HeapType {
         is_exn "`exn`" => Self::Exn,
         is_any "`any`" => Self::Any,
         is_i31 "`i31`" => Self::I31,
-        is_concrete "a defined type" => Self::ConcreteFunc(_) | Self::ConcreteStruct(_) | Self::ConcreteArray(_),
-        is_top "the root of its hierarchy" => Self::Func | Self::Extern | Self::Exn | Self::Any,
-        is_bottom "below every other type of its hierarchy" => Self::NoFunc | Self::NoExtern | Self::NoExn | Self::None,
+        is_concrete "a defined type" => Self::ConcreteFunc(_) | Self::ConcreteStruct(_) | Self::ConcreteArray(_) | Self::ConcreteCont(_),
+        is_top "the root of its hierarchy" => Self::Func | Self::Extern | Self::Exn | Self::Any | Self::Cont,
+        is_bottom "below every other type of its hierarchy" => Self::NoFunc | Self::NoExtern | Self::NoExn | Self::None | Self::NoCont,
     }
 
     accessors! {
