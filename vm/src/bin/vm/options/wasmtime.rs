@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::quantity;
 
 /// The names by which Wasmtime turns on what Mimeo always has.
-const FEATURES: [&str; 20] = [
+const FEATURES: [&str; 21] = [
     "all-proposals",
     "bulk-memory",
     "custom-page-sizes",
@@ -23,6 +23,7 @@ const FEATURES: [&str; 20] = [
     "relaxed-simd",
     "shared-memory",
     "simd",
+    "stack-switching",
     "tail-call",
     "threads",
     "wide-arithmetic",
