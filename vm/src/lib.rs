@@ -40,6 +40,9 @@ pub use anyhow::{Error, Result, bail, ensure, format_err};
 #[doc(inline)]
 pub use mimeo_component as component;
 pub use mimeo_core::api::*;
+#[cfg(all(feature = "http", unix))]
+#[doc(inline)]
+pub use mimeo_http as http;
 #[doc(inline)]
 pub use mimeo_inspect as diagnostics;
 #[cfg(feature = "wat")]

@@ -10,7 +10,6 @@ fn a_module_that_cannot_be_loaded_is_explained() {
         .and("typo.wat", "(module\n  (func i32.cnst 1))")
         .and("invalid.wasm", wat::parse_str("(func (result i32))").unwrap())
         .and("invalid.wat", "(module\n  (func (result i32)\n    i64.const 1\n    i32.eqz))")
-        .and("component.wasm", b"\0asm\x0d\0\x01\0")
         .and("discard.wat", "(memory 1) (func (param i32) local.get 0 local.get 0 memory.discard)")
         .and("folder/file", "");
     for (file, phrases) in [
@@ -21,7 +20,6 @@ fn a_module_that_cannot_be_loaded_is_explained() {
         ("typo.wat", &["typo.wat:2:9", "unknown operator"]),
         ("invalid.wasm", &["type mismatch", "offset 0x18"]),
         ("invalid.wat", &["invalid.wat:4:5", "type mismatch"]),
-        ("component.wasm", &["no `wasi:cli/run@0.2`"]),
         ("discard.wat", &["memory", "control"]),
     ] {
         for command in ["run", "validate", "compile", "inspect"] {

@@ -14,6 +14,7 @@ mod precompiled;
 mod run;
 mod scratch;
 mod scripts;
+mod serve;
 mod tools;
 mod wasi_components;
 

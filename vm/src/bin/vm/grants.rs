@@ -4,20 +4,24 @@ use std::env;
 
 use anyhow::Result;
 use mimeo::component::ResourceTable;
+use mimeo::http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 use mimeo::wasi::{WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
 
 use crate::guest::Guest;
 use crate::options::{EngineOptions, Grants};
+use crate::outgoing::Outgoing;
 
 /// The state of a component's WASI.
 pub struct Interfaces {
     wasi: WasiCtx,
+    http: WasiHttpCtx,
+    outgoing: Outgoing,
     table: ResourceTable,
 }
 
 impl Interfaces {
-    pub fn new(wasi: WasiCtx) -> Self {
-        Self { wasi, table: ResourceTable::new() }
+    pub fn new(wasi: WasiCtx, outgoing: Outgoing) -> Self {
+        Self { wasi, http: WasiHttpCtx::new(), outgoing, table: ResourceTable::new() }
     }
 
     pub fn lacked_directory(&self) -> bool {
@@ -28,6 +32,13 @@ impl Interfaces {
 impl WasiView for Guest<Interfaces> {
     fn ctx(&mut self) -> WasiCtxView<'_> {
         WasiCtxView { ctx: &mut self.state.wasi, table: &mut self.state.table }
+    }
+}
+
+impl WasiHttpView for Guest<Interfaces> {
+    fn http(&mut self) -> WasiHttpCtxView<'_> {
+        let Interfaces { http, outgoing, table, .. } = &mut self.state;
+        WasiHttpCtxView { ctx: http, table, hooks: outgoing }
     }
 }
 

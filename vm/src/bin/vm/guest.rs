@@ -16,10 +16,14 @@ pub struct Guest<S> {
 
 pub fn engine(config: &Config) -> Result<Engine> {
     let engine = Engine::new(config)?;
+    note_fallback(&engine);
+    Ok(engine)
+}
+
+pub fn note_fallback(engine: &Engine) {
     if let Some(reason) = engine.fallback_reason() {
         note(format_args!("note: using the interpreter: {reason}"));
     }
-    Ok(engine)
 }
 
 pub fn store<S: 'static>(

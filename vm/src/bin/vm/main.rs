@@ -9,12 +9,14 @@ mod input;
 mod limiter;
 mod options;
 mod outcome;
+mod outgoing;
 mod output;
 mod process;
 mod profile;
 mod progress;
 mod recorder;
 mod run;
+mod serve;
 mod stats;
 mod wast;
 mod watchdog;
@@ -31,6 +33,7 @@ fn main() -> ! {
 fn execute(command: Command) -> Result<Status> {
     match command {
         Command::Run(options) => run::run(&options),
+        Command::Serve(options) => serve::run(Box::leak(options)),
         Command::Wast(options) => wast::run(&options),
         Command::Validate(options) => examine::validate(&options.module),
         Command::Compile(options) => compile::run(&options),

@@ -41,6 +41,13 @@ fn bound_the_heap() {
 #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
 fn bound_the_heap() {}
 
+/// Raises the limit on descriptors as far as it goes. If the system refuses, the old one stands.
+pub fn allow_all_descriptors() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
+    _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+}
+
 /// Ends the process at once: nothing is freed, and nothing waits for a background compile.
 pub fn exit(status: Status) -> ! {
     // SAFETY: The call has no preconditions. No output is buffered, as `output` flushes all that it writes.

@@ -31,8 +31,11 @@ pub enum Failed {
 
 pub struct Guest {
     pub store: Store<Host>,
-    instance: Instance,
+    pub instance: Instance,
 }
+
+/// Runs a future on this thread alone, outside any runtime.
+pub use futures_lite::future::block_on;
 
 /// A second handle, for a call that borrows the resource.
 pub fn lend<T>(resource: &Resource<T>) -> Resource<T> {
@@ -47,12 +50,16 @@ pub fn code<T, Code>(outcome: Result<T, TrappableError<Code>>) -> Code {
 
 impl Guest {
     pub fn new(grants: &mut WasiCtxBuilder) -> Self {
+        Self::linked_by(p2::add_to_linker_sync, grants)
+    }
+
+    pub fn linked_by(add_wasi: fn(&mut Linker<Host>) -> Result<()>, grants: &mut WasiCtxBuilder) -> Self {
         static COMPONENT: LazyLock<Component> =
             LazyLock::new(|| Component::new(&Engine::default(), component()).unwrap());
         let mut store = Store::new(COMPONENT.engine(), Host(grants.build(), ResourceTable::new()));
         let mut linker = Linker::new(store.engine());
-        p2::add_to_linker_sync(&mut linker).unwrap();
-        Self { instance: linker.instantiate(&mut store, &COMPONENT).unwrap(), store }
+        add_wasi(&mut linker).unwrap();
+        Self { instance: block_on(linker.instantiate_async(&mut store, &COMPONENT)).unwrap(), store }
     }
 
     pub fn view(&mut self) -> WasiCtxView<'_> {

@@ -79,8 +79,7 @@ fn items(resolve: &Resolve) -> BTreeMap<String, String> {
 
 #[test]
 fn every_stable_type_and_function_is_declared_as_published() {
-    let (ours, mut theirs) = (items(&our_interfaces()), items(&published()));
-    theirs.retain(|name, _| !name.starts_with("wasi:http/"));
+    let (ours, theirs) = (items(&our_interfaces()), items(&published()));
     assert!(
         ours.keys().eq(theirs.keys()),
         "{:?}",

@@ -3,7 +3,10 @@
 mod componentize;
 mod files;
 mod guest;
+#[cfg(feature = "http")]
+mod http;
 mod interfaces;
 mod process;
 mod sockets;
 mod streams;
+mod suspending;

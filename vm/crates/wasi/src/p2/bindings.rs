@@ -30,19 +30,26 @@ mod imports {
     });
 }
 
-pub use self::imports::wasi::*;
+macro_rules! command {
+    ($($option:tt)*) => {
+        #[allow(missing_docs, clippy::all, reason = "generated")]
+        mod command {
+            mimeo_component::bindgen!({
+                path: "wit/p2",
+                inline: "package mimeo:wasi; world command { export wasi:cli/run@0.2.12; }",
+                world: "mimeo:wasi/command",
+                $($option)*
+            });
+        }
+
+        pub use self::command::{Command, CommandIndices, CommandPre, exports};
+        pub use crate::p2::bindings::imports::wasi::*;
+    };
+}
+
+command!(exports: { default: async });
 
 /// The same, with a `Command` whose calls block.
 pub mod sync {
-    #[allow(missing_docs, clippy::all, reason = "generated")]
-    mod command {
-        mimeo_component::bindgen!({
-            path: "wit/p2",
-            inline: "package mimeo:wasi; world command { export wasi:cli/run@0.2.12; }",
-            world: "mimeo:wasi/command",
-        });
-    }
-
-    pub use self::command::{Command, CommandIndices, CommandPre, exports};
-    pub use super::imports::wasi::*;
+    command!();
 }

@@ -80,6 +80,26 @@ pub fn add_to_linker_proxy_interfaces_sync<T: WasiView + 'static>(linker: &mut L
     add_proxy_interfaces(linker)
 }
 
+/// Like [`add_to_linker_sync`], for async calls: a function that waits suspends its call.
+///
+/// Operations on files and directories do not count as waiting, and take the thread for as long as they last.
+///
+/// # Errors
+/// If the linker already has one of the names and does not allow shadowing.
+pub fn add_to_linker_async<T: WasiView + 'static>(linker: &mut Linker<T>) -> Result<()> {
+    add_to_linker_proxy_interfaces_async(linker)?;
+    add_the_rest(linker)
+}
+
+/// Like [`add_to_linker_proxy_interfaces_sync`], for async calls.
+///
+/// # Errors
+/// If the linker already has one of the names and does not allow shadowing.
+pub fn add_to_linker_proxy_interfaces_async<T: WasiView + 'static>(linker: &mut Linker<T>) -> Result<()> {
+    io::add_to_linker_async(linker)?;
+    add_proxy_interfaces(linker)
+}
+
 fn add_proxy_interfaces<T: WasiView + 'static>(linker: &mut Linker<T>) -> Result<()> {
     add! { linker;
         cli::{stdin, stdout, stderr},

@@ -2,6 +2,7 @@
 
 mod engine;
 mod quantity;
+mod serve;
 mod wasmtime;
 
 use std::env;
@@ -16,6 +17,7 @@ use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand,
 use clap_complete::Shell;
 pub use engine::{Caching, Compilers, EngineOptions, Reports};
 use mimeo::wasi::FsPerms;
+pub use serve::Serve;
 use wasmtime::WasiFlags;
 
 /// A WebAssembly VM that starts at once and finishes first.
@@ -35,6 +37,9 @@ struct CommandLine {
 #[derive(Subcommand)]
 pub enum Command {
     Run(Box<Run>),
+    /// Answer HTTP requests with a component; the limits apply to each, with a --timeout of 30s by default
+    #[command(after_help = "Example:\n  vm serve --addr 127.0.0.1:8080 --timeout 5s --max-memory 64MiB handler.wasm")]
+    Serve(Box<Serve>),
     /// Run test scripts, or folders of them
     #[command(after_help = "Example:\n  vm wast --tier interpreter tests/ extra.wast")]
     Wast(Box<Wast>),
@@ -89,13 +94,22 @@ impl Command {
         match arguments.get(1).map(|first| first.to_string_lossy()).as_deref() {
             Some("run") => drop(arguments.remove(1)),
             Some(word) if !is_command(word) => {}
-            _ => return CommandLine::parse_from(arguments).command,
+            _ => return Self::parse_named(arguments),
         }
         // Building the other commands' grammars would be a noticeable part of a short run.
         let matches = Run::command().get_matches_from(arguments);
         let mut run = Run::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
         run.grants.merge_directories(&matches);
         Self::Run(Box::new(run))
+    }
+
+    fn parse_named(arguments: Vec<OsString>) -> Self {
+        let matches = CommandLine::command().get_matches_from(arguments);
+        let mut command = CommandLine::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command;
+        if let (Self::Serve(serve), Some((_, matches))) = (&mut command, matches.subcommand()) {
+            serve.grants.merge_directories(matches);
+        }
+        command
     }
 }
 
@@ -173,7 +187,7 @@ pub struct Grants {
     /// The most files that the guest may have opened at once
     #[arg(long, value_name = "N")]
     pub max_open_files: Option<usize>,
-    /// inherit-env; for a component, inherit-network, allow-ip-name-lookup, tcp=n, udp=n, cwd=, max-random-size=
+    /// inherit-env; for a component, inherit-network, allow-ip-name-lookup, http, tcp=n, udp=n, cwd=, max-random-size=
     #[arg(short = 'S', long = "wasi", value_name = "KEY[=VALUE],...", value_parser = WasiFlags::parse)]
     wasmtime: Vec<WasiFlags>,
 }

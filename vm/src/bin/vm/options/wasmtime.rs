@@ -76,6 +76,7 @@ pub struct WasiFlags {
     pub inherit_env: Option<bool>,
     pub inherit_network: Option<bool>,
     pub name_lookup: Option<bool>,
+    pub http: Option<bool>,
     pub tcp: Option<bool>,
     pub udp: Option<bool>,
     pub cwd: Option<String>,
@@ -91,6 +92,7 @@ impl WasiFlags {
                 "inherit-env" => flags.inherit_env = Some(switch(value)?),
                 "inherit-network" => flags.inherit_network = Some(switch(value)?),
                 "allow-ip-name-lookup" => flags.name_lookup = Some(switch(value)?),
+                "http" => flags.http = Some(switch(value)?),
                 "tcp" => flags.tcp = Some(switch(value)?),
                 "udp" => flags.udp = Some(switch(value)?),
                 "cwd" => flags.cwd = Some(required()?.to_owned()),
@@ -102,7 +104,7 @@ impl WasiFlags {
                 "preview2" => _ = switch(value)?,
                 _ => {
                     return Err("not supported; the keys are inherit-env, inherit-network, allow-ip-name-lookup, \
-                        tcp, udp, cwd and max-random-size"
+                        http, tcp, udp, cwd and max-random-size"
                         .to_owned());
                 }
             }

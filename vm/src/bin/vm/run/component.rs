@@ -21,6 +21,9 @@ pub fn run(
 ) -> Result<Status> {
     let mut linker = Linker::new(store.engine());
     p2::add_to_linker_sync(&mut linker)?;
+    if component.component_type().imports(store.engine()).any(|(name, _)| name.starts_with("wasi:http/")) {
+        mimeo::http::p2::add_only_http_to_linker_sync(&mut linker)?;
+    }
     if let Some(text) = &options.invoke {
         let call = Call::parse(component, text, options.arguments())?;
         let linked = guest::link(linker, component, &options.engine)?;

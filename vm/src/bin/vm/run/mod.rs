@@ -17,6 +17,7 @@ use crate::guest::{self, Guest};
 use crate::input::{self, Program};
 use crate::options::{Profiling, Run};
 use crate::outcome::{self, Status};
+use crate::outgoing::Outgoing;
 use crate::output::note;
 use crate::recorder::Recorder;
 use crate::watchdog::{Deadline, Watchdog};
@@ -49,7 +50,8 @@ pub fn run(options: &Run) -> Result<Status> {
         }),
         Program::Component(main) => {
             ensure!(preloads.is_empty(), "{title}: this is a component, and --preload is for modules");
-            execute(options, &watchdog, Interfaces::new(wasi.build()), Interfaces::lacked_directory, |store| {
+            let state = Interfaces::new(wasi.build(), Outgoing::granted(&options.grants, None));
+            execute(options, &watchdog, state, Interfaces::lacked_directory, |store| {
                 let ending = component::run(store, options, &watchdog, main).context(title);
                 ending.unwrap_or_else(|error| outcome::report_for_component(&error))
             })

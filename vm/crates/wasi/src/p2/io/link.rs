@@ -13,7 +13,7 @@ use super::calls::Blocking::{No, Yes};
 use super::calls::{Call, Input, Output};
 use super::{DynInputStream, DynOutputStream, DynPollable, Pollable, subscribe};
 use crate::WasiView;
-use crate::host::Waiter;
+use crate::host::{Suspension, Waiter};
 
 type Subscription = Resource<DynPollable>;
 
@@ -60,6 +60,22 @@ pub(crate) fn add_to_linker_sync<T: WasiView + 'static>(linker: &mut Linker<T>) 
         };
     }
     functions!(linker, blocking)
+}
+
+pub(crate) fn add_to_linker_async<T: WasiView + 'static>(linker: &mut Linker<T>) -> Result<()> {
+    macro_rules! suspending {
+        ($instance:ident, $name:literal, $method:ident($($parameter:ident: $type:ty),* $(; $how:ident)?), $results:path) => {
+            $instance.func_wrap_async($name, |mut store: StoreContextMut<'_, T>, ($($parameter,)*): ($($type,)*)| {
+                Box::new(async move {
+                    let (interruption, suspension) = (store.interruption(), Suspension::default());
+                    let waiter = Waiter::suspending(interruption.as_ref(), &suspension);
+                    let call = Call { view: store.data_mut().ctx(), waiter };
+                    call.$method($($parameter),* $(, $how)?).await.map($results)
+                })
+            })?
+        };
+    }
+    functions!(linker, suspending)
 }
 
 fn define_stream<T: WasiView + 'static, S: Pollable>(

@@ -1,0 +1,95 @@
+//! A set of headers or trailers, within a guest's limits.
+
+use std::sync::Arc;
+
+use anyhow::{Context, ensure};
+use hyper::header::{CONTENT_LENGTH, HeaderMap, HeaderName, HeaderValue};
+
+use crate::budget::Charge;
+use crate::{WasiHttpCtx, WasiHttpHooks};
+
+/// What the host needs for a field besides its text.
+const OVERHEAD: usize = 64;
+
+/// Copies share their contents until one is changed.
+#[derive(Clone, Default)]
+pub struct Fields {
+    contents: Arc<Contents>,
+    pub(crate) is_mutable: bool,
+}
+
+#[derive(Default)]
+struct Contents {
+    map: HeaderMap,
+    size: usize,
+    /// What a peer has sent is not charged until the guest changes it.
+    charge: Option<Charge>,
+}
+
+fn size(name: &HeaderName, value: &HeaderValue) -> usize {
+    name.as_str().len() + value.len() + OVERHEAD
+}
+
+impl Fields {
+    pub(crate) fn empty() -> Self {
+        Self { is_mutable: true, ..Self::default() }
+    }
+
+    pub(crate) fn received(mut map: HeaderMap, hooks: &mut dyn WasiHttpHooks) -> Self {
+        let forbidden: Vec<_> = map.keys().filter(|name| hooks.is_forbidden_header(name)).cloned().collect();
+        forbidden.iter().for_each(|name| _ = map.remove(name));
+        let size = map.iter().map(|(name, value)| size(name, value)).sum();
+        Self { contents: Arc::new(Contents { map, size, charge: None }), is_mutable: false }
+    }
+
+    pub(crate) fn frozen(self) -> Self {
+        Self { is_mutable: false, ..self }
+    }
+
+    pub(crate) fn map(&self) -> &HeaderMap {
+        &self.contents.map
+    }
+
+    pub(crate) fn into_map(self) -> HeaderMap {
+        Arc::try_unwrap(self.contents).map_or_else(|shared| shared.map.clone(), |contents| contents.map)
+    }
+
+    pub(crate) fn append(&mut self, name: HeaderName, value: HeaderValue, ctx: &WasiHttpCtx) -> anyhow::Result<()> {
+        let (size, limit) = (self.contents.size + size(&name, &value), ctx.field_size_limit);
+        ensure!(size <= limit, "a set of headers or trailers may take {limit} bytes, and this one would take {size}");
+        self.resize(size, ctx)?.try_append(name, value)?;
+        Ok(())
+    }
+
+    pub(crate) fn remove(&mut self, name: &HeaderName, ctx: &WasiHttpCtx) -> anyhow::Result<()> {
+        let freed: usize = self.map().get_all(name).iter().map(|value| size(name, value)).sum();
+        if freed > 0 {
+            let map = self.resize(self.contents.size - freed, ctx)?;
+            map.remove(name);
+            // The room that is no longer charged for must not stay reserved.
+            if map.capacity() > 4 * map.len() + 16 {
+                *map = map.iter().map(|(name, value)| (name.clone(), value.clone())).collect();
+            }
+        }
+        Ok(())
+    }
+
+    /// The map, for a change after which it has this size.
+    fn resize(&mut self, size: usize, ctx: &WasiHttpCtx) -> anyhow::Result<&mut HeaderMap> {
+        let charge = ctx.field_bytes.charge(size).context("the guest's headers and trailers take too much in all")?;
+        if Arc::get_mut(&mut self.contents).is_none() {
+            self.contents = Arc::new(Contents { map: self.map().clone(), ..Contents::default() });
+        }
+        let contents = Arc::get_mut(&mut self.contents).expect("nothing else has it");
+        (contents.size, contents.charge) = (size, Some(charge));
+        Ok(&mut contents.map)
+    }
+
+    /// The length that these headers promise, or `Err` if they are unclear about it.
+    pub(crate) fn content_length(&self) -> Result<Option<u64>, ()> {
+        let mut values = self.map().get_all(CONTENT_LENGTH).iter();
+        let Some(value) = values.next() else { return Ok(None) };
+        let digits = value.to_str().ok().filter(|text| text.bytes().all(|byte| byte.is_ascii_digit()));
+        digits.filter(|_| values.next().is_none()).and_then(|digits| digits.parse().ok()).map(Some).ok_or(())
+    }
+}
