@@ -22,17 +22,19 @@ impl Status {
 }
 
 pub fn report(error: &Error) -> Status {
-    conclude(error, describe(error, is_trap(error)))
+    conclude(error, |error| describe(error, is_trap(error)))
 }
 
 pub fn report_for_component(error: &Error) -> Status {
-    conclude(error, describe_for_component(error))
+    conclude(error, describe_for_component)
 }
 
-fn conclude(error: &Error, (status, message): (Status, String)) -> Status {
+/// An exit is never described: printing a backtrace reads all of the module's names.
+fn conclude(error: &Error, describe: impl FnOnce(&Error) -> (Status, String)) -> Status {
     if let Some(exit) = error.downcast_ref::<I32Exit>() {
         return Status::of_guest(exit.0);
     }
+    let (status, message) = describe(error);
     note(message);
     status
 }
