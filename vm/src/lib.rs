@@ -55,4 +55,5 @@ pub use mimeo_wasi as wasi;
 /// The tools for errors, under the path that Wasmtime has them.
 pub mod error {
     pub use anyhow::{Context, Error, Result, bail, ensure, format_err};
+    pub use mimeo_core::{FromAnyhow, ToWasmtimeResult};
 }

@@ -20,3 +20,5 @@ mod stored;
 mod tasks;
 mod threads;
 mod tiers;
+mod unchecked;
+mod wasmtime;

@@ -16,7 +16,7 @@ impl<B: Backend> Function<'_, B> {
     #[inline(never)]
     pub fn any_value_opcode(&mut self, op: Op, immediate: u128) {
         let info = op.info();
-        let canonical = info.result.filter(|_| info.arithmetic_nan && self.metering.deterministic);
+        let canonical = info.result.filter(|_| info.arithmetic_nan && self.plans.key.canonical_nans);
         match self.choose_form(op, None).filter(|_| self.plans.key.templates) {
             Some(form) => {
                 if let Some(condition) = self.emit_form(op, form, immediate, None, canonical.is_none()) {

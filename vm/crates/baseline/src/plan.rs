@@ -125,12 +125,12 @@ pub struct PlanKey {
     pub features: Features,
     /// Whether value opcodes may use their snippets.
     pub templates: bool,
-    pub deterministic: bool,
+    pub canonical_nans: bool,
 }
 
 impl PlanKey {
-    pub fn new(&CodegenOptions { arch, cpu_features, templates, deterministic, .. }: &CodegenOptions) -> Self {
-        Self { arch, features: cpu_features, templates, deterministic }
+    pub fn new(&CodegenOptions { arch, cpu_features, templates, canonical_nans, .. }: &CodegenOptions) -> Self {
+        Self { arch, features: cpu_features, templates, canonical_nans }
     }
 }
 

@@ -61,7 +61,7 @@ impl Route {
 
     fn of_value(plan: &Plan, key: PlanKey) -> Self {
         match plan.lowering {
-            _ if !key.templates || key.deterministic && plan.result.class() == Class::Float => Self::General,
+            _ if !key.templates || key.canonical_nans && plan.result.class() == Class::Float => Self::General,
             Lowering::Binary(_) => Self::Binary,
             Lowering::Compare(..) => Self::Compare,
             Lowering::Test(..) => Self::Test,

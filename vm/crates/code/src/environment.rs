@@ -22,6 +22,7 @@ pub struct CodegenOptions {
     pub fuel: bool,
     pub epoch_polls: bool,
     pub deterministic: bool,
+    pub canonical_nans: bool,
     pub bounds: BoundsMode,
 }
 
@@ -40,6 +41,7 @@ impl CodegenOptions {
             fuel,
             epoch_polls,
             deterministic,
+            canonical_nans: settings.has_canonical_nans(),
             bounds,
         }
     }

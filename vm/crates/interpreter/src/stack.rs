@@ -187,4 +187,8 @@ impl Frames for Stack {
         }
         self.calls.frames.len()
     }
+
+    fn capture(&self, store: &Store) -> runtime::Backtrace {
+        runtime::Backtrace::collect(&store.context, self.backtrace())
+    }
 }

@@ -82,6 +82,10 @@ pub struct Settings {
     pub max_stack: usize,
     /// Bytes of live objects that a store's managed heap may hold.
     pub max_heap: usize,
+    /// Bytes that any one memory may have.
+    pub max_memory: u64,
+    /// Elements that any one table may have.
+    pub max_table_elements: u64,
     /// Whether 32-bit memories reserve their whole range, so that accesses need no checks.
     pub guard_memories: bool,
     /// Whether one memory may lie at an address that fits in an instruction.
@@ -92,6 +96,8 @@ pub struct Settings {
     /// Whether code polls for the host's requests, as epoch callbacks need.
     pub epoch_polls: bool,
     pub deterministic: bool,
+    /// Whether arithmetic gives only one NaN, as it does in deterministic mode.
+    pub canonical_nans: bool,
     pub gc_stress: bool,
     /// The signal that stops generated code at a timeout; absent for the default.
     pub interrupt_signal: Option<i32>,
@@ -109,6 +115,11 @@ impl Settings {
     #[inline]
     pub fn stack_size(&self) -> usize {
         if self.deterministic { self.max_stack.max(256 << 20) } else { self.max_stack }
+    }
+
+    #[inline]
+    pub fn has_canonical_nans(&self) -> bool {
+        self.canonical_nans || self.deterministic
     }
 
     pub fn huge_page_policy(&self) -> HugePages {
@@ -135,12 +146,15 @@ impl Default for Settings {
             threads: Threads::default(),
             max_stack: 8 << 20,
             max_heap: 1 << 30,
+            max_memory: u64::MAX,
+            max_table_elements: u64::MAX,
             guard_memories: true,
             low_memory: false,
             huge_pages: true,
             fuel: false,
             epoch_polls: false,
             deterministic: false,
+            canonical_nans: false,
             gc_stress: false,
             interrupt_signal: None,
             perf_map: false,

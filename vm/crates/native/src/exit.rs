@@ -6,7 +6,6 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::compiler_fence;
 
 use mimeo_module::Module;
-use mimeo_runtime::backtrace::WasmBacktrace;
 use mimeo_runtime::context::{ContextHeader, ContextPtr, VmStoreContext};
 use mimeo_runtime::{Backtrace, Cause, Failure, InstanceId, RawVal, Store};
 
@@ -169,7 +168,7 @@ unsafe fn unwind(shared: &VmStoreContext, cause: Box<Cause>) -> Outcome {
             cause = shared.await_signals().into();
         }
         // An error from a nested call has all these frames already.
-        let is_traced = matches!(&cause, Cause::Error(error) if error.is::<WasmBacktrace>());
+        let is_traced = matches!(&cause, Cause::Error(error) if (store.is_traced)(error));
         let tail_caller = Activation::innermost(shared).and_then(|activation| activation.failed_tail_call.take());
         let backtrace =
             if is_traced { Backtrace::default() } else { walk::backtrace(store, tail_caller.map(|frame| *frame)) };

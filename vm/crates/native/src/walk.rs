@@ -136,6 +136,11 @@ impl Frames for NativeFrames {
         }
         frames
     }
+
+    fn capture(&self, store: &Store) -> Backtrace {
+        // SAFETY: Rust has borrowed the store, so its guests are all suspended in stubs.
+        unsafe { backtrace(store, None) }
+    }
 }
 
 /// The frames of a store, below one that has already left the stack.

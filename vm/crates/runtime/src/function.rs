@@ -73,7 +73,7 @@ impl Store {
     }
 
     /// Whether [`Store::function`] may be given this reference.
-    pub(super) fn is_function(&self, reference: Ref) -> bool {
+    pub fn is_function(&self, reference: Ref) -> bool {
         match reference.0.checked_sub(FIRST_HOST_REF) {
             Some(index) => self.host_funcs.is_valid(HostFuncId(index)),
             None => {

@@ -252,6 +252,11 @@ impl Store {
     ) -> anyhow::Result<MemoryId> {
         let (size, len) = (ty.limits.minimum, saturate(ty.bytes_in(ty.limits.minimum)));
         ensure!(len as u64 <= maximum_bytes(ty), "a memory of {size} pages is larger than its maximum");
+        let limit = self.settings.max_memory;
+        ensure!(
+            len as u64 <= limit,
+            super::LimitExceeded(format!("a memory of {size} pages exceeds the engine's limit of {limit} bytes"))
+        );
         if let Some(allowed) = self.ask_limiter(|limiter| limiter.memory_growing(0, len, declared_maximum(ty))) {
             ensure!(
                 allowed?,
@@ -274,7 +279,11 @@ impl Store {
         {
             return Ok(None);
         }
-        let size = match self.memories[id].grow(delta, &self.context) {
+        let grown = match wanted <= self.settings.max_memory {
+            true => self.memories[id].grow(delta, &self.context),
+            false => Err(io::Error::other("the engine's limit on memories would be exceeded")),
+        };
+        let size = match grown {
             Ok(size) => size,
             Err(error) => {
                 self.context.check_interrupt()?;

@@ -17,6 +17,9 @@ use super::*;
 pub trait Frames: Any + Send + Sync {
     /// Shows the collector every managed reference in a live frame, each exactly once. Gives the number of frames.
     fn visit_roots(&mut self, execution: &Execution, visit: &mut dyn FnMut(&mut Ref)) -> usize;
+
+    /// The guest frames of `store`, whose running chain this is, as a host function sees them.
+    fn capture(&self, store: &Store) -> Backtrace;
 }
 
 /// Finds the limiter in the embedder's data, and calls a function with it.
@@ -38,6 +41,8 @@ pub struct Store {
     pub frames: Box<dyn Frames>,
     pub(super) tasks: super::execution::Tasks,
     pub on_poll: PollHandler,
+    /// Whether an error carries a backtrace already.
+    pub is_traced: fn(&anyhow::Error) -> bool,
     /// How much fuel a guest gets between two polls at which the host acts. It is positive.
     pub fuel_interval: i64,
     /// The embedder's data. Nothing replaces it, so it keeps the type that it was given with.
@@ -64,6 +69,7 @@ impl Store {
             frames,
             tasks: Default::default(),
             on_poll: |_, _| Ok(()),
+            is_traced: |_| false,
             fuel_interval: i64::MAX,
             settings,
             context,

@@ -56,8 +56,8 @@ impl Table {
     }
 
     /// Grows to `size`, and adds the growth to `store_total`.
-    fn grow_to(&mut self, size: u64, fill: Ref, store_total: &mut u64) -> anyhow::Result<()> {
-        let limit = self.limit();
+    fn grow_to(&mut self, size: u64, fill: Ref, engine_limit: u64, store_total: &mut u64) -> anyhow::Result<()> {
+        let limit = self.limit().min(engine_limit);
         ensure!(size <= limit, "a table of {size} elements is larger than the limit of {limit}");
         let total = *store_total + size - self.elements.len() as u64;
         ensure!(total <= MAX_STORE_ELEMENTS, "the store's tables would hold more than {MAX_STORE_ELEMENTS} elements");
@@ -81,7 +81,7 @@ impl Store {
             );
         }
         let mut table = Table { ty, elements: Elements::new(), users: Vec::new() };
-        table.grow_to(size, fill, &mut self.table_elements)?;
+        table.grow_to(size, fill, self.settings.max_table_elements, &mut self.table_elements)?;
         self.keep_type(ty.element.heap.type_id());
         Ok(self.tables.push(table))
     }
@@ -101,7 +101,9 @@ impl Store {
         {
             return Ok(None);
         }
-        if let Err(error) = self.tables[id].grow_to(wanted, fill, &mut self.table_elements) {
+        if let Err(error) =
+            self.tables[id].grow_to(wanted, fill, self.settings.max_table_elements, &mut self.table_elements)
+        {
             return self.ask_limiter(|limiter| limiter.table_grow_failed(error)).unwrap_or(Ok(())).map(|()| None);
         }
         let view = self.tables[id].view();

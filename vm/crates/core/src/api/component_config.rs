@@ -7,6 +7,8 @@ use super::Config;
 macro_rules! switches {
     ($($name:ident $title:literal => $flag:ident;)*) => {
         impl Config {
+            pub(super) const COMPONENT_PARTS: WasmFeatures = WasmFeatures::empty()$(.union(WasmFeatures::$flag))*;
+
             $(
                 #[doc = concat!("Whether ", $title, " may be used. By default they may.")]
                 pub fn $name(&mut self, enable: bool) -> &mut Self {
@@ -17,7 +19,7 @@ macro_rules! switches {
 
             /// All that a component, and the modules in it, may use.
             pub(crate) fn component_proposals(&self) -> WasmFeatures {
-                (self.proposals $(| WasmFeatures::$flag)*) - self.refused_in_components
+                (self.proposals | Self::COMPONENT_PARTS) - self.refused_in_components
             }
         }
     };

@@ -4,9 +4,9 @@ use std::fmt;
 use std::sync::{Arc, Weak};
 
 use anyhow::Result;
-use mimeo_module::settings::Settings;
 
 use super::interrupt::Epochs;
+use super::pool::Pool;
 use super::shared_memory::SharedMemories;
 use super::{Config, Statistics};
 use crate::executor::Executor;
@@ -21,6 +21,7 @@ struct Shared {
     executor: Executor,
     config: Config,
     epochs: Epochs,
+    pool: Option<Pool>,
     shared_memories: SharedMemories,
     #[cfg(feature = "async")]
     stacks: super::fiber::Stacks,
@@ -33,10 +34,7 @@ impl Engine {
     /// If the options ask for something that this build, processor or process cannot do.
     pub fn new(config: &Config) -> Result<Self> {
         config.check()?;
-        let executor = Executor::new(Settings {
-            epoch_polls: config.epochs && config.epoch_callbacks,
-            ..config.settings.clone()
-        })?;
+        let executor = Executor::new(config.resolve())?;
         if config.epochs {
             executor.check_interruptible()?;
         }
@@ -44,6 +42,7 @@ impl Engine {
             executor,
             config: config.clone(),
             epochs: Epochs::default(),
+            pool: config.pool.clone().map(Pool::new),
             shared_memories: SharedMemories::default(),
             #[cfg(feature = "async")]
             stacks: Default::default(),
@@ -79,6 +78,14 @@ impl Engine {
         self.0.epochs.increment();
     }
 
+    /// Whether its stores are interpreted, as Wasmtime's are by Pulley.
+    pub fn is_pulley(&self) -> bool {
+        !self.0.executor.is_compiling()
+    }
+
+    /// Does nothing: a thread is set up by its first call.
+    pub fn tls_eager_initialize() {}
+
     /// A handle that does not keep the engine alive, as for a thread that advances its epoch.
     pub fn weak(&self) -> EngineWeak {
         EngineWeak(Arc::downgrade(&self.0))
@@ -102,9 +109,35 @@ impl Engine {
         &self.0.shared_memories
     }
 
+    #[inline]
+    pub(super) fn pool(&self) -> Option<&Pool> {
+        self.0.pool.as_ref()
+    }
+
     pub(super) fn epochs(&self) -> &Epochs {
         &self.0.epochs
     }
+}
+
+macro_rules! getters {
+    ($($name:ident $setter:ident: $type:ty = |$config:ident| $value:expr;)*) => {
+        impl Engine {$(
+            #[doc = concat!("What [`Config::", stringify!($setter), "`] has set.")]
+            pub fn $name(&self) -> $type {
+                let $config = self.config();
+                $value
+            }
+        )*}
+    };
+}
+
+getters! {
+    get_async_stack_size async_stack_size: usize = |config| config.async_stack_size;
+    get_consume_fuel consume_fuel: bool = |config| config.settings.fuel;
+    get_debug_info debug_info: bool = |config| config.settings.debug_jit;
+    get_epoch_interruption epoch_interruption: bool = |config| config.epochs;
+    get_max_wasm_stack max_wasm_stack: usize = |config| config.settings.max_stack;
+    get_wasm_features wasm_features: crate::WasmFeatures = |config| config.component_proposals();
 }
 
 impl Default for Engine {

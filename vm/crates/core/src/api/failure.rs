@@ -4,11 +4,10 @@ use std::fmt::Write;
 
 use anyhow::Error;
 use mimeo_module::{Entity, ValType};
-use mimeo_runtime::backtrace::WasmBacktrace;
 use mimeo_runtime::{Cause, Failure, RawVal, Ref, TagId};
 
 use super::store::Core;
-use super::{ExnRef, OwnedRooted};
+use super::{Config, ExnRef, OwnedRooted, WasmBacktrace, WasmCoreDump};
 
 /// The error for an exception that no guest has caught. It prints the exception's tag and values.
 ///
@@ -27,17 +26,26 @@ impl ThrownException {
     }
 }
 
+/// An error that has come through a host function has the frames of the whole store already.
+pub(super) fn is_traced(error: &Error) -> bool {
+    error.is::<WasmBacktrace>() || error.is::<WasmCoreDump>()
+}
+
 impl Core {
     /// The error for a call that has failed.
     #[cold]
     #[allow(clippy::boxed_local, reason = "unboxing is kept out of the callers' fast paths")]
     pub(super) fn failed(&mut self, failure: Box<Failure>) -> Error {
-        let error = self.error(failure.cause);
-        // An error that has come through a host function has the frames of the whole store already.
-        if failure.backtrace.frames.is_empty() || !self.engine().config().backtraces || error.is::<WasmBacktrace>() {
+        let mut error = self.error(failure.cause);
+        let Config { backtraces, core_dumps, .. } = *self.engine().config();
+        if failure.backtrace.frames.is_empty() || !(backtraces || core_dumps) || is_traced(&error) {
             return error;
         }
-        error.context(WasmBacktrace::new(failure.backtrace))
+        let backtrace = WasmBacktrace::new(self, failure.backtrace);
+        if core_dumps {
+            error = error.context(WasmCoreDump::new(self, backtrace.share()));
+        }
+        if backtraces { error.context(backtrace) } else { error }
     }
 
     #[cold]

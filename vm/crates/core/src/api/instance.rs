@@ -12,7 +12,7 @@ use super::{
 /// A [`Module`] bound to its imports, in one [`Store`](crate::Store). Given another store, a method with no `Result`
 /// panics.
 #[derive(Clone, Copy, Debug)]
-pub struct Instance(Stored<InstanceId>);
+pub struct Instance(pub(super) Stored<InstanceId>);
 
 macro_rules! getters {
     ($($get:ident $into:ident $kind:ident)*) => {$(
@@ -102,6 +102,7 @@ impl Core {
 
     fn add_instance(&mut self, module: &Module, imports: &[runtime::Extern]) -> Result<Instance> {
         self.survive_fork();
+        self.take_from_pool(module)?;
         // The start function may call the host, which may look up exports through the module.
         let id = self.instances.next_key();
         self.state_mut().modules[id] = Some(module.clone());

@@ -5,12 +5,15 @@
 
 #[cfg(feature = "async")]
 mod asynchronous;
+mod backtrace;
 pub(crate) mod component_binary;
 mod component_config;
 #[cfg(feature = "async")]
 pub(crate) mod concurrent;
 mod config;
+mod core_dump;
 mod engine;
+mod errors;
 mod externs;
 mod failure;
 #[cfg(feature = "async")]
@@ -25,6 +28,7 @@ mod limits;
 mod linker;
 mod memory;
 mod module;
+mod pool;
 mod precompiled;
 pub(crate) mod raw;
 mod shared_memory;
@@ -38,19 +42,25 @@ mod value;
 pub use mimeo_module::InvalidModule;
 pub use mimeo_module::settings::{OptLevel, OptimizerPlace, Tier, Validation};
 pub use mimeo_module::statistics::Statistics;
-pub use mimeo_runtime::backtrace::{FrameInfo, FrameSymbol, WasmBacktrace};
+pub use mimeo_runtime::backtrace::FrameSymbol;
 pub use mimeo_runtime::{LimitExceeded, ResourceLimiter, Trap, WaitResult};
+pub use wasmparser::WasmFeatures;
 
 #[cfg(feature = "async")]
 pub use self::asynchronous::{CallHookHandler, ResourceLimiterAsync, WasmTyList};
-pub use self::config::{Config, CpuFeatures, ProfilingStrategy};
+pub use self::backtrace::{FrameInfo, WasmBacktrace};
+pub use self::config::{
+    Collector, Config, CpuFeatures, Inlining, ProfilingStrategy, RegallocAlgorithm, Strategy, WasmBacktraceDetails,
+};
+pub use self::core_dump::WasmCoreDump;
 pub use self::engine::{Engine, EngineWeak};
+pub use self::errors::{FromAnyhow, ToWasmtimeResult};
 pub use self::externs::{Export, Extern, Tag};
 pub use self::failure::ThrownException;
-pub use self::func::{Caller, Func, IntoFunc, TypedFunc, WasmParams, WasmResults, WasmRet, WasmTy};
+pub use self::func::{Caller, Func, IntoFunc, TypedFunc, ValRaw, WasmParams, WasmResults, WasmRet, WasmTy};
 pub use self::gc::{
-    AnyRef, ArrayRef, ArrayRefPre, EqRef, ExnRef, ExnRefPre, ExternRef, GcRef, I31, OwnedRooted, RootScope, Rooted,
-    StructRef, StructRefPre,
+    AnyRef, ArrayRef, ArrayRefPre, EqRef, ExnRef, ExnRefPre, ExternRef, GcHeapOutOfMemory, GcRef, I31, OwnedRooted,
+    RootScope, Rooted, StructRef, StructRefPre,
 };
 pub use self::global::Global;
 pub use self::hooks::{CallHook, UpdateDeadline};
@@ -59,7 +69,8 @@ pub use self::interrupt::{InterruptHandle, Interruption};
 pub use self::limits::{StoreLimits, StoreLimitsBuilder};
 pub use self::linker::{InstancePre, Linker, MissingImports, UnknownImportError};
 pub use self::memory::{Memory, MemoryAccessError};
-pub use self::module::{ExportType, ImportType, Module, ModuleExport};
+pub use self::module::{ExportType, ImportType, Module, ModuleExport, ResourcesRequired};
+pub use self::pool::{Enabled, InstanceAllocationStrategy, PoolConcurrencyLimitError, PoolingAllocationConfig};
 pub use self::precompiled::Precompiled;
 pub use self::shared_memory::{SharedMemory, SharedMemoryId};
 pub use self::store::{AsContext, AsContextMut, Store, StoreContext, StoreContextMut};

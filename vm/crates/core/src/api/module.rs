@@ -164,6 +164,19 @@ impl Module {
         self.decoded().code_size()
     }
 
+    /// The memories and tables that each instance defines.
+    pub fn resources_required(&self) -> ResourcesRequired {
+        let module = self.decoded();
+        let memories = module.memories.values().skip(module.imported.memories as usize);
+        let tables = module.tables.values().skip(module.imported.tables as usize);
+        ResourcesRequired {
+            num_memories: memories.len() as u32,
+            max_initial_memory_size: memories.map(|memory| memory.limits.minimum).max(),
+            num_tables: tables.len() as u32,
+            max_initial_table_size: tables.map(|table| table.ty.limits.minimum).max(),
+        }
+    }
+
     /// Its imports, in the order that [`Instance::new`](crate::Instance::new) takes them.
     pub fn imports(&self) -> impl ExactSizeIterator<Item = ImportType<'_>> + '_ {
         self.decoded().imports.iter().map(|import| ImportType { owner: self.decoded(), import })
@@ -220,6 +233,19 @@ impl fmt::Debug for Module {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Module").field("name", &self.name()).finish_non_exhaustive()
     }
+}
+
+/// What an instance of a module needs, from [`Module::resources_required`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ResourcesRequired {
+    /// How many memories it defines.
+    pub num_memories: u32,
+    /// The pages that the largest of them starts with.
+    pub max_initial_memory_size: Option<u64>,
+    /// How many tables it defines.
+    pub num_tables: u32,
+    /// The elements that the largest of them starts with.
+    pub max_initial_table_size: Option<u64>,
 }
 
 /// An export of one module, from [`Module::get_export_index`].

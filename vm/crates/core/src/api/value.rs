@@ -142,7 +142,7 @@ impl Val {
         }
     }
 
-    fn raw_type(self, core: &Core) -> Result<module::ValType> {
+    pub(super) fn raw_type(self, core: &Core) -> Result<module::ValType> {
         self.classify().map(|(_, ty)| ty).or_else(|reference| reference.raw_type(core).map(module::ValType::Ref))
     }
 

@@ -37,8 +37,8 @@ impl Translator<'_> {
             let ty = self.module.memories[memory_of(memarg)];
             memory_of(memarg) == MemoryIndex(0) && !ty.is_64 && !ty.shared
         };
-        let is_plain =
-            instruction.memarg.is_none_or(in_first_memory) && !(info.arithmetic_nan && self.settings.deterministic);
+        let is_plain = instruction.memarg.is_none_or(in_first_memory)
+            && !(info.arithmetic_nan && self.settings.has_canonical_nans());
         let Some(forms) = Forms::of(instruction.op).filter(|_| is_plain) else { return self.general(instruction) };
         match (instruction.memarg, info.params()) {
             (Some(memarg), []) => {
@@ -99,7 +99,7 @@ impl Translator<'_> {
             function.shared_accesses.push(General { run, operands, immediate, memory, address, offset });
             (if is_first { Action::Shared } else { Action::SharedElsewhere }, function.shared_accesses.len())
         } else {
-            let run = General::runner(op, self.settings.deterministic);
+            let run = General::runner(op, self.settings.has_canonical_nans());
             function.generals.push(General { run, operands, immediate, memory, address, offset });
             (if is_first { Action::General } else { Action::GeneralElsewhere }, function.generals.len())
         };

@@ -5,7 +5,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use mimeo_module::operator_text;
-use mimeo_runtime::backtrace::WasmBacktrace;
+use mimeo_runtime::backtrace::Stack;
 use mimeo_runtime::{Backtrace, BacktraceFrame, Store};
 use mimeo_sys::signals::{self, Fault};
 
@@ -58,7 +58,7 @@ impl Display for Report<'_> {
 }
 
 impl Report<'_> {
-    fn backtrace(&self) -> WasmBacktrace {
+    fn backtrace(&self) -> Stack {
         let calls = self.probe.return_addresses().map(|address| (address.wrapping_sub(1), address));
         let (pc, mut frames) = (self.probe.machine.pc(), Vec::new());
         for (inside, site) in [(pc, pc)].into_iter().chain(calls) {
@@ -68,7 +68,7 @@ impl Report<'_> {
                 );
             }
         }
-        WasmBacktrace::new(Backtrace { frames, is_partial: false })
+        Stack::new(Backtrace { frames, is_partial: false })
     }
 }
 

@@ -29,7 +29,7 @@ impl Translator<'_, '_> {
             false => lower(op, &mut self.builder, &operands, immediate, address),
         };
         if let Some((mut result, shape)) = result.zip(info.result) {
-            if info.arithmetic_nan && self.env.options.deterministic {
+            if info.arithmetic_nan && self.env.options.canonical_nans {
                 result = self.canonicalize_nan(result, shape);
             }
             self.push(result);

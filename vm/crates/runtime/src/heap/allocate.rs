@@ -49,13 +49,13 @@ impl Store {
         Ok(array)
     }
 
-    /// An external object. The collector drops `data` once the object is unreachable.
-    pub fn new_extern(&mut self, data: ExternData) -> Result<Ref, Cause> {
+    /// An external object. Its `data` is taken once there is room, and dropped once the object is unreachable.
+    pub fn new_extern(&mut self, data: impl FnOnce() -> ExternData) -> Result<Ref, Cause> {
         self.heap.finish_collection();
         let object = self.allocate(OBJECT_ALIGNMENT.into())?;
         self.heap.set_word(object, 0, Header::EXTERN.0);
         self.heap.set_word(object, EXTERN_DATA_OFFSET, self.heap.externs.len() as u32);
-        self.heap.externs.push((object, data));
+        self.heap.externs.push((object, data()));
         Ok(object)
     }
 

@@ -107,7 +107,7 @@ pub(in crate::api) fn dynamic<T: 'static>(
 }
 
 /// A host function whose roots are released when it returns.
-fn scoped<T: 'static>(
+pub(super) fn scoped<T: 'static>(
     ty: TypeHandle,
     body: impl Fn(StoreContextMut<'_, T>, Option<InstanceId>, &mut [RawVal]) -> Result<()> + Send + Sync + 'static,
 ) -> HostFunction<T> {

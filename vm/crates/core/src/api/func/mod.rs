@@ -4,6 +4,7 @@
 mod caller;
 mod host;
 mod typed;
+mod unchecked;
 mod values;
 
 use anyhow::{Context, Result, ensure};
@@ -16,6 +17,7 @@ pub(super) use self::host::dynamic;
 pub(super) use self::host::typed;
 pub use self::host::{IntoFunc, WasmRet};
 pub use self::typed::{RawFunc, TypedFunc};
+pub use self::unchecked::ValRaw;
 pub use self::values::{WasmParams, WasmResults, WasmTy};
 use super::hooks::Frames;
 use super::store::{Core, HostFunction, Stored};
@@ -58,6 +60,23 @@ impl Func {
         func: impl Fn(Caller<'_, T>, &[Val], &mut [Val]) -> Result<()> + Send + Sync + 'static,
     ) -> Self {
         Self::from_host(store.as_context_mut(), &dynamic(ty, Frames::Pinned, func))
+    }
+
+    /// Like [`Func::wrap`]. It never fails, as the process aborts if Rust's allocator does.
+    pub fn try_wrap<T: 'static, Params, Results>(
+        store: impl AsContextMut<Data = T>,
+        func: impl IntoFunc<T, Params, Results>,
+    ) -> Result<Self> {
+        Ok(Self::wrap(store, func))
+    }
+
+    /// Like [`Func::new`], and it never fails either.
+    pub fn try_new<T: 'static>(
+        store: impl AsContextMut<Data = T>,
+        ty: FuncType,
+        func: impl Fn(Caller<'_, T>, &[Val], &mut [Val]) -> Result<()> + Send + Sync + 'static,
+    ) -> Result<Self> {
+        Ok(Self::new(store, ty, func))
     }
 
     pub(super) fn from_host<T>(mut store: StoreContextMut<'_, T>, func: &HostFunction<T>) -> Self {

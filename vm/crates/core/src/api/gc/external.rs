@@ -5,7 +5,7 @@ use std::any::Any;
 use anyhow::Result;
 
 use super::rooted::Root;
-use super::{AnyRef, Rooted};
+use super::{AnyRef, GcHeapOutOfMemory, Rooted};
 use crate::api::{AsContextMut, StoreContext, StoreContextMut};
 
 /// A Rust value that a guest can hold but not look into: what an `externref` points to.
@@ -25,10 +25,12 @@ impl ExternRef {
     /// Moves a value into the store. It is dropped by a collection that finds it unreachable, or with the store.
     ///
     /// # Errors
-    /// If the managed heap has no room.
+    /// [`GcHeapOutOfMemory<V>`], or a limiter's error.
     pub fn new<V: Any + Send + Sync>(mut store: impl AsContextMut, value: V) -> Result<Rooted<Self>> {
         let core = store.as_context_mut().core();
-        let object = core.allocate_for_host(|store| store.new_extern(Box::new(value)))?;
+        let mut value = Some(value);
+        let object = core.uninterrupted(|store| store.new_extern(|| Box::new(value.take().expect("it is taken once"))));
+        let object = object.map_err(|cause| GcHeapOutOfMemory::explain(core.error(cause), value))?;
         Ok(core.root(object))
     }
 

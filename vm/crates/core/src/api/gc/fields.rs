@@ -5,6 +5,7 @@ use mimeo_module::object_layout::Field;
 use mimeo_module::{DefinedType, TypeHandle};
 use mimeo_runtime::{self as runtime, Cause, Ref};
 
+use super::GcHeapOutOfMemory;
 use super::rooted::Root;
 use crate::api::Val;
 use crate::api::store::Core;
@@ -26,7 +27,7 @@ impl Core {
         &mut self,
         allocate: impl FnOnce(&mut runtime::Store) -> Result<Ref, Cause>,
     ) -> Result<Ref> {
-        self.uninterrupted(allocate).map_err(|cause| self.error(cause))
+        self.uninterrupted(allocate).map_err(|cause| GcHeapOutOfMemory::explain(self.error(cause), Some(())))
     }
 
     /// Makes an object of a registered type with `allocate`, and fills it.

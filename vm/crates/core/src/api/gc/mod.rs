@@ -3,8 +3,10 @@
 mod any;
 mod arrays;
 mod exceptions;
+mod exposed;
 mod external;
 mod fields;
+mod out_of_memory;
 mod rooted;
 mod structs;
 
@@ -13,7 +15,9 @@ use mimeo_module::HeapType;
 pub use self::any::{AnyRef, EqRef, I31};
 pub use self::arrays::{ArrayRef, ArrayRefPre};
 pub use self::exceptions::{ExnRef, ExnRefPre};
+pub(super) use self::exposed::Exposed;
 pub use self::external::ExternRef;
+pub use self::out_of_memory::GcHeapOutOfMemory;
 pub(super) use self::rooted::RootTable;
 pub use self::rooted::{OwnedRooted, RootScope, Rooted};
 pub use self::structs::{StructRef, StructRefPre};

@@ -16,9 +16,10 @@ pub use self::context::{AsContext, AsContextMut};
 pub(super) use self::handle::{StoreId, Stored, foreign};
 pub(super) use self::typed::HostFunction;
 pub use self::typed::{Core, Store, StoreContext, StoreContextMut};
-use super::gc::RootTable;
+use super::gc::{Exposed, RootTable};
 use super::hooks::Hooks;
 use super::interrupt::Deadlines;
+use super::pool::Usage;
 use super::{Engine, Module};
 
 /// What the API keeps for each store, beside the runtime's state and the embedder's data.
@@ -36,6 +37,9 @@ pub(super) struct State {
     pub extension: Option<Box<dyn Any + Send + Sync>>,
     #[cfg(feature = "async")]
     pub event_loop: Option<Box<super::concurrent::EventLoop>>,
+    pub exposed: Exposed,
+    /// What its instances count against the engine's pool.
+    pub lease: Usage,
     hostcall_fuel: usize,
     /// The fuel that does not fit in the runtime's signed count.
     spare_fuel: u64,
@@ -55,6 +59,8 @@ impl State {
             extension: None,
             #[cfg(feature = "async")]
             event_loop: None,
+            exposed: Exposed::default(),
+            lease: Usage::default(),
             hostcall_fuel: hostcall_fuel::DEFAULT,
             spare_fuel: 0,
         }
@@ -64,6 +70,9 @@ impl State {
 impl Drop for State {
     fn drop(&mut self) {
         self.deadlines.cancel(&self.engine);
+        if let Some(pool) = self.engine.pool() {
+            pool.give_back(self.lease);
+        }
     }
 }
 

@@ -141,8 +141,14 @@ impl<T> Store<T> {
             Box::new(Core(engine.executor().new_store(Box::new(Payload { state: State::new(engine), data }))));
         // SAFETY: A store hands the handler only itself.
         core.on_poll = |store, reason| unsafe { Core::around(store) }.serve_poll(reason);
+        core.is_traced = crate::api::failure::is_traced;
         core.set_epoch_deadline(0);
         Self { core, data: PhantomData }
+    }
+
+    /// Like [`Store::new`]. It never fails, as the process aborts if Rust's allocator does.
+    pub fn try_new(engine: &Engine, data: T) -> anyhow::Result<Self> {
+        Ok(Self::new(engine, data))
     }
 
     /// Drops everything but the embedder's data.

@@ -235,6 +235,13 @@ impl HeapType {
         is_exn "`exn`" => Self::Exn,
         is_any "`any`" => Self::Any,
         is_i31 "`i31`" => Self::I31,
+        is_cont "`cont`" => Self::Cont,
+        is_no_func "`nofunc`" => Self::NoFunc,
+        is_no_exn "`noexn`" => Self::NoExn,
+        is_concrete_func "a function type" => Self::ConcreteFunc(_),
+        is_concrete_struct "a struct type" => Self::ConcreteStruct(_),
+        is_concrete_array "an array type" => Self::ConcreteArray(_),
+        is_concrete_cont "a continuation type" => Self::ConcreteCont(_),
         is_concrete "a defined type" => Self::ConcreteFunc(_) | Self::ConcreteStruct(_) | Self::ConcreteArray(_) | Self::ConcreteCont(_),
         is_top "the root of its hierarchy" => Self::Func | Self::Extern | Self::Exn | Self::Any | Self::Cont,
         is_bottom "below every other type of its hierarchy" => Self::NoFunc | Self::NoExtern | Self::NoExn | Self::None | Self::NoCont,
@@ -244,6 +251,23 @@ impl HeapType {
         as_concrete_func unwrap_concrete_func "a function type": Self::ConcreteFunc(ty) => ty, &FuncType;
         as_concrete_struct unwrap_concrete_struct "a struct type": Self::ConcreteStruct(ty) => ty, &StructType;
         as_concrete_array unwrap_concrete_array "an array type": Self::ConcreteArray(ty) => ty, &ArrayType;
+        as_concrete_cont unwrap_concrete_cont "a continuation type": Self::ConcreteCont(ty) => ty, &ContType;
+    }
+
+    /// Whether it is no defined type.
+    pub fn is_abstract(&self) -> bool {
+        !self.is_concrete()
+    }
+
+    /// The type below every other of its hierarchy.
+    pub fn bottom(&self) -> Self {
+        match self.top() {
+            Self::Func => Self::NoFunc,
+            Self::Extern => Self::NoExtern,
+            Self::Exn => Self::NoExn,
+            Self::Cont => Self::NoCont,
+            _ => Self::None,
+        }
     }
 
     /// The root of its hierarchy.

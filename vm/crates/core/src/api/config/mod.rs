@@ -1,5 +1,7 @@
 //! The options of an engine.
 
+mod wasmtime;
+
 use std::str::FromStr;
 
 use anyhow::{Context, Error, Result, bail, ensure};
@@ -8,7 +10,9 @@ use mimeo_module::settings::{OptLevel, OptimizerPlace, Settings, Tier, Validatio
 use mimeo_templates::{Feature, Features};
 use wasmparser::WasmFeatures;
 
-use crate::Cache;
+pub(super) use self::wasmtime::no_effect;
+pub use self::wasmtime::{Collector, Inlining, RegallocAlgorithm, Strategy, WasmBacktraceDetails};
+use crate::{Cache, PoolingAllocationConfig};
 
 /// Options for [`Engine::new`](crate::Engine::new). The defaults run all of WebAssembly 3.0 at full speed.
 ///
@@ -28,6 +32,12 @@ pub struct Config {
     pub(super) epoch_callbacks: bool,
     pub(super) async_stack_size: usize,
     pub(super) backtraces: bool,
+    pub(super) backtrace_details: bool,
+    pub(super) max_frames: usize,
+    pub(super) core_dumps: bool,
+    pub(super) pool: Option<PoolingAllocationConfig>,
+    memory_reservation: Option<u64>,
+    memory_may_move: bool,
     pub(super) cache: Option<Cache>,
 }
 
@@ -41,6 +51,12 @@ impl Default for Config {
             epoch_callbacks: true,
             async_stack_size: 4 << 20,
             backtraces: true,
+            backtrace_details: true,
+            max_frames: usize::MAX,
+            core_dumps: false,
+            pool: None,
+            memory_reservation: None,
+            memory_may_move: true,
             cache: None,
         }
     }
@@ -142,6 +158,20 @@ impl Config {
         debug_jit(enable: bool) => settings.debug_jit;
         /// Whether a failed call's error carries a [`WasmBacktrace`](crate::WasmBacktrace), as by default.
         wasm_backtrace(enable: bool) => backtraces;
+        /// Whether a failed call's error carries a [`WasmCoreDump`](crate::WasmCoreDump). Off by default.
+        coredump_on_trap(enable: bool) => core_dumps;
+        /// Gives the same NaN bits on every tier and architecture, as [`Config::deterministic`] does. Off by default.
+        cranelift_nan_canonicalization(enable: bool) => settings.canonical_nans;
+        /// Wasmtime's name for [`Config::debug_jit`].
+        debug_info(enable: bool) => settings.debug_jit;
+        /// With less than 4 GiB, memories have [no guards](Config::guard_memories) and move as they grow, if they
+        /// [may](Config::memory_may_move).
+        memory_reservation(bytes: u64) => memory_reservation;
+        /// Turned off, it limits each memory to the [reservation](Config::memory_reservation), if that is set. A 32-bit
+        /// memory with guards never moves.
+        memory_may_move(enable: bool) => memory_may_move;
+        /// Wasmtime's name for [`Config::guard_memories`]. Only [`Tier::Interpreter`] needs no signal at all.
+        signals_based_traps(enable: bool) => settings.guard_memories;
     }
 
     /// Tells a native profiler the names of generated code. The default is [`ProfilingStrategy::None`].
@@ -174,6 +204,22 @@ impl Config {
     /// Changes nothing, as any store can make async calls.
     pub fn async_support(&mut self, _enable: bool) -> &mut Self {
         self
+    }
+
+    /// The settings that follow from all the options.
+    pub(super) fn resolve(&self) -> Settings {
+        let mut settings = Settings { epoch_polls: self.epochs && self.epoch_callbacks, ..self.settings.clone() };
+        match self.memory_reservation {
+            Some(bytes) if self.memory_may_move => settings.guard_memories &= bytes >= 1 << 32,
+            Some(bytes) => settings.max_memory = bytes,
+            None => {}
+        }
+        if let Some(pool) = &self.pool {
+            let limit = |limit: Option<usize>| limit.map_or(u64::MAX, |limit| limit as u64);
+            settings.max_memory = settings.max_memory.min(limit(pool.memory_size));
+            settings.max_table_elements = limit(pool.table_elements);
+        }
+        settings
     }
 
     pub(super) fn check(&self) -> Result<()> {
@@ -212,6 +258,18 @@ impl Config {
         wasm_custom_page_sizes "pages of one byte" => CUSTOM_PAGE_SIZES;
         wasm_stack_switching "continuations" => STACK_SWITCHING;
         wasm_wide_arithmetic "arithmetic on 128 bits" => WIDE_ARITHMETIC;
+        gc_support "references that the collector manages" => GC_TYPES;
+        wasm_shared_everything_threads "shared functions, tables and objects" => SHARED_EVERYTHING_THREADS;
+        wasm_component_model_error_context "the type `error-context` in components" => CM_ERROR_CONTEXT;
+        wasm_component_model_gc "managed references at the borders of components" => CM_GC;
+        wasm_component_model_memory64 "64-bit memories at the borders of components" => CM64;
+    }
+
+    /// Turns several proposals on or off at once.
+    pub fn wasm_features(&mut self, features: WasmFeatures, enable: bool) -> &mut Self {
+        self.refused_in_components.set(features & Self::COMPONENT_PARTS, !enable);
+        self.proposals.set(features - Self::COMPONENT_PARTS, enable);
+        self
     }
 }
 
