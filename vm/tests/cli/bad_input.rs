@@ -62,7 +62,7 @@ fn a_wrong_export_or_argument_is_answered_with_the_right_ones() {
 #[test]
 fn wrong_usage_has_a_status_of_its_own() {
     let scratch = Scratch::with("app.wat", r#"(func (export "_start"))"#);
-    for line in ["", "run", "--bogus app.wat", "--tier fast app.wat", "--max-memory lots app.wat", "-W simd=n app.wat"]
+    for line in ["", "run", "--bogus app.wat", "--tier fast app.wat", "--max-memory lots app.wat", "-W simd=2 app.wat"]
     {
         assert_eq!(scratch.vm(line).status, Some(2), "{line}");
     }

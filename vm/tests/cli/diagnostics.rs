@@ -176,3 +176,43 @@ fn wasmtimes_spelling_of_a_profile_takes_an_interval() {
         scratch.vm(&format!("--profile={option} spin.wat")).assert_fails(2, &["expected"]);
     }
 }
+
+#[test]
+fn statistics_include_memory() {
+    let text = r#"(type $box (struct)) (memory 3) (func (export "_start") (drop (struct.new $box)))"#;
+    let scratch = Scratch::with("app.wat", text);
+    scratch.vm("--stats --stats-json stats.json app.wat").assert_fails(0, &["memory: ", "192.0 KiB linear"]);
+    let bytes = |name: &str| scratch.json("stats.json")["memory"][name].as_u64().unwrap();
+    assert_eq!(bytes("linear"), 3 << 16);
+    assert!(bytes("heap") > 0 && bytes("code") > 0 && bytes("peak_resident") > 1 << 20);
+}
+
+#[test]
+fn control_c_still_writes_the_reports() {
+    use std::io::Read;
+    use std::os::unix::process::{CommandExt, ExitStatusExt};
+
+    use rustix::process::{Pid, Signal, kill_process};
+
+    let scratch = Scratch::with_command(
+        r#"(func $spin (export "_start") (drop (call $print (i32.const 1) (i32.const 64) (i32.const 1))) (loop (br 0)))"#,
+    );
+    let mut command = scratch.command("--timeout 60s --stats-json stats.json --profile guest=profile.json app.wat");
+    #[allow(unsafe_code, reason = "a shell starts a background job with the signal ignored")]
+    // SAFETY: The call may be made between `fork` and `exec`.
+    unsafe {
+        command.pre_exec(|| {
+            libc::signal(libc::SIGINT, libc::SIG_DFL);
+            Ok(())
+        })
+    };
+    let mut child = command.spawn().unwrap();
+    child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    kill_process(Pid::from_child(&child), Signal::INT).unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert_eq!(output.status.signal(), Some(libc::SIGINT));
+    assert_mentions(&String::from_utf8_lossy(&output.stderr), &["interrupted\n", "spin"]);
+    assert!(
+        scratch.json("stats.json")["seconds"]["total"].is_f64() && scratch.json("profile.json")["threads"].is_array()
+    );
+}

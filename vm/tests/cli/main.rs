@@ -17,6 +17,7 @@ mod scripts;
 mod serve;
 mod tools;
 mod wasi_components;
+mod wasmtime;
 
 #[path = "../wasi/p2/componentize.rs"]
 mod componentize;

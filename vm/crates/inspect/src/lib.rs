@@ -8,6 +8,7 @@ mod disassembler;
 mod embedded;
 #[cfg(feature = "disasm")]
 mod listing;
+mod memory_use;
 mod profile;
 #[cfg(native)]
 mod recording;
@@ -20,6 +21,7 @@ pub use mimeo_core::{FrameInfo, FrameSymbol, WasmBacktrace};
 
 #[cfg(feature = "disasm")]
 pub use self::disassembler::{Disassembler, Target};
+pub use self::memory_use::MemoryUse;
 pub use self::profile::{Place, Profile, Profiler, Sample, TierUp};
 #[cfg(feature = "disasm")]
 pub use self::summary::summary;

@@ -20,6 +20,11 @@ pub trait InstanceCode: Any + Send + Sync {
     fn code_range(&self) -> Range<usize> {
         0..0
     }
+
+    /// The bytes of machine code that it has so far.
+    fn code_size(&self) -> usize {
+        0
+    }
 }
 
 /// What generated code reads to call a module's functions. All are null if the module has no machine code.

@@ -85,17 +85,27 @@ pub fn run_with_threads<T: 'static>(
     Script::new(script, Some(&new_store)).run_whole(store)
 }
 
+/// Like [`run_with_threads`], but any trap satisfies an assertion that expects one.
+pub fn run_ignoring_messages<T: 'static>(
+    store: &mut Store<T>,
+    script: &str,
+    new_store: impl Fn() -> Result<Store<T>> + Sync,
+) -> Report {
+    Script { compares_messages: false, ..Script::new(script, Some(&new_store)) }.run_whole(store)
+}
+
 type NewStore<'a, T> = &'a (dyn Fn() -> Result<Store<T>> + Sync);
 
 /// What the threads of a script have in common.
 struct Script<'a, T: 'static> {
     text: &'a str,
     new_store: Option<NewStore<'a, T>>,
+    compares_messages: bool,
 }
 
 impl<'a, T> Script<'a, T> {
     fn new(text: &'a str, new_store: Option<NewStore<'a, T>>) -> Self {
-        Self { text: text.strip_prefix('\u{feff}').unwrap_or(text), new_store }
+        Self { text: text.strip_prefix('\u{feff}').unwrap_or(text), new_store, compares_messages: true }
     }
 
     fn run_whole(&self, store: &mut Store<T>) -> Report {
@@ -127,7 +137,13 @@ impl<'a, T> Script<'a, T> {
         let (mut report, mut cursor) = (Report::default(), Cursor::new(self.text));
         std::thread::scope(|scope| {
             let mut threads = Threads::new(scope);
-            for command in commands {
+            for mut command in commands {
+                if let WastDirective::AssertTrap { message, .. } | WastDirective::AssertExhaustion { message, .. } =
+                    &mut command
+                    && !self.compares_messages
+                {
+                    *message = "";
+                }
                 let span = command.span();
                 let outcome = match command {
                     WastDirective::Thread(thread) => threads.start(thread, runner, self).map(|()| Verdict::Done),

@@ -1,5 +1,7 @@
 //! Carries out a script's commands, one at a time.
 
+use std::collections::HashSet;
+
 use anyhow::{Context, anyhow, bail, ensure};
 use mimeo_core::{Engine, Error, Instance, InvalidModule, Linker, Module, Result, Store, ThrownException, Trap, Val};
 use wast::core::WastRetCore;
@@ -22,6 +24,8 @@ pub(super) enum Verdict {
 pub(super) struct Runner<'s, T: 'static> {
     store: &'s mut Store<T>,
     linker: Linker<T>,
+    /// The names that `register` has given out.
+    registered: HashSet<String>,
     modules: Names<Module>,
     instances: Names<Instance>,
     #[cfg(feature = "component")]
@@ -38,6 +42,7 @@ impl<'s, T: 'static> Runner<'s, T> {
             components: super::components::Components::new(store.engine()),
             store,
             linker,
+            registered: HashSet::from(["spectest".to_owned()]),
             modules: Names::new("module"),
             instances: Names::new("instance"),
         })
@@ -52,17 +57,18 @@ impl<'s, T: 'static> Runner<'s, T> {
             WastDirective::Module(source) => {
                 let name = source.name();
                 let instance = self.define(source).and_then(|module| self.instantiate(&module));
-                self.instances.bind(name, instance).context("expected a module that instantiates")?;
+                self.bind(name, instance)?;
             }
             WastDirective::ModuleDefinition(source) => {
                 self.define(source).context("expected a valid module")?;
             }
             WastDirective::ModuleInstance { instance: name, module, .. } => {
                 let instance = self.modules.get(module).and_then(|module| self.instantiate(&module));
-                self.instances.bind(name, instance).context("expected a module that instantiates")?;
+                self.bind(name, instance)?;
             }
             WastDirective::Register { name, module, .. } => {
                 self.linker.instance(&mut *self.store, name, self.instances.get(module)?)?;
+                self.registered.insert(name.to_owned());
             }
             WastDirective::Invoke(call) => {
                 self.invoke(&call).map_err(|error| mismatch("a call that returns", &Err(error), &[]))?;
@@ -90,6 +96,15 @@ impl<'s, T: 'static> Runner<'s, T> {
             WastDirective::Thread(_) | WastDirective::Wait { .. } => bail!("a runner has only one thread"),
         }
         Ok(Verdict::Done)
+    }
+
+    /// As in Wasmtime, later modules can import from an instance by its name, unless that has been registered.
+    fn bind(&mut self, name: Option<Id<'_>>, instance: Result<Instance>) -> Result<()> {
+        let instance = self.instances.bind(name, instance).context("expected a module that instantiates")?;
+        match name.map(|id| id.name()).filter(|&name| !self.registered.contains(name)) {
+            Some(name) => self.linker.instance(&mut *self.store, name, instance).map(drop),
+            None => Ok(()),
+        }
     }
 
     /// What another thread gets of the instance `name`.

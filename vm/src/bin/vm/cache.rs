@@ -12,7 +12,7 @@ use crate::output::{print_line, size};
 
 /// The user's cache, unless it is turned off or the guest could reach it.
 pub fn open(options: &Caching, grants: &[Grant]) -> Option<Cache> {
-    let cache = options.is_on().then(|| Cache::new(CacheConfig::new()).ok())??;
+    let cache = Cache::new(options.config()?).ok()?;
     (grants.is_empty() || !is_granted(cache.directory(), grants)?).then_some(cache)
 }
 

@@ -23,12 +23,12 @@ use crate::{cache, input};
 pub fn run(options: &Compile) -> Result<Status> {
     let recorder = Recorder::start(&options.engine.reports)?;
     let mut config = options.engine.config()?;
-    let tier = match options.engine.compilers.tier() {
-        Tier::Auto if options.output.is_none() => Tier::Baseline,
-        tier => tier,
-    };
+    let tier = options.engine.compilers.tier();
+    if tier == Tier::Auto && options.output.is_none() {
+        config.tier(Tier::Baseline);
+    }
     // Without a file to write it is for measuring, which the cache would spoil.
-    config.tier(tier).cache(options.output.as_ref().and_then(|_| cache::open(&options.engine.caching, &[])));
+    config.cache(options.output.as_ref().and_then(|_| cache::open(&options.engine.caching, &[])));
     let output = options.output.as_deref().map(Output::create).transpose()?;
     if let Some(threads) = options.threads {
         config.background_threads(threads.get() - 1);
@@ -67,6 +67,9 @@ pub fn run(options: &Compile) -> Result<Status> {
     if done.over_budget_functions + done.failed_functions > 0 {
         let (over_budget, failed) = (done.over_budget_functions, done.failed_functions);
         print_line(format_args!("left in the baseline: {over_budget} over the optimizer's budget, {failed} failed"))?;
+    }
+    if output.is_none() {
+        print_line("nothing was written; `-o FILE` keeps the code")?;
     }
     program.flush_cache();
     recorder.finish(&engine, 0)?;

@@ -1,14 +1,14 @@
 //! Gives a guest what the command line grants.
 
-use std::env;
+use std::{env, io};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use mimeo::component::ResourceTable;
 use mimeo::http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 use mimeo::wasi::{WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
 
 use crate::guest::Guest;
-use crate::options::{EngineOptions, Grants};
+use crate::options::{EngineOptions, Grants, WasiKeys};
 use crate::outgoing::Outgoing;
 
 /// The state of a component's WASI.
@@ -22,6 +22,17 @@ pub struct Interfaces {
 impl Interfaces {
     pub fn new(wasi: WasiCtx, outgoing: Outgoing) -> Self {
         Self { wasi, http: WasiHttpCtx::new(), outgoing, table: ResourceTable::new() }
+    }
+
+    /// Applies the limits of `-S`.
+    pub fn within(mut self, grants: &Grants) -> Self {
+        if let Some(limit) = grants.setting(|keys| keys.max_resources) {
+            self.table.set_max_capacity(limit);
+        }
+        if let Some(limit) = grants.setting(|keys| keys.max_http_fields_size) {
+            self.http.set_field_size_limit(limit);
+        }
+        self
     }
 
     pub fn lacked_directory(&self) -> bool {
@@ -40,6 +51,44 @@ impl WasiHttpView for Guest<Interfaces> {
         let Interfaces { http, outgoing, table, .. } = &mut self.state;
         WasiHttpCtxView { ctx: http, table, hooks: outgoing }
     }
+}
+
+/// Fails if `-S` has withheld what a guest imports: a component's interface, or the first part of a module's import.
+pub fn check_offered(keys: &WasiKeys, import: &str) -> Result<()> {
+    const BEYOND_A_PROXY: [&str; 7] = [
+        "wasi_snapshot_preview1",
+        "wasi_unstable",
+        "wasi:cli/environment",
+        "wasi:cli/exit",
+        "wasi:cli/terminal",
+        "wasi:filesystem/",
+        "wasi:sockets/",
+    ];
+    let withheld = [
+        ("cli", keys.cli == Some(false) && BEYOND_A_PROXY.iter().any(|start| import.starts_with(start))),
+        ("preview0", keys.preview0 == Some(false) && import == "wasi_unstable"),
+        ("threads", keys.threads == Some(false) && import == "wasi"),
+        ("p3", keys.p3 == Some(false) && import.starts_with("wasi:") && import.contains("@0.3")),
+    ];
+    match withheld.into_iter().find(|&(_, is_withheld)| is_withheld) {
+        Some((key, _)) => bail!("it imports `{}`, which `-S {key}=n` withholds", import.escape_debug()),
+        None => Ok(()),
+    }
+}
+
+/// Gives the guest the standard streams of `vm`, but for those that `-S` withholds.
+pub fn inherit_streams<'a>(wasi: &'a mut WasiCtxBuilder, keys: &WasiKeys) -> &'a mut WasiCtxBuilder {
+    wasi.inherit_raw_stdio();
+    if keys.inherit_stdin == Some(false) {
+        wasi.stdin(io::empty());
+    }
+    if keys.inherit_stdout == Some(false) {
+        wasi.stdout(io::sink());
+    }
+    if keys.inherit_stderr == Some(false) {
+        wasi.stderr(io::sink());
+    }
+    wasi
 }
 
 /// Everything but the arguments and the standard streams.

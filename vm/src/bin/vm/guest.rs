@@ -1,9 +1,10 @@
 //! Makes the engine and the stores in which guests run, within the command line's limits.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use mimeo::component::{Component, InstancePre, Linker, MissingImports};
 use mimeo::{Config, Engine, Store};
 
+use crate::grants;
 use crate::limiter::Limiter;
 use crate::options::EngineOptions;
 use crate::output::note;
@@ -11,7 +12,7 @@ use crate::watchdog::Deadline;
 
 pub struct Guest<S> {
     pub state: S,
-    limiter: Limiter,
+    pub limiter: Limiter,
 }
 
 pub fn engine(config: &Config) -> Result<Engine> {
@@ -40,6 +41,9 @@ pub fn store<S: 'static>(
     if let Some(fuel) = options.fuel() {
         store.set_fuel(fuel)?;
     }
+    if let Some(fuel) = options.keys.wasi.hostcall_fuel {
+        store.set_hostcall_fuel(fuel);
+    }
     if let Some(timeout) = deadline.time_left() {
         store.set_timeout(timeout)?;
     }
@@ -51,6 +55,12 @@ pub fn fuel_consumed<S: 'static>(store: &Store<Guest<S>>, options: &EngineOption
 }
 
 pub fn link<T>(mut linker: Linker<T>, component: &Component, options: &EngineOptions) -> Result<InstancePre<T>> {
+    ensure!(
+        !options.keys.unknown_imports_default,
+        "this is a component, and `-W unknown-imports-default` is for modules"
+    );
+    let ty = component.component_type();
+    ty.imports(component.engine()).try_for_each(|(name, _)| grants::check_offered(&options.keys.wasi, name))?;
     if options.unknown_imports_trap() {
         linker.define_unknown_imports_as_traps(component)?;
     }

@@ -2,6 +2,7 @@
 
 mod cache;
 mod compile;
+mod control_c;
 mod examine;
 mod grants;
 mod guest;
@@ -18,6 +19,7 @@ mod recorder;
 mod run;
 mod serve;
 mod stats;
+mod suggestion;
 mod wast;
 mod watchdog;
 

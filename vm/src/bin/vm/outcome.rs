@@ -2,8 +2,9 @@
 
 use anyhow::Error;
 use mimeo::wasi::I32Exit;
-use mimeo::{LimitExceeded, ThrownException, Trap, UnknownImportError, WasmBacktrace};
+use mimeo::{LimitExceeded, ThrownException, Trap, UnknownImportError, WasmBacktrace, WasmCoreDump};
 
+use crate::control_c;
 use crate::output::note;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,8 +48,12 @@ pub fn describe_for_component(error: &Error) -> (Status, String) {
 fn describe(error: &Error, is_trap: bool) -> (Status, String) {
     let backtrace = error.downcast_ref::<WasmBacktrace>().map(ToString::to_string);
     if !is_trap {
-        let causes: Vec<_> =
-            error.chain().map(ToString::to_string).filter(|text| Some(text) != backtrace.as_ref()).collect();
+        let hidden = [backtrace, error.downcast_ref::<WasmCoreDump>().map(ToString::to_string)];
+        let causes: Vec<_> = error
+            .chain()
+            .map(ToString::to_string)
+            .filter(|text| !hidden.iter().flatten().any(|it| it == text))
+            .collect();
         return (Status::FAILURE, format!("error: {}", causes.join(": ")));
     }
     let cause = error.root_cause();
@@ -57,7 +62,9 @@ fn describe(error: &Error, is_trap: bool) -> (Status, String) {
         Some(trap) => format!("{}: {cause}", trap.reason()),
         None => cause.to_string(),
     };
-    (Status::TRAP, [format!("wasm trap: {reason}")].into_iter().chain(backtrace).collect::<Vec<_>>().join("\n"))
+    let is_cancelled = error.downcast_ref() == Some(&Trap::Interrupt) && control_c::was_pressed();
+    let headline = if is_cancelled { "interrupted".to_owned() } else { format!("wasm trap: {reason}") };
+    (Status::TRAP, [headline].into_iter().chain(backtrace).collect::<Vec<_>>().join("\n"))
 }
 
 fn is_trap(error: &Error) -> bool {

@@ -48,8 +48,25 @@ pub fn allow_all_descriptors() {
     _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
 }
 
+/// The most bytes that have been resident at once.
+pub fn peak_resident() -> u64 {
+    // On Linux `getrusage` counts what the process had before `exec` too.
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB"));
+    line.and_then(|number| number.parse::<u64>().ok()).map(|kib| kib << 10).unwrap_or_else(|| {
+        // SAFETY: Zeros are a valid record, which the call fills.
+        let usage = unsafe {
+            let mut usage: libc::rusage = std::mem::zeroed();
+            libc::getrusage(libc::RUSAGE_SELF, &mut usage);
+            usage
+        };
+        (usage.ru_maxrss as u64) << if cfg!(target_os = "macos") { 0 } else { 10 }
+    })
+}
+
 /// Ends the process at once: nothing is freed, and nothing waits for a background compile.
 pub fn exit(status: Status) -> ! {
+    crate::control_c::pass_on();
     // SAFETY: The call has no preconditions. No output is buffered, as `output` flushes all that it writes.
     unsafe { libc::_exit(status.0.into()) }
 }

@@ -12,7 +12,7 @@ use mimeo::{Engine, Store};
 
 use crate::options::{GuestProfile, Reports};
 use crate::output::note;
-use crate::{profile, stats};
+use crate::{control_c, process, profile, stats};
 
 pub struct Recorder<'a> {
     start: Instant,
@@ -24,6 +24,9 @@ pub struct Recorder<'a> {
 impl<'a> Recorder<'a> {
     pub fn start(options: &'a Reports) -> Result<Self> {
         let json = options.stats_json.as_deref().map(ReportFile::create).transpose()?;
+        if options.stats || json.is_some() {
+            stats::watch_memory();
+        }
         Ok(Self { start: Instant::now(), table: options.stats, json, profile: OnceLock::new() })
     }
 
@@ -41,7 +44,11 @@ impl<'a> Recorder<'a> {
             None => self.table.then(|| Profiler::start(store.engine()).ok()).flatten(),
         };
         let (file, start) = (wanted.map(|wanted| ReportFile::create(&wanted.path)).transpose()?, SystemTime::now());
+        if self.table || self.json.is_some() || wanted.is_some() {
+            control_c::interrupts(store.interrupt_handle())?;
+        }
         let result = work(store);
+        stats::note_memory(&*store);
         let mut profile = profiler.map(|profiler| profiler.finish(&*store)).unwrap_or_default();
         if profile.truncated {
             note("note: the run was too long to sample to its end");
@@ -62,6 +69,7 @@ impl<'a> Recorder<'a> {
             total: self.start.elapsed(),
             engine: engine.statistics(),
             fuel_consumed,
+            peak_resident: process::peak_resident(),
             profile: self.profile.get().cloned().unwrap_or_default(),
         };
         if self.table {

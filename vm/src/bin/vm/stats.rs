@@ -1,11 +1,12 @@
-//! `--stats` and `--stats-json`: where the time went.
+//! `--stats` and `--stats-json`: where the time and the memory went.
 
 use std::cmp::Reverse;
 use std::fmt::{self, Display, Formatter};
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
-use mimeo::Statistics;
-use mimeo::diagnostics::Profile;
+use mimeo::diagnostics::{MemoryUse, Profile};
+use mimeo::{AsContext, Statistics};
 use serde_json::json;
 
 use crate::output::{counted, size};
@@ -14,16 +15,40 @@ use crate::profile::tier_name;
 /// How many functions each list of the table names.
 const LISTED: usize = 10;
 
+/// The most that any one store has held when its guest ended. Absent unless statistics are wanted.
+static MEMORY: OnceLock<Mutex<MemoryUse>> = OnceLock::new();
+
+pub fn watch_memory() {
+    MEMORY.get_or_init(Mutex::default);
+}
+
+pub fn note_memory(store: impl AsContext) {
+    if let Some(most) = MEMORY.get() {
+        let (now, mut most) = (MemoryUse::of(store), most.lock().unwrap_or_else(PoisonError::into_inner));
+        (most.linear, most.heap, most.code) =
+            (most.linear.max(now.linear), most.heap.max(now.heap), most.code.max(now.code));
+    }
+}
+
 pub struct Run {
     pub total: Duration,
     pub engine: Statistics,
     pub fuel_consumed: u64,
+    pub peak_resident: u64,
     pub profile: Profile,
 }
 
 impl Run {
+    fn memory(&self) -> MemoryUse {
+        let mut memory =
+            MEMORY.get().map(|most| *most.lock().unwrap_or_else(PoisonError::into_inner)).unwrap_or_default();
+        // Code may have been compiled for no store.
+        memory.code = memory.code.max(self.engine.baseline_code_bytes + self.engine.optimized_code_bytes);
+        memory
+    }
+
     pub fn to_json(&self) -> serde_json::Value {
-        let stats = &self.engine;
+        let (stats, MemoryUse { linear, heap, code, .. }) = (&self.engine, self.memory());
         json!({
             "seconds": {
                 "load": stats.load_time.as_secs_f64(),
@@ -77,6 +102,7 @@ impl Run {
                 "functions_loaded": stats.functions_loaded,
                 "functions_stored": stats.functions_stored,
             },
+            "memory": { "peak_resident": self.peak_resident, "linear": linear, "heap": heap, "code": code },
             "fuel_consumed": self.fuel_consumed,
         })
     }
@@ -95,6 +121,9 @@ impl Run {
         write_time(f, "baseline", stats.baseline_time, &detail)?;
         write_time(f, "run", self.total.saturating_sub(preparing), &fuel)?;
         write_time(f, "total", self.total, "")?;
+        let MemoryUse { linear, heap, code, .. } = self.memory();
+        let [resident, linear, heap, code] = [self.peak_resident, linear, heap, code].map(size);
+        write!(f, "\nmemory: {resident} resident at most; {linear} linear, {heap} of heap, {code} of code")?;
         if stats.cache_hits + stats.cache_misses + stats.functions_loaded > 0 {
             let outcome = if stats.cache_misses == 0 { "hit" } else { "miss" };
             let (loaded, stored) = (counted(stats.functions_loaded, "function"), stats.functions_stored);

@@ -12,7 +12,7 @@ use crate::output::print_line;
 use crate::progress::Progress;
 use crate::recorder::Recorder;
 use crate::watchdog::Deadline;
-use crate::{guest, input};
+use crate::{guest, input, stats};
 
 #[derive(Default)]
 struct Totals {
@@ -77,7 +77,11 @@ fn run_script(engine: &Engine, options: &Wast, path: &Path, totals: &mut Totals)
     let deadline = Deadline::after(options.engine.timeout());
     let new_store = || guest::store(engine, &options.engine, deadline, ());
     let mut store = new_store()?;
-    let report = mimeo::script::run_with_threads(&mut store, &script, new_store);
+    let report = match options.ignore_error_messages {
+        true => mimeo::script::run_ignoring_messages(&mut store, &script, new_store),
+        false => mimeo::script::run_with_threads(&mut store, &script, new_store),
+    };
+    stats::note_memory(&store);
     totals.passed += report.passed;
     totals.failed += report.failures.len();
     totals.skipped += report.skipped.len();

@@ -179,4 +179,8 @@ impl InstanceCode for ModuleCode {
     fn code_range(&self) -> Range<usize> {
         self.space.code()
     }
+
+    fn code_size(&self) -> usize {
+        self.space.code_memory().end() - self.space.code().start
+    }
 }

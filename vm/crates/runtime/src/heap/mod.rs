@@ -51,6 +51,11 @@ pub struct Heap {
 }
 
 impl Heap {
+    /// The bytes that objects may take before the next collection.
+    pub fn capacity(&self) -> u64 {
+        self.sizing.capacity
+    }
+
     pub(super) fn new(context: Arc<VmStoreContext>) -> Self {
         // Objects without a type, which a store can hold before it knows any, use the row of id 0.
         static NO_SUPERTYPES: [u32; SUPERTYPE_ROW] = [0; SUPERTYPE_ROW];

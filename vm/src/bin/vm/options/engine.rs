@@ -5,11 +5,16 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
-use mimeo::{Config, CpuFeatures, OptLevel, OptimizerPlace, StoreLimitsBuilder, Tier, Validation};
+use mimeo::{
+    CacheConfig, Config, CpuFeatures, Inlining, OptLevel, OptimizerPlace, StoreLimitsBuilder, Tier, Validation,
+};
 
+use super::keys::{KeyOptions, Keys, StoreKeys};
 use super::quantity;
-use super::wasmtime::{CodegenFlags, WasmFlags};
 use crate::limiter::Limiter;
+
+/// How many instances, tables and memories a store with any limit may have.
+const MOST_ITEMS: usize = 10_000;
 
 #[derive(Args)]
 pub struct EngineOptions {
@@ -23,6 +28,13 @@ pub struct EngineOptions {
     pub caching: Caching,
     #[command(flatten)]
     pub reports: Reports,
+    #[command(flatten)]
+    _key_options: KeyOptions,
+    #[command(flatten)]
+    pub keys: Keys,
+    /// The machine that code is for, which must be this one
+    #[arg(long, value_name = "TRIPLE", hide = true)]
+    target: Option<String>,
 }
 
 #[derive(Args)]
@@ -46,9 +58,6 @@ struct Limits {
     /// Give the same results on every run, tier and architecture
     #[arg(long)]
     deterministic: bool,
-    /// Wasmtime's spellings: fuel=, timeout=, max-memory-size=, max-wasm-stack=, unknown-imports-trap
-    #[arg(id = "wasm", short = 'W', long, value_name = "KEY[=VALUE],...", value_parser = WasmFlags::parse)]
-    wasmtime: Vec<WasmFlags>,
 }
 
 /// What decides the machine code of a function.
@@ -110,14 +119,15 @@ pub struct Caching {
     /// Neither read nor write the cache
     #[arg(long)]
     no_cache: bool,
-    /// Wasmtime's spelling: cache=n
-    #[arg(short = 'C', long, value_name = "KEY[=VALUE],...", value_parser = CodegenFlags::parse)]
-    codegen: Vec<CodegenFlags>,
+    #[command(flatten)]
+    keys: Keys,
 }
 
 impl Caching {
-    pub fn is_on(&self) -> bool {
-        !self.no_cache && self.codegen.iter().rev().find_map(|flags| flags.cache) != Some(false)
+    /// The cache's options, unless it is turned off.
+    pub fn config(&self) -> Option<CacheConfig> {
+        let is_on = !self.no_cache && self.keys.cache != Some(false);
+        is_on.then(|| self.keys.cache_config.clone().unwrap_or_else(CacheConfig::new))
     }
 }
 
@@ -165,22 +175,38 @@ impl Compilers {
 
     /// The CPU features are left out, as an engine refuses those of another architecture.
     pub fn config(&self) -> Config {
-        let mut config = Config::new();
-        config
-            .tier(self.tier())
-            .opt_level([OptLevel::None, OptLevel::Speed, OptLevel::Full][usize::from(self.opt_level)])
-            .low_memory(!self.no_low_memory)
-            .templates(!self.no_templates)
-            .guard_memories(!self.checked_bounds)
-            .devirtualize(!self.no_devirtualize);
+        self.refine(Config::new())
+    }
+
+    /// An option that has its default leaves `config` as it is.
+    fn refine(&self, mut config: Config) -> Config {
+        if self.tier() != Tier::Auto {
+            config.tier(self.tier());
+        }
+        if let Some(&level) = [OptLevel::None, OptLevel::Speed].get(usize::from(self.opt_level)) {
+            config.opt_level(level);
+        }
+        if self.checked_bounds {
+            config.guard_memories(false);
+        }
+        config.low_memory(!self.no_low_memory).templates(!self.no_templates).devirtualize(!self.no_devirtualize);
         config
     }
 }
 
 impl EngineOptions {
     pub fn config(&self) -> Result<Config> {
-        let Self { limits, tiering, .. } = self;
-        let mut config = self.compilers.config();
+        let Self { limits, tiering, keys, .. } = self;
+        let mut config = self.compilers.refine(keys.config.clone());
+        if let Some(target) = &self.target {
+            config.target(target)?;
+        }
+        if keys.inlining == Some(false) {
+            config.compiler_inlining(Inlining::No);
+        }
+        if let Some(pool) = keys.pool.clone().filter(|_| keys.pooling != Some(false)) {
+            config.allocation_strategy(pool);
+        }
         config
             .validation(match tiering.validate {
                 When::Eager => Validation::Eager,
@@ -204,7 +230,7 @@ impl EngineOptions {
         if let Some(threshold) = tiering.tier_up_threshold {
             config.tier_up_threshold(threshold);
         }
-        if let Some(bytes) = limits.max_stack.or(self.wasmtime(|flags| flags.max_stack)) {
+        if let Some(bytes) = limits.max_stack {
             config.max_wasm_stack(bytes);
         }
         if let Some(bytes) = limits.max_heap {
@@ -215,26 +241,27 @@ impl EngineOptions {
 
     /// The limits on a store's memories and tables, unless there are none.
     pub fn limiter(&self) -> Option<Limiter> {
-        let memory = self.limits.max_memory.or(self.wasmtime(|flags| flags.max_memory));
-        let table = self.wasmtime(|flags| flags.max_table_elements);
-        let trap = self.wasmtime(|flags| flags.trap_on_grow_failure);
-        (memory.is_some() || table.is_some() || trap.is_some()).then(|| {
-            let memory = memory.unwrap_or(usize::MAX);
+        let keys = &self.keys.limits.store;
+        (self.limits.max_memory.is_some() || *keys != StoreKeys::default()).then(|| {
+            let memory = self.limits.max_memory.or(keys.memory_size).unwrap_or(usize::MAX);
             let limits = StoreLimitsBuilder::new()
                 .memory_size(memory)
-                .table_elements(table.unwrap_or(usize::MAX))
-                .trap_on_grow_failure(trap.unwrap_or(false))
+                .table_elements(keys.table_elements.unwrap_or(usize::MAX))
+                .instances(keys.instances.unwrap_or(MOST_ITEMS))
+                .tables(keys.tables.unwrap_or(MOST_ITEMS))
+                .memories(keys.memories.unwrap_or(MOST_ITEMS))
+                .trap_on_grow_failure(keys.trap_on_grow_failure.unwrap_or(false))
                 .build();
             Limiter::new(limits, memory)
         })
     }
 
     pub fn fuel(&self) -> Option<u64> {
-        self.limits.fuel.or(self.wasmtime(|flags| flags.fuel))
+        self.limits.fuel.or(self.keys.limits.fuel)
     }
 
     pub fn timeout(&self) -> Option<Duration> {
-        self.limits.timeout.or(self.wasmtime(|flags| flags.timeout))
+        self.limits.timeout.or(self.keys.limits.timeout)
     }
 
     pub fn deterministic(&self) -> bool {
@@ -242,11 +269,6 @@ impl EngineOptions {
     }
 
     pub fn unknown_imports_trap(&self) -> bool {
-        self.wasmtime(|flags| flags.unknown_imports_trap).unwrap_or(false)
-    }
-
-    /// The last value that a `-W` gave to one setting.
-    fn wasmtime<V>(&self, setting: impl FnMut(&WasmFlags) -> Option<V>) -> Option<V> {
-        self.limits.wasmtime.iter().rev().find_map(setting)
+        self.keys.unknown_imports_trap
     }
 }

@@ -1,9 +1,9 @@
 //! The grammar of the command line.
 
 mod engine;
+mod keys;
 mod quantity;
 mod serve;
-mod wasmtime;
 
 use std::env;
 use std::ffi::{OsStr, OsString};
@@ -16,9 +16,12 @@ use clap::builder::{OsStringValueParser, TypedValueParser};
 use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum, ValueHint};
 use clap_complete::Shell;
 pub use engine::{Caching, Compilers, EngineOptions, Reports};
+use keys::Keys;
+pub use keys::WasiKeys;
 use mimeo::wasi::FsPerms;
 pub use serve::Serve;
-use wasmtime::WasiFlags;
+
+use crate::suggestion;
 
 /// A WebAssembly VM that starts at once and finishes first.
 #[derive(Parser)]
@@ -70,7 +73,7 @@ pub enum Command {
         opcode: Option<String>,
     },
     /// Print a script that completes these commands in a shell
-    #[command(after_help = "Example:\n  source <(vm completions bash)")]
+    #[command(alias = "completion", after_help = "Example:\n  source <(vm completions bash)")]
     Completions {
         shell: Shell,
     },
@@ -89,11 +92,12 @@ impl Command {
     /// Parses this process's arguments. Wrong usage, `--help` and `--version` end the process here.
     pub fn from_arguments() -> Self {
         let mut arguments: Vec<_> = env::args_os().collect();
-        let is_command =
-            |word: &str| Self::has_subcommand(word) || matches!(word, "help" | "-h" | "--help" | "-V" | "--version");
+        let is_command = |word: &str| {
+            Self::has_subcommand(word) || matches!(word, "completion" | "help" | "-h" | "--help" | "-V" | "--version")
+        };
         match arguments.get(1).map(|first| first.to_string_lossy()).as_deref() {
             Some("run") => drop(arguments.remove(1)),
-            Some(word) if !is_command(word) => {}
+            Some(word) if !is_command(word) => refuse_mistyped_command(word),
             _ => return Self::parse_named(arguments),
         }
         // Building the other commands' grammars would be a noticeable part of a short run.
@@ -112,6 +116,28 @@ impl Command {
         command
     }
 }
+
+/// Ends the process if `word` is no file, and is much like a command.
+fn refuse_mistyped_command(word: &str) {
+    if word.starts_with('-') || word.contains(['.', '/']) || Path::new(word).exists() {
+        return;
+    }
+    let mut grammar = CommandLine::command();
+    let names: Vec<_> = grammar.get_subcommands().filter(|it| !it.is_hide_set()).map(|it| it.get_name()).collect();
+    let similar = || suggestion::nearest(word, &names).map(|name| format!("did you mean `vm {name}`?"));
+    if let Some(advice) = suggestion::counterpart(word).map(str::to_owned).or_else(similar) {
+        let message = format!("`{word}` is neither a command nor a file; {advice}");
+        grammar.error(clap::error::ErrorKind::InvalidSubcommand, message).exit();
+    }
+}
+
+/// Parses the value of an option of Wasmtime's that Mimeo cannot honour.
+fn refused(reason: &'static str) -> impl Fn(&str) -> Result<bool, &'static str> + Clone + Send + Sync {
+    move |_| Err(reason)
+}
+
+const NO_STUB: &str = "Mimeo has no stub for remote debuggers; run it under gdb with --debug-jit";
+const NO_PRECOMPILING: &str = "`vm wast` compiles each module as it goes";
 
 pub fn completions(shell: Shell) -> String {
     let mut script = Vec::new();
@@ -140,6 +166,9 @@ pub struct Run {
     /// Offer another module's exports as imports
     #[arg(long, value_name = "NAME=MODULE", value_parser = OsStringValueParser::new().try_map(Preload::parse))]
     pub preload: Vec<Preload>,
+    /// The guest's `argv[0]` [default: the module's file name]
+    #[arg(long, value_name = "NAME")]
+    pub argv0: Option<OsString>,
     /// Run files from `vm compile -o`, whose machine code must be trusted
     #[arg(long)]
     pub allow_precompiled: bool,
@@ -154,6 +183,8 @@ pub struct Run {
     /// Name generated code for gdb
     #[arg(long, help_heading = "Diagnostics")]
     pub debug_jit: bool,
+    #[arg(short, long, hide = true, value_parser = refused(NO_STUB))]
+    gdbstub: Option<bool>,
 }
 
 impl Run {
@@ -187,15 +218,14 @@ pub struct Grants {
     /// The most files that the guest may have opened at once
     #[arg(long, value_name = "N")]
     pub max_open_files: Option<usize>,
-    /// inherit-env; for a component, inherit-network, allow-ip-name-lookup, http, tcp=n, udp=n, cwd=, max-random-size=
-    #[arg(short = 'S', long = "wasi", value_name = "KEY[=VALUE],...", value_parser = WasiFlags::parse)]
-    wasmtime: Vec<WasiFlags>,
+    #[command(flatten)]
+    keys: Keys,
 }
 
 impl Grants {
-    /// The last value that a `-S` gave to one setting.
-    pub fn setting<V>(&self, setting: impl FnMut(&WasiFlags) -> Option<V>) -> Option<V> {
-        self.wasmtime.iter().rev().find_map(setting)
+    /// The value that `-S` gave to one key.
+    pub fn setting<V>(&self, setting: impl FnOnce(&WasiKeys) -> Option<V>) -> Option<V> {
+        setting(&self.keys.wasi)
     }
 
     /// Gathers both kinds in `dir`, in the order given, which is the order of the guest's descriptors.
@@ -213,6 +243,20 @@ pub struct Wast {
     /// Scripts, or folders that are searched for `.wast` files
     #[arg(required = true, value_name = "PATH")]
     pub paths: Vec<PathBuf>,
+    /// Take any trap for the one that an assertion expects
+    #[arg(long)]
+    pub ignore_error_messages: bool,
+    #[arg(long = "async", hide = true, num_args = 0..=1, require_equals = true)]
+    _async: Option<bool>,
+    #[arg(long = "generate-dwarf", hide = true, num_args = 0..=1, require_equals = true)]
+    _generate_dwarf: Option<bool>,
+    #[arg(long, hide = true, value_parser = refused(NO_PRECOMPILING))]
+    precompile_save: Option<bool>,
+    #[arg(long, hide = true, value_parser = refused(NO_PRECOMPILING))]
+    precompile_load: Option<bool>,
+    #[arg(long, hide = true, num_args = 0, default_missing_value = "true")]
+    #[arg(value_parser = refused("only Wasmtime has the functions that it offers to its own tests"))]
+    wasmtime_builtins: Option<bool>,
     #[command(flatten)]
     pub engine: EngineOptions,
 }
@@ -234,6 +278,8 @@ pub struct Compile {
     /// How many threads validate and compile [default: one for each processor]
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZero<usize>>,
+    #[arg(long, hide = true, value_parser = refused("Mimeo writes no CLIF; `vm disasm` shows the machine code"))]
+    emit_clif: Option<bool>,
     #[command(flatten)]
     pub engine: EngineOptions,
 }
@@ -323,6 +369,7 @@ impl Profiling {
         const EXPECTED: &str = "expected perfmap, guest, guest=PATH or guest,PATH[,INTERVAL]";
         let (path, interval) = match text.as_bytes() {
             b"perfmap" => return Ok(Self::PerfMap),
+            b"jitdump" | b"vtune" | b"pulley" => return Err("Mimeo lacks this profiler; perfmap serves `perf`"),
             b"guest" => (OsStr::new("mimeo-profile.json"), None),
             [b'g', b'u', b'e', b's', b't', b'=', path @ ..] => (OsStr::from_bytes(path), None),
             // Commas are Wasmtime's spelling.

@@ -2,14 +2,19 @@
 
 use std::time::Duration;
 
-/// A whole number, whose digits may be grouped by underscores.
+/// A whole number, decimal or after `0x` hexadecimal, whose digits may be grouped by underscores.
 pub fn count(text: &str) -> Result<u64, String> {
-    text.replace('_', "").parse().map_err(|_| format!("expected a whole number from 0 to {}", u64::MAX))
+    let digits = text.replace('_', "");
+    let number = digits.strip_prefix("0x").map_or(digits.parse(), |digits| u64::from_str_radix(digits, 16));
+    number.map_err(|_| format!("expected a whole number from 0 to {}", u64::MAX))
 }
 
 /// A number of bytes. `KB`, `MB` and `GB` are powers of 1000; `KiB` and `K`, and so on, are powers of 1024.
 pub fn size(text: &str) -> Result<usize, String> {
     let expected = || "expected a size such as 65536, 512KiB or 1.5GiB".to_owned();
+    if text.starts_with("0x") {
+        return count(text).ok().and_then(|bytes| bytes.try_into().ok()).ok_or_else(expected);
+    }
     let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
     let unit: u64 = match unit.to_ascii_lowercase().as_str() {
         "" | "b" => 1,
@@ -33,7 +38,7 @@ pub fn size(text: &str) -> Result<usize, String> {
 /// A duration with its unit, or a plain number of seconds.
 pub fn duration(text: &str) -> Result<Duration, String> {
     let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    (seconds.or_else(|| humantime::parse_duration(text).ok()))
+    (seconds.or_else(|| humantime::parse_duration(&text.replace('μ', "u")).ok()))
         .ok_or_else(|| "expected a duration such as 500ms, 2s or 1h".to_owned())
 }
 
@@ -43,8 +48,8 @@ mod tests {
 
     #[test]
     fn sizes_take_binary_and_decimal_units() {
-        let sizes = ["65_536", "64MiB", "64 m", "1.5KiB", "2kB"].map(|text| size(text).unwrap());
-        assert_eq!(sizes, [65536, 64 << 20, 64 << 20, 1536, 2000]);
+        let sizes = ["65_536", "64MiB", "64 m", "1.5KiB", "2kB", "0x1_0b"].map(|text| size(text).unwrap());
+        assert_eq!(sizes, [65536, 64 << 20, 64 << 20, 1536, 2000, 0x10b]);
     }
 
     #[test]

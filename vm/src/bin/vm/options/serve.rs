@@ -6,8 +6,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
+use hyper::header::{HeaderName, HeaderValue};
+use mimeo::ProfilingStrategy;
 
-use super::{EngineOptions, Grants, quantity};
+use super::{EngineOptions, Grants, NO_STUB, quantity, refused};
 
 #[derive(Args)]
 #[command(args_override_self = true)]
@@ -44,6 +46,17 @@ pub struct Serve {
     /// How long an instance is kept for another request
     #[arg(long, value_name = "TIME", default_value = "1s", value_parser = quantity::duration)]
     pub idle_instance_timeout: Duration,
+    /// Set a header on each request before the guest sees it
+    #[arg(short = 'H', long = "header", value_name = "NAME: VALUE", value_parser = header)]
+    pub headers: Vec<(HeaderName, HeaderValue)>,
+    /// Finish as after SIGTERM when anything connects here
+    #[arg(long, value_name = "HOST:PORT", value_parser = address)]
+    pub shutdown_addr: Option<SocketAddr>,
+    /// Name generated code for `perf`
+    #[arg(long, value_name = "perfmap", value_parser = profiler)]
+    pub profile: Option<ProfilingStrategy>,
+    #[arg(short, long, hide = true, value_parser = refused(NO_STUB))]
+    gdbstub: Option<bool>,
     #[command(flatten)]
     pub grants: Grants,
     #[command(flatten)]
@@ -52,6 +65,16 @@ pub struct Serve {
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
     text.to_socket_addrs().ok().and_then(|mut found| found.next()).ok_or("expected an address such as 127.0.0.1:8080")
+}
+
+fn header(text: &str) -> Result<(HeaderName, HeaderValue), &'static str> {
+    let parts =
+        text.split_once(':').and_then(|(name, value)| Some((name.trim().parse().ok()?, value.trim().parse().ok()?)));
+    parts.ok_or("expected a header such as 'x-origin: proxy'")
+}
+
+fn profiler(text: &str) -> Result<ProfilingStrategy, &'static str> {
+    (text == "perfmap").then_some(ProfilingStrategy::PerfMap).ok_or("a server can be profiled only with perfmap")
 }
 
 /// hyper has the lower bound.

@@ -9,6 +9,7 @@ use wast::parser::{self, Parse, ParseBuffer};
 use wast::token::{F32, F64};
 
 use crate::output::{counted, print_line};
+use crate::suggestion::guess;
 
 /// The most names that a message lists.
 const LISTED_EXPORTS: usize = 20;
@@ -21,21 +22,28 @@ pub struct Entry<'a> {
 }
 
 impl<'a> Entry<'a> {
-    pub fn command(module: &Module) -> Result<Self> {
-        let Some(ExternType::Func(ty)) = module.get_export("_start") else {
+    /// The function that runs a module when none is named. One that does its work as it is instantiated may have none.
+    pub fn command(module: &Module) -> Result<Option<Self>> {
+        let function = |name| module.get_export(name).and_then(|ty| Some((name, ty.func()?.clone())));
+        let Some((name, ty)) = function("").or_else(|| function("_start")) else {
             let names = function_names(module);
             let advice = if names.is_empty() { "" } else { "; call one with --invoke NAME" };
-            bail!("there is no `_start` function to run; {}{advice}", list(&names, "module"));
+            let is_program = module.has_start_function() || function("_initialize").is_some();
+            ensure!(is_program, "there is no `_start` function to run; {}{advice}", list(&names, "module"));
+            return Ok(None);
         };
-        ensure!(ty.params().len() == 0, "`_start` takes parameters, {ty}; pass them with --invoke _start");
-        Ok(Self { name: "_start", arguments: Vec::new(), result_count: ty.results().len() })
+        ensure!(ty.params().len() == 0, "`{name}` takes parameters, {ty}; pass them with --invoke '{name}'");
+        Ok(Some(Self { name, arguments: Vec::new(), result_count: ty.results().len() }))
     }
 
     pub fn export(module: &Module, name: &'a str, words: &[OsString]) -> Result<Self> {
         let ty = function_type(module, name)?;
         let words = words.strip_prefix(&["--".into()]).unwrap_or(words);
         let wanted = counted(ty.params().len() as u64, "argument");
-        ensure!(words.len() == ty.params().len(), "`{name}` takes {wanted}, not {}: it is {ty}", words.len());
+        // A guest with WASI can read the others as its own arguments.
+        let may_be_more = name == "_start" || module.imports().any(|import| import.module().starts_with("wasi_"));
+        let fits = words.len() == ty.params().len() || may_be_more && words.len() > ty.params().len();
+        ensure!(fits, "`{name}` takes {wanted}, not {}: it is {ty}", words.len());
         let arguments = words.iter().zip(ty.params()).enumerate().map(|(index, (word, ty))| {
             let (place, word) = (index + 1, word.to_string_lossy());
             parse(&word, &ty)
@@ -65,13 +73,6 @@ fn function_type(module: &Module, name: &str) -> Result<FuncType> {
 
 fn function_names(module: &Module) -> Vec<&str> {
     module.exports().filter(|export| matches!(export.ty(), ExternType::Func(_))).map(|export| export.name()).collect()
-}
-
-/// Suggests the name that is most like this one, if any is.
-pub fn guess(name: &str, names: &[impl AsRef<str>]) -> String {
-    let likeness = |other: &str| strsim::jaro(&name.to_lowercase(), &other.to_lowercase());
-    let nearest = names.iter().map(AsRef::as_ref).max_by(|left, right| likeness(left).total_cmp(&likeness(right)));
-    nearest.filter(|other| likeness(other) > 0.7).map(|other| format!(" (did you mean `{other}`?)")).unwrap_or_default()
 }
 
 pub fn list(names: &[impl AsRef<str>], owner: &str) -> String {

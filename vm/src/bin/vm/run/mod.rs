@@ -1,6 +1,7 @@
 //! `vm run`: loads a module or a component, and runs it within the command line's limits.
 
 mod component;
+mod failure;
 mod invoke;
 mod module;
 mod wave;
@@ -30,7 +31,10 @@ pub fn run(options: &Run) -> Result<Status> {
         config.profiler(ProfilingStrategy::PerfMap);
     }
     config.cache(cache::open(&options.engine.caching, &options.grants.dir));
-    let engine = guest::engine(config.debug_jit(options.debug_jit))?;
+    if options.debug_jit {
+        config.debug_jit(true);
+    }
+    let engine = guest::engine(config.coredump_on_trap(options.engine.keys.core_dump.is_some()))?;
     let watchdog = Watchdog { deadline, engine: &engine, recorder: &recorder };
     let (path, title) = (options.module(), input::name(options.module()));
     let (mut wasi, program, preloads) = watchdog.watch(|| {
@@ -40,20 +44,21 @@ pub fn run(options: &Run) -> Result<Status> {
             options.preload.iter().map(|preload| input::module(&engine, &preload.module, options.allow_precompiled));
         Ok((wasi, program, preloads.collect::<Result<Vec<_>>>()?))
     })?;
-    wasi.inherit_raw_stdio().arg(path.file_name().unwrap_or(path.as_os_str())).args(options.arguments());
+    let name = options.argv0.as_deref().or(path.file_name()).unwrap_or(path.as_os_str());
+    grants::inherit_streams(&mut wasi, &options.engine.keys.wasi).arg(name).args(options.arguments());
 
     let (status, fuel_consumed) = match &program {
         Program::Module(main) => execute(options, &watchdog, wasi.build_p1(), WasiP1Ctx::lacked_directory, |store| {
             let instance = watchdog.watch(|| module::link(store, options, main, &preloads));
             let ending = instance.and_then(|instance| module::call(store, options, main, instance).context(title));
-            ending.map_or_else(|error| outcome::report(&error), |()| Status::SUCCESS)
+            ending.map_or_else(|error| failure::conclude(store, options, &error, outcome::report), |()| Status::SUCCESS)
         }),
         Program::Component(main) => {
             ensure!(preloads.is_empty(), "{title}: this is a component, and --preload is for modules");
-            let state = Interfaces::new(wasi.build(), Outgoing::granted(&options.grants, None));
+            let state = Interfaces::new(wasi.build(), Outgoing::granted(&options.grants, None)).within(&options.grants);
             execute(options, &watchdog, state, Interfaces::lacked_directory, |store| {
                 let ending = component::run(store, options, &watchdog, main).context(title);
-                ending.unwrap_or_else(|error| outcome::report_for_component(&error))
+                ending.unwrap_or_else(|error| failure::conclude(store, options, &error, outcome::report_for_component))
             })
         }
     }?;
@@ -77,6 +82,7 @@ fn execute<S: 'static>(
     let status = watchdog.recorder.sample(&mut store, options.guest_profile(), &input::name(options.module()), work)?;
     if status != Status::SUCCESS && lacked_directory(&store.data().state) {
         note("hint: the guest was granted no directory, so it can open no file; `--dir .` grants this one");
+        failure::note_misplaced_option(options);
     }
     let fuel_consumed = guest::fuel_consumed(&store, &options.engine);
     mem::forget(store);

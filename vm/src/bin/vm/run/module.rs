@@ -1,14 +1,14 @@
 //! Links a module with WASI and with what is preloaded, and calls it.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Error, Result, anyhow};
 use mimeo::wasi::p0;
 use mimeo::wasi::p1::{self, WasiP1Ctx};
-use mimeo::{Instance, Linker, Module, Store};
+use mimeo::{Instance, Linker, MissingImports, Module, Store};
 
 use super::invoke::Entry;
 use crate::guest::Guest;
-use crate::input;
 use crate::options::Run;
+use crate::{grants, input};
 
 type Host = Guest<WasiP1Ctx>;
 
@@ -32,8 +32,7 @@ pub fn link(store: &mut Store<Host>, options: &Run, module: &Module, preloads: &
 pub fn call(store: &mut Store<Host>, options: &Run, module: &Module, instance: Instance) -> Result<()> {
     let entry = match &options.invoke {
         Some(name) => Some(Entry::export(module, name, options.arguments())?),
-        None if module.has_start_function() && module.get_export("_start").is_none() => None,
-        None => Some(Entry::command(module)?),
+        None => Entry::command(module)?,
     };
     if options.invoke.as_deref() != Some("_initialize") {
         initialize(store, instance)?;
@@ -42,13 +41,27 @@ pub fn call(store: &mut Store<Host>, options: &Run, module: &Module, instance: I
 }
 
 fn instantiate(store: &mut Store<Host>, linker: &mut Linker<Host>, options: &Run, module: &Module) -> Result<Instance> {
+    let is_preloaded = |name| options.preload.iter().any(|preload| preload.name == name);
+    let mut sources = module.imports().map(|import| import.module()).filter(|&name| !is_preloaded(name));
+    sources.try_for_each(|name| grants::check_offered(&options.engine.keys.wasi, name))?;
     if options.engine.unknown_imports_trap() {
         linker.define_unknown_imports_as_traps(module)?;
     }
-    match linker.instantiate(store, module) {
-        Err(error) if error.is::<mimeo::MissingImports>() => bail!("{error}; supply them with --preload"),
-        outcome => outcome,
+    if options.engine.keys.unknown_imports_default {
+        linker.define_unknown_imports_as_default_values(&mut *store, module)?;
     }
+    linker.instantiate(store, module).map_err(|error| error.downcast_ref().map(list_missing).unwrap_or(error))
+}
+
+fn list_missing(missing: &MissingImports) -> Error {
+    let count = missing.imports().len();
+    let mut text = if count == 1 { "1 import is missing:".to_owned() } else { format!("{count} imports are missing:") };
+    for import in missing.imports() {
+        text += &format!("\n  {}.{} {}", import.module().escape_debug(), import.name().escape_debug(), import.ty());
+    }
+    anyhow!(
+        "{text}\nsupply them with --preload; with `-W unknown-imports-trap` a missing function traps only if it is called"
+    )
 }
 
 /// Runs a module's constructors, as WASI asks before any other export is used.

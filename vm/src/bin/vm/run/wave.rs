@@ -8,8 +8,9 @@ use mimeo::component::types::{ComponentFunc, ComponentItem};
 use mimeo::component::wasm_wave::untyped::UntypedFuncCall;
 use mimeo::component::{Component, Instance, Val};
 
-use super::invoke::{guess, list};
+use super::invoke::list;
 use crate::output::{counted, print_line};
+use crate::suggestion::guess;
 
 /// A call that has been checked against the component's exports.
 pub struct Call {

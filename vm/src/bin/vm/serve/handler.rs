@@ -82,8 +82,10 @@ impl Handler {
     }
 
     /// The guest runs in this future until it has answered, so it is stopped if its client leaves before that.
-    pub async fn respond(&'static self, request: Request<Incoming>, busy: Busy) -> Response<WasiBody> {
+    pub async fn respond(&'static self, mut request: Request<Incoming>, busy: Busy) -> Response<WasiBody> {
         let Ok(permit) = self.requests.try_acquire() else { return refusal(StatusCode::SERVICE_UNAVAILABLE) };
+        self.options.headers.iter().for_each(|(name, _)| _ = request.headers_mut().remove(name));
+        self.options.headers.iter().for_each(|(name, value)| _ = request.headers_mut().append(name, value.clone()));
         if request.uri().authority().is_none() && request.headers().get(HOST).is_none_or(|host| host.to_str().is_err())
         {
             return refusal(StatusCode::BAD_REQUEST);
@@ -128,6 +130,7 @@ impl Handler {
         let mut instance = self.spares.take().map_or_else(|| self.new_instance(), Ok)?;
         let outcome = self.call(&mut instance, request, sender).await;
         self.fuel_consumed.fetch_add(guest::fuel_consumed(&instance.store, &self.options.engine), Relaxed);
+        crate::stats::note_memory(&instance.store);
         self.has_run.notify_one();
         instance.uses += 1;
         if outcome.is_ok() && instance.uses < self.options.max_instance_reuse_count.get() {
@@ -144,7 +147,7 @@ impl Handler {
         wasi.env("INSTANCE_ID", id.to_string())
             .stdout(Log::new(Stream::Out, name))
             .stderr(Log::new(Stream::Error, name));
-        let state = Interfaces::new(wasi.build(), self.outgoing);
+        let state = Interfaces::new(wasi.build(), self.outgoing).within(&options.grants);
         let mut store = guest::store(self.linked.engine(), &options.engine, Deadline::after(None), state)?;
         // Unlike a plain yield, Tokio's lets the thread look for new requests before the guest goes on.
         store.epoch_deadline_callback(|_| Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now()))));

@@ -4,6 +4,7 @@ use std::io::{self, Read, Write};
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use anyhow::Context;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::watch;
@@ -20,6 +21,7 @@ pub struct Listener {
     pub address: SocketAddr,
     socket: TcpListener,
     signals: Signals,
+    shutdown: Option<TcpListener>,
 }
 
 struct Signals([Signal; 2]);
@@ -31,17 +33,25 @@ impl Listener {
         socket.bind(address)?;
         let socket = socket.listen(BACKLOG)?;
         let signals = Signals([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]);
-        Ok(Self { address: socket.local_addr()?, socket, signals })
+        Ok(Self { address: socket.local_addr()?, socket, signals, shutdown: None })
+    }
+
+    /// Has a connection to `address` count as a signal, and gives that address with its real port.
+    pub async fn end_on_connection(&mut self, address: Option<SocketAddr>) -> anyhow::Result<Option<SocketAddr>> {
+        let Some(address) = address else { return Ok(None) };
+        let socket = TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
+        Ok(Some(self.shutdown.insert(socket).local_addr()?))
     }
 
     pub async fn serve(self, handler: &'static Handler) {
-        let Self { socket, mut signals, .. } = self;
+        let Self { socket, mut signals, shutdown, .. } = self;
         // Each connection holds a receiver, so this counts them too.
         let closing = watch::Sender::new(());
         loop {
             let accepted = tokio::select! {
                 accepted = socket.accept() => accepted,
                 () = signals.next() => break,
+                Some(_) = async { shutdown.as_ref()?.accept().await.ok() } => break,
             };
             match accepted {
                 Ok((stream, _))

@@ -25,7 +25,7 @@ pub fn run(options: &'static Serve) -> Result<Status> {
     let mut config = options.engine.config()?;
     // Only one memory can lie low, and a server has many.
     config.low_memory(false).epoch_interruption(true).cache(cache::open(&options.engine.caching, &options.grants.dir));
-    let engine = Engine::new(&config)?;
+    let engine = Engine::new(config.profiler(options.profile.unwrap_or_default()))?;
     // A grant that cannot be made should not wait for the first request to show.
     grants::builder(&options.grants, &options.engine)?;
     let title = input::name(&options.component);
@@ -38,9 +38,14 @@ pub fn run(options: &'static Serve) -> Result<Status> {
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     let runtime = runtime.thread_name("vm-serve").enable_all().build().context("cannot start the server's threads")?;
     let handler = runtime.block_on(async {
-        let listener = Listener::bind(options.addr).with_context(|| format!("cannot listen on {}", options.addr))?;
+        let mut listener =
+            Listener::bind(options.addr).with_context(|| format!("cannot listen on {}", options.addr))?;
+        let shutdown = listener.end_on_connection(options.shutdown_addr).await?;
         let handler = Handler::start(linked, options, listener.address)?;
         note(format_args!("Serving HTTP on http://{}/", listener.address));
+        if let Some(address) = shutdown {
+            note(format_args!("Listening for shutdown on tcp://{address}/"));
+        }
         guest::note_fallback(&engine);
         listener.serve(handler).await;
         anyhow::Ok(handler)
