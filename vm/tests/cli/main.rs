@@ -15,6 +15,7 @@ mod run;
 mod scratch;
 mod scripts;
 mod serve;
+mod threads;
 mod tools;
 mod wasi_components;
 mod wasmtime;

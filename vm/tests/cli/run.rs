@@ -172,3 +172,25 @@ fn a_dash_stands_for_standard_input() {
     piped("-", b"(module\n  (func i32.cnst 1))").assert_fails(1, &["<stdin>", "unknown operator"]);
     piped("-", b"").assert_fails(1, &["<stdin>", "is empty"]);
 }
+
+#[test]
+fn a_trace_shows_each_call_with_its_arguments_and_result() {
+    let scratch = Scratch::with_command(
+        r#"(data (i32.const 100) "a\1bb\n")
+        (func (export "_start")
+            (drop (call $open (i32.const 3) (i32.const 1) (i32.const 100) (i32.const 1) (i32.const 1)
+                (i64.const 64) (i64.const 0) (i32.const 0) (i32.const 8)))
+            (drop (call $print (i32.const 4) (i32.const 100) (i32.const 4)))
+            (drop (call $print (i32.const 4) (i32.const 100) (i32.const 2000)))
+            (drop (call $print (i32.const 4) (i32.const 100) (i32.const 1)))
+            (call $exit (i32.const 3)))"#,
+    );
+    scratch.vm("--trace wasi --dir-mem /tmp::1KiB app.wat").assert_fails(
+        3,
+        &[
+            "path_open(fd=3, lookup=0x1, path=\"a\", how=0x1, rights=0x40, inheritable=0x0, flags=0x0) = 4\n",
+            "\nfd_write(fd=4, data=\"a\\u{1b}b\\n\") = 4\n",
+            "... (2000 bytes)) = 507\nfd_write(fd=4, data=\"a\") = ENOSPC\nproc_exit(status=3)\n",
+        ],
+    );
+}

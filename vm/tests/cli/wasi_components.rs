@@ -145,3 +145,18 @@ fn what_cannot_be_run_is_explained() {
     scratch.vm("--invoke g needy.wat").assert_fails(1, &["needy.wat", "a:b/c", "-W unknown-imports-trap"]);
     assert_eq!(scratch.vm("-W unknown-imports-trap --invoke g needy.wat").success(), "()\n");
 }
+
+#[test]
+fn a_trace_shows_a_components_calls() {
+    let scratch = command(
+        "(call $write (call $stdout) (i32.const 100) (i32.const 3) (i32.const 0)) (call $exit (i32.const 4)) unreachable",
+    );
+    scratch.vm("--trace wasi app.wasm").assert_fails(
+        4,
+        &[
+            "wasi:cli/stdout@0.2.12#get-stdout() = #1\n",
+            "#[method]output-stream.blocking-write-and-flush(self=#1, contents=\"127\") = ok\n",
+            "wasi:cli/exit@0.2.12#exit-with-code(status-code=4)\n",
+        ],
+    );
+}

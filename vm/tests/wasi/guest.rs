@@ -194,6 +194,11 @@ impl Guest {
         address
     }
 
+    /// Lets the room of all that has been placed be used again.
+    pub fn forget_placed(&mut self) {
+        self.next_free = 1024;
+    }
+
     pub fn place_words(&mut self, words: &[u64]) -> u64 {
         self.place(&words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>())
     }

@@ -2,6 +2,7 @@
 #![cfg(all(feature = "wasi", feature = "wat", unix))]
 
 mod descriptors;
+mod disk;
 mod files;
 mod guest;
 mod limits;
@@ -14,4 +15,5 @@ mod permissions;
 mod pipes;
 mod process;
 mod sandbox;
+mod supplied;
 mod unstable;

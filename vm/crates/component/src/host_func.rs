@@ -28,7 +28,7 @@ pub struct HostFunc<F: ?Sized = dyn Body> {
 }
 
 impl HostFunc {
-    fn new(check: fn(&FuncTy, &[ResourceType]) -> Result<()>, body: impl Body) -> Arc<Self> {
+    pub fn new(check: fn(&FuncTy, &[ResourceType]) -> Result<()>, body: impl Body) -> Arc<Self> {
         Arc::new(HostFunc { check, body })
     }
 

@@ -44,6 +44,7 @@ mod state;
 mod streams;
 mod table;
 mod tasks;
+mod trace;
 mod ty;
 pub mod types;
 mod val;

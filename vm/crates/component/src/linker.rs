@@ -84,6 +84,12 @@ impl<T: 'static> Linker<T> {
     pub fn define_unknown_imports_as_traps(&mut self, component: &Component) -> Result<()> {
         imports::define_traps(&mut self.root, component)
     }
+
+    /// Has each function that is defined by now give `log` one line for each call, with its arguments and results.
+    pub fn trace(&mut self, log: impl Fn(&str) + Send + Sync + 'static) -> &mut Self {
+        crate::trace::wrap_all(&mut self.root, "", &(Arc::new(log) as _));
+        self
+    }
 }
 
 impl<'a, T: 'static> LinkerInstance<'a, T> {

@@ -5,16 +5,18 @@ use std::io::{Read, Write};
 use std::net::SocketAddr;
 use std::path::Path;
 use std::pin::Pin;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::{env, fmt, mem};
 
 use anyhow::Context;
 
-use super::context::{Grant, Preopens, WasiCtx};
+use super::context::{Grant, Preopens, Tracer, WasiCtx};
+use super::filesystem::Node;
 use super::hint::DirectoryNeed;
-use super::host::{Allowance, Clocks, Directory, ListingBudget, Object, Random, StandardStream};
+use super::host::{Allowance, Clocks, Directory, ListingBudget, Object, Random, StandardStream, SuppliedClocks};
 use super::p1::WasiP1Ctx;
 use super::sockets::{Addresses, NetworkGrants, SocketAddrUse};
+use super::{HostMonotonicClock, HostWallClock, Rng};
 
 /// What a guest may do beneath a granted directory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,7 +40,11 @@ pub struct WasiCtxBuilder {
     max_open_files: usize,
     max_random_size: u64,
     deterministic: bool,
-    seed: Option<u64>,
+    clocks: SuppliedClocks,
+    random: Option<Random>,
+    insecure_random: Option<Random>,
+    insecure_seed: Option<u128>,
+    tracer: Option<Tracer>,
 }
 
 impl WasiCtxBuilder {
@@ -53,7 +59,11 @@ impl WasiCtxBuilder {
             max_open_files: usize::MAX,
             max_random_size: 64 << 20,
             deterministic: false,
-            seed: None,
+            clocks: SuppliedClocks::default(),
+            random: None,
+            insecure_random: None,
+            insecure_seed: None,
+            tracer: None,
         }
     }
 
@@ -161,12 +171,22 @@ impl WasiCtxBuilder {
         let host_path = host_path.as_ref();
         let directory =
             Directory::grant(host_path).with_context(|| format!("cannot grant directory {}", host_path.display()))?;
-        self.preopens.directories.push(Grant {
-            directory: Arc::new(directory),
-            name: guest_path.as_ref().into(),
-            perms,
-        });
-        Ok(self)
+        Ok(self.grant(directory, guest_path.as_ref(), perms))
+    }
+
+    /// Grants a directory that is not the system's: a [`MemoryDir`](crate::MemoryDir), or one of your own.
+    pub fn preopened_node(
+        &mut self,
+        directory: impl Into<Arc<dyn Node>>,
+        guest_path: impl AsRef<str>,
+        perms: FsPerms,
+    ) -> &mut Self {
+        self.grant(Directory::of_node(directory.into()), guest_path.as_ref(), perms)
+    }
+
+    fn grant(&mut self, directory: Directory, name: &str, perms: FsPerms) -> &mut Self {
+        self.preopens.directories.push(Grant { directory: Arc::new(directory), name: name.into(), perms });
+        self
     }
 
     /// Tells a component which of its directories to take relative paths from.
@@ -233,7 +253,48 @@ impl WasiCtxBuilder {
 
     /// Takes the guest's randomness from a generator with this seed, which is not fit for cryptography.
     pub fn random_seed(&mut self, seed: u64) -> &mut Self {
-        self.seed = Some(seed);
+        self.random = Some(Random::Seeded(seed));
+        self
+    }
+
+    /// Takes the guest's randomness from this generator. Guests rely on it for their keys.
+    pub fn secure_random(&mut self, generator: impl Rng + Send + 'static) -> &mut Self {
+        self.random = Some(Random::Supplied(Arc::new(Mutex::new(generator))));
+        self
+    }
+
+    /// Takes a component's `wasi:random/insecure` from this generator.
+    pub fn insecure_random(&mut self, generator: impl Rng + Send + 'static) -> &mut Self {
+        self.insecure_random = Some(Random::Supplied(Arc::new(Mutex::new(generator))));
+        self
+    }
+
+    /// Sets a component's `wasi:random/insecure-seed`.
+    pub fn insecure_random_seed(&mut self, seed: u128) -> &mut Self {
+        self.insecure_seed = Some(seed);
+        self
+    }
+
+    /// Replaces the time of day, unless the run is [deterministic](Self::deterministic).
+    pub fn wall_clock(&mut self, clock: impl HostWallClock + 'static) -> &mut Self {
+        self.clocks.wall = Some(Arc::new(Mutex::new(clock)));
+        self
+    }
+
+    /// Replaces the monotonic clock, unless the run is [deterministic](Self::deterministic).
+    pub fn monotonic_clock(&mut self, clock: impl HostMonotonicClock + 'static) -> &mut Self {
+        self.clocks.monotonic = Some(Arc::new(Mutex::new(clock)));
+        self
+    }
+
+    /// Has no effect: operations on files always run on the guest's thread.
+    pub fn allow_blocking_current_thread(&mut self, _enable: bool) -> &mut Self {
+        self
+    }
+
+    /// Gives `log` one line for each call that a module makes, with its arguments and its result.
+    pub fn trace(&mut self, log: impl Fn(&str) + Send + Sync + 'static) -> &mut Self {
+        self.tracer = Some(Arc::new(log));
         self
     }
 
@@ -245,7 +306,7 @@ impl WasiCtxBuilder {
     /// Makes the context for a component, and leaves this builder as new.
     pub fn build(&mut self) -> WasiCtx {
         let built = mem::take(self);
-        let seed = built.seed.or(built.deterministic.then_some(0));
+        let random = if built.deterministic { Random::Seeded(0) } else { Random::Secure(None) };
         let has_directory = !built.preopens.directories.is_empty();
         WasiCtx {
             arguments: built.arguments,
@@ -258,8 +319,11 @@ impl WasiCtxBuilder {
             max_random_size: built.max_random_size,
             directory_need: if has_directory { DirectoryNeed::Granted } else { DirectoryNeed::Unknown },
             listings: ListingBudget::default(),
-            clocks: if built.deterministic { Clocks::simulated() } else { Clocks::real() },
-            random: seed.map_or(Random::Secure(None), Random::Seeded),
+            clocks: if built.deterministic { Clocks::simulated() } else { Clocks::real(built.clocks) },
+            random: built.random.unwrap_or(random),
+            insecure_random: built.insecure_random,
+            insecure_seed: built.insecure_seed,
+            tracer: built.tracer,
             deterministic: built.deterministic,
         }
     }

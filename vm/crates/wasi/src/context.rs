@@ -22,9 +22,15 @@ pub struct WasiCtx {
     pub(crate) listings: ListingBudget,
     pub(crate) clocks: Clocks,
     pub(crate) random: Random,
+    /// Stands in for `random` where a component asks for less.
+    pub(crate) insecure_random: Option<Random>,
+    pub(crate) insecure_seed: Option<u128>,
+    pub(crate) tracer: Option<Tracer>,
     pub(crate) deterministic: bool,
     pub(crate) directory_need: DirectoryNeed,
 }
+
+pub(crate) type Tracer = Arc<dyn Fn(&str) + Send + Sync>;
 
 /// What a guest has open when it starts.
 pub(crate) struct Preopens {
@@ -65,6 +71,39 @@ impl WasiCtx {
     /// This is a guess from the guest's calls and error output, meant for a hint to a person.
     pub fn lacked_directory(&self) -> bool {
         self.directory_need == DirectoryNeed::Unmet
+    }
+
+    pub(crate) fn trace(&self, line: impl FnOnce() -> String) {
+        if let Some(tracer) = &self.tracer {
+            tracer(&line());
+        }
+    }
+
+    pub(crate) fn insecure_random(&mut self) -> &mut Random {
+        self.insecure_random.as_mut().unwrap_or(&mut self.random)
+    }
+
+    pub(crate) fn insecure_seed(&mut self) -> crate::host::Result<(u64, u64)> {
+        match self.insecure_seed {
+            Some(seed) => Ok((seed as u64, (seed >> 64) as u64)),
+            None => Ok((self.random.next_u64()?, self.random.next_u64()?)),
+        }
+    }
+
+    /// What another thread of a module needs, but for its descriptors.
+    pub(crate) fn for_thread(&mut self) -> Self {
+        Self {
+            arguments: self.arguments.clone(),
+            environment: self.environment.clone(),
+            open_files: self.open_files.clone(),
+            listings: self.listings.clone(),
+            clocks: self.clocks.clone(),
+            random: self.random.for_thread(),
+            tracer: self.tracer.clone(),
+            deterministic: self.deterministic,
+            directory_need: self.directory_need,
+            ..Self::default()
+        }
     }
 }
 

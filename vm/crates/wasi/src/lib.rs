@@ -30,7 +30,10 @@
 
 // `host` holds every system call, and each version of WASI is a layer over it.
 mod builder;
+pub mod cli;
+pub mod clocks;
 mod context;
+pub mod filesystem;
 mod hint;
 mod host;
 pub mod p0;
@@ -38,7 +41,9 @@ pub mod p1;
 #[cfg(feature = "p2")]
 pub mod p2;
 mod pipe;
+pub mod random;
 pub mod sockets;
+pub mod threads;
 #[cfg(feature = "p2")]
 mod view;
 
@@ -50,8 +55,11 @@ pub use {
 };
 
 pub use self::builder::{FsPerms, WasiCtxBuilder};
+pub use self::clocks::{HostMonotonicClock, HostWallClock};
 pub use self::context::WasiCtx;
+pub use self::filesystem::MemoryDir;
 pub use self::pipe::{MemoryInputPipe, MemoryOutputPipe};
+pub use self::random::{Deterministic, Rng};
 #[cfg(feature = "p2")]
 pub use self::view::{TrappableError, WasiCtxView, WasiView};
 

@@ -5,11 +5,12 @@ use std::{env, io};
 use anyhow::{Result, bail};
 use mimeo::component::ResourceTable;
 use mimeo::http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
-use mimeo::wasi::{WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
+use mimeo::wasi::{FsPerms, MemoryDir, WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
 
 use crate::guest::Guest;
 use crate::options::{EngineOptions, Grants, WasiKeys};
 use crate::outgoing::Outgoing;
+use crate::output::note;
 
 /// The state of a component's WASI.
 pub struct Interfaces {
@@ -106,6 +107,12 @@ pub fn builder(grants: &Grants, engine: &EngineOptions) -> Result<WasiCtxBuilder
     for grant in &grants.dir {
         wasi.preopened_dir(&grant.host, &grant.guest, grant.perms)?;
     }
+    for grant in &grants.dir_mem {
+        wasi.preopened_node(MemoryDir::new(grant.size as u64), &grant.guest, FsPerms::ReadWrite);
+    }
+    if grants.trace.is_some() {
+        wasi.trace(trace);
+    }
     if let Some(path) = grants.setting(|flags| flags.cwd.clone()) {
         wasi.initial_cwd(path);
     }
@@ -123,4 +130,12 @@ pub fn builder(grants: &Grants, engine: &EngineOptions) -> Result<WasiCtxBuilder
         .allow_udp(grants.setting(|flags| flags.udp).unwrap_or(has_network))
         .allow_ip_name_lookup(grants.setting(|flags| flags.name_lookup) == Some(true));
     Ok(wasi)
+}
+
+/// A call from any but the first thread says which.
+pub fn trace(call: &str) {
+    match std::thread::current().name().filter(|name| name.starts_with("guest-")) {
+        Some(thread) => note(format_args!("[{thread}] {call}")),
+        None => note(call),
+    }
 }

@@ -6,7 +6,7 @@ use mimeo::{Config, Engine, Store};
 
 use crate::grants;
 use crate::limiter::Limiter;
-use crate::options::EngineOptions;
+use crate::options::{EngineOptions, Grants};
 use crate::output::note;
 use crate::watchdog::Deadline;
 
@@ -54,7 +54,15 @@ pub fn fuel_consumed<S: 'static>(store: &Store<Guest<S>>, options: &EngineOption
     options.fuel().map_or(0, |given| given.saturating_sub(store.get_fuel().unwrap_or(given)))
 }
 
-pub fn link<T>(mut linker: Linker<T>, component: &Component, options: &EngineOptions) -> Result<InstancePre<T>> {
+pub fn link<T>(
+    mut linker: Linker<T>,
+    component: &Component,
+    options: &EngineOptions,
+    grants: &Grants,
+) -> Result<InstancePre<T>> {
+    if grants.trace.is_some() {
+        linker.trace(grants::trace);
+    }
     ensure!(
         !options.keys.unknown_imports_default,
         "this is a component, and `-W unknown-imports-default` is for modules"

@@ -34,7 +34,7 @@ fn main() -> ! {
 
 fn execute(command: Command) -> Result<Status> {
     match command {
-        Command::Run(options) => run::run(&options),
+        Command::Run(options) => run::run(Box::leak(options)),
         Command::Serve(options) => serve::run(Box::leak(options)),
         Command::Wast(options) => wast::run(&options),
         Command::Validate(options) => examine::validate(&options.module),

@@ -1,20 +1,32 @@
 //! The guest's clocks, real or simulated.
 
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant, SystemTime};
 
 use rustix::time::ClockId as HostClock;
 
 use super::{ClockId, NANOSECONDS_PER_SECOND, Timestamp};
+use crate::clocks::{HostMonotonicClock, HostWallClock};
+use crate::pipe::lock;
 
 /// How far simulated time moves at each reading, so that a guest that spins on a clock gets on.
 const SIMULATED_TICK: Timestamp = 1_000;
 /// The start of the year 2000, at which simulated time begins.
 const SIMULATED_EPOCH: Timestamp = 946_684_800 * NANOSECONDS_PER_SECOND;
 
+/// The embedder's clocks, which stand in for the system's.
+#[derive(Clone, Default)]
+pub(crate) struct SuppliedClocks {
+    pub wall: Option<Arc<Mutex<dyn HostWallClock>>>,
+    pub monotonic: Option<Arc<Mutex<dyn HostMonotonicClock>>>,
+}
+
+#[derive(Clone)]
 pub(crate) enum Clocks {
     /// The monotonic clock counts from the guest's start, which keeps the host's uptime to itself.
     Real {
         start: Instant,
+        supplied: SuppliedClocks,
     },
     Simulated {
         elapsed: Timestamp,
@@ -22,8 +34,8 @@ pub(crate) enum Clocks {
 }
 
 impl Clocks {
-    pub fn real() -> Self {
-        Self::Real { start: Instant::now() }
+    pub fn real(supplied: SuppliedClocks) -> Self {
+        Self::Real { start: Instant::now(), supplied }
     }
 
     pub fn simulated() -> Self {
@@ -32,7 +44,11 @@ impl Clocks {
 
     pub fn resolution(&self, clock: ClockId) -> Timestamp {
         match self {
-            Self::Real { .. } => nanoseconds(duration(rustix::time::clock_getres(host_clock(clock)))),
+            Self::Real { supplied, .. } => match (clock, &supplied.wall, &supplied.monotonic) {
+                (ClockId::Realtime, Some(wall), _) => nanoseconds(lock(wall).resolution()),
+                (ClockId::Monotonic, _, Some(monotonic)) => lock(monotonic).resolution(),
+                _ => nanoseconds(duration(rustix::time::clock_getres(host_clock(clock)))),
+            },
             Self::Simulated { .. } => SIMULATED_TICK,
         }
         .max(1)
@@ -40,7 +56,11 @@ impl Clocks {
 
     pub fn now(&mut self, clock: ClockId) -> Timestamp {
         match self {
-            Self::Real { start } => nanoseconds(match clock {
+            Self::Real { start, supplied } => nanoseconds(match clock {
+                ClockId::Realtime if let Some(wall) = &supplied.wall => lock(wall).now(),
+                ClockId::Monotonic if let Some(monotonic) = &supplied.monotonic => {
+                    Duration::from_nanos(lock(monotonic).now())
+                }
                 ClockId::Realtime => SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(),
                 ClockId::Monotonic => start.elapsed(),
                 ClockId::ProcessCpuTime | ClockId::ThreadCpuTime => match host_clock(clock) {

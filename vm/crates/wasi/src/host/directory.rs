@@ -13,7 +13,7 @@ use cap_std::fs::Dir;
 use rustix::fs::{Mode, OFlags};
 
 use super::metadata::filestat;
-use super::{Error, Filestat, Filetype, Inode, NewTime, NewTimes, Result};
+use super::{Error, Filestat, Filetype, Inode, MAX_LINKS, NewTime, NewTimes, Result};
 
 /// Opens something without permission to read it, where the system has a way.
 pub(super) const SEARCH_ONLY: OFlags = cfg_select! {
@@ -21,16 +21,14 @@ pub(super) const SEARCH_ONLY: OFlags = cfg_select! {
     _ => { OFlags::empty() }
 };
 const AS_DIRECTORY: OFlags = OFlags::RDONLY.union(OFlags::DIRECTORY).union(OFlags::CLOEXEC);
-/// As many as Linux follows in one path.
-const MAX_LINKS: usize = 40;
 
-pub(crate) struct Directory {
+pub(crate) struct SystemDirectory {
     pub(super) dir: Dir,
     /// A second descriptor, if the first turns out to be for searching only.
     reopened: OnceLock<OwnedFd>,
 }
 
-impl Directory {
+impl SystemDirectory {
     pub(super) fn new(fd: OwnedFd) -> Self {
         Self { dir: Dir::from_std_file(fd.into()), reopened: OnceLock::new() }
     }
@@ -46,19 +44,19 @@ impl Directory {
     }
 
     pub fn inode(&self) -> Inode<'_> {
-        Inode(self.dir.as_fd())
+        Inode::System(self.dir.as_fd())
     }
 
     /// The directory, for the operations that need it open for reading.
     pub fn readable_inode(&self) -> Result<Inode<'_>> {
         if let Some(fd) = self.reopened.get() {
-            return Ok(Inode(fd.as_fd()));
+            return Ok(Inode::System(fd.as_fd()));
         }
         if !rustix::fs::fcntl_getfl(&self.dir)?.intersects(SEARCH_ONLY) {
             return Ok(self.inode());
         }
         let fd = rustix::fs::openat(&self.dir, ".", AS_DIRECTORY, Mode::empty())?;
-        Ok(Inode(self.reopened.get_or_init(|| fd).as_fd()))
+        Ok(Inode::System(self.reopened.get_or_init(|| fd).as_fd()))
     }
 
     /// The same directory, with a position of its own.

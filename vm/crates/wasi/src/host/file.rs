@@ -2,15 +2,16 @@
 
 use std::io::{IoSlice, IoSliceMut, IsTerminal, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::sync::OnceLock;
+use std::sync::{Mutex, MutexGuard, OnceLock};
 
 use rustix::fs::{OFlags, SeekFrom};
 use rustix::io::{self, Errno as Host, retry_on_intr};
 
 use super::{Advice, Direction, Error, Event, FdFlags, Filetype, Inode, Result, Waiter, probe, std_input};
+use crate::pipe::lock;
 
 /// The most that an interruptible store moves to or from a file between two checks.
-const FILE_STEP: usize = 2 << 20;
+pub(super) const FILE_STEP: usize = 2 << 20;
 /// The most that a pipe takes without blocking once it has polled as writable (`PIPE_BUF`).
 const PIPE_STEP: usize = if cfg!(target_os = "linux") { 4096 } else { 512 };
 
@@ -32,9 +33,11 @@ pub(crate) enum StandardStream {
     RawOutput,
 }
 
-pub(crate) struct File {
+pub(crate) struct SystemFile {
     handle: Handle,
     filetype: OnceLock<Filetype>,
+    /// Counts the transfers that have followed a poll. Another thread's may have taken what that poll found.
+    polled_transfers: Mutex<u64>,
 }
 
 /// How one read or write is to be done.
@@ -44,6 +47,13 @@ pub(crate) struct Transfer<'a> {
     pub offset: Option<u64>,
     pub waiting: Waiting,
     pub waiter: Waiter<'a>,
+}
+
+impl Transfer<'_> {
+    /// The rest of this transfer, once some bytes have been moved.
+    pub fn after(self, bytes: usize) -> Self {
+        Self { offset: self.offset.map(|offset| offset + bytes as u64), ..self }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -62,7 +72,7 @@ impl Waiting {
     }
 }
 
-impl AsFd for File {
+impl AsFd for SystemFile {
     fn as_fd(&self) -> BorrowedFd<'_> {
         match &self.handle {
             Handle::Owned(fd) => fd.as_fd(),
@@ -73,13 +83,13 @@ impl AsFd for File {
     }
 }
 
-impl File {
+impl SystemFile {
     pub(super) fn opened(fd: OwnedFd, filetype: Filetype) -> Self {
-        Self { handle: Handle::Owned(fd), filetype: filetype.into() }
+        Self { handle: Handle::Owned(fd), filetype: filetype.into(), polled_transfers: 0.into() }
     }
 
     pub fn inherited(stream: StandardStream) -> Self {
-        Self { handle: Handle::Inherited(stream), filetype: OnceLock::new() }
+        Self { handle: Handle::Inherited(stream), filetype: OnceLock::new(), polled_transfers: 0.into() }
     }
 
     fn is_buffered_input(&self) -> bool {
@@ -91,7 +101,7 @@ impl File {
     }
 
     pub fn inode(&self) -> Inode<'_> {
-        Inode(self.as_fd())
+        Inode::System(self.as_fd())
     }
 
     pub fn filetype(&self) -> Filetype {
@@ -117,7 +127,7 @@ impl File {
         let is_buffered = self.is_buffered_input() && how.offset.is_none();
         let mut done = 0;
         while done < wanted {
-            let offset = how.offset.map(|offset| offset + done as u64);
+            let offset = how.after(done).offset;
             let outcome = self.attempt(Direction::Read, how, || match (buffers.len(), offset) {
                 _ if is_buffered && wanted <= step => std_input::read(buffers),
                 (2.., None) if wanted <= step => io::readv(self, buffers),
@@ -163,7 +173,7 @@ impl File {
         };
         let mut done = 0;
         while done < wanted {
-            let offset = how.offset.map(|offset| offset + done as u64);
+            let offset = how.after(done).offset;
             let outcome = self.attempt(Direction::Write, how, || match (buffers.len(), offset) {
                 (2.., None) if wanted - done <= step => io::writev(self, buffers),
                 #[cfg(any(target_os = "linux", target_os = "freebsd"))]
@@ -208,24 +218,38 @@ impl File {
         how: Transfer<'_>,
         mut call: impl FnMut() -> io::Result<usize>,
     ) -> Result<usize> {
-        let nonblocking = how.waiting.is_never();
         let awaits_writer = matches!(how.waiting, Waiting::UntilReady | Waiting::NeverAndNoEarlyEnd)
             && matches!(self.handle, Handle::Owned(_))
             && self.filetype() == Filetype::Fifo;
         let mut wait = how.offset.is_none() && (awaits_writer || self.would_block_unseen(how));
         loop {
-            if wait && !nonblocking {
-                how.waiter.wait(&mut [self.event(direction)?])?;
-            } else if wait && !probe(&mut [self.event(direction)?])? {
-                return Err(Error::Again);
-            }
-            match call() {
+            let turn = if wait { Some(self.await_turn(direction, how)?) } else { None };
+            let outcome = call();
+            drop(turn);
+            match outcome {
                 Err(Host::INTR) => how.waiter.check()?,
-                Err(Host::AGAIN) if !nonblocking => {
+                Err(Host::AGAIN) if !how.waiting.is_never() => {
                     how.waiter.check()?;
                     wait = true;
                 }
                 outcome => return Ok(outcome?),
+            }
+        }
+    }
+
+    /// Waits until a transfer would not block, and keeps other threads from making one first.
+    fn await_turn(&self, direction: Direction, how: Transfer<'_>) -> Result<MutexGuard<'_, u64>> {
+        loop {
+            let before = *lock(&self.polled_transfers);
+            if !how.waiting.is_never() {
+                how.waiter.wait(&mut [self.event(direction)?])?;
+            } else if !probe(&mut [self.event(direction)?])? {
+                return Err(Error::Again);
+            }
+            let mut transfers = lock(&self.polled_transfers);
+            if *transfers == before {
+                *transfers += 1;
+                return Ok(transfers);
             }
         }
     }
@@ -236,14 +260,10 @@ impl File {
         Ok(watch.map_or(Event::Descriptor(self.as_fd(), direction), Event::Input))
     }
 
-    /// How many bytes a file that polls as ready would give at once, or 0 if that is unknown.
-    pub fn available(&self) -> u64 {
-        if self.is_stream() {
-            let buffered = if self.is_buffered_input() { std_input::buffered() } else { 0 };
-            return buffered + io::ioctl_fionread(self).unwrap_or(0);
-        }
-        let size = self.inode().stat().map_or(0, |stat| stat.size);
-        size.saturating_sub(self.seek(SeekFrom::Current(0)).unwrap_or(size))
+    /// How many bytes a stream that polls as ready would give at once, or 0 if that is unknown.
+    pub fn queued(&self) -> u64 {
+        let buffered = if self.is_buffered_input() { std_input::buffered() } else { 0 };
+        buffered + io::ioctl_fionread(self).unwrap_or(0)
     }
 
     pub fn seek(&self, to: SeekFrom) -> Result<u64> {
@@ -281,15 +301,6 @@ impl File {
         Ok(retry_on_intr(|| rustix::fs::ftruncate(self, size))?)
     }
 
-    /// Makes the file cover a range. Its blocks are not reserved, which could take long and fill the disk at once.
-    pub fn allocate(&self, offset: u64, length: u64) -> Result {
-        let (Ok(offset), Ok(length @ 1..)) = (i64::try_from(offset), i64::try_from(length)) else {
-            return Err(Error::Invalid);
-        };
-        let end = offset.checked_add(length).ok_or(Error::FileTooBig)?.cast_unsigned();
-        if end > self.inode().stat()?.size { self.set_size(end) } else { Ok(()) }
-    }
-
     #[cfg(any(target_os = "linux", target_os = "android", target_os = "freebsd"))]
     pub fn advise(&self, offset: u64, length: u64, advice: Advice) -> Result {
         use rustix::fs::Advice as Host;
@@ -318,7 +329,7 @@ fn flush_std_output() -> io::Result<usize> {
 
 /// The count of one step, or `None` if the transfer is over. A failure after some progress is left for the guest's
 /// next call to find, so that no byte goes unreported.
-fn progress(outcome: Result<usize>, done: usize) -> Result<Option<usize>> {
+pub(super) fn progress(outcome: Result<usize>, done: usize) -> Result<Option<usize>> {
     match outcome {
         Ok(count) => Ok((count > 0).then_some(count)),
         Err(error) if done == 0 || error == Error::Interrupted => Err(error),

@@ -13,7 +13,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use rustix::fs::SeekFrom;
 
 use super::metadata::filetype;
-use super::{Error, Filetype, Inode, Result, Waiter};
+use super::{Error, Filetype, Inode, Result, Waiter, supplied};
 
 const BUDGET: usize = 32 << 20;
 /// What a listing may hold when others have used up the budget.
@@ -106,15 +106,17 @@ impl Listing {
     pub const FIRST_NAMED: u64 = DOTS.len() as u64;
 
     /// The listing moves the position of `directory`, so nothing else may read through that.
-    pub fn start(Inode(directory): Inode<'_>, sorted: bool, budget: &ListingBudget) -> Result<Self> {
+    pub fn start(directory: Inode<'_>, sorted: bool, budget: &ListingBudget) -> Result<Self> {
         let (window, furthest) = Default::default();
+        // An embedder's directory has no position, so only names can say where a window ends.
+        let sorted = sorted || matches!(directory, Inode::Supplied(_));
         let mut listing = Self { window, share: Share::take(budget), sorted, furthest, is_stale: false };
         listing.rewind(directory)?;
         Ok(listing)
     }
 
     /// The entry with this number, if there is one.
-    pub fn get(&mut self, Inode(directory): Inode<'_>, cookie: u64, waiter: Waiter<'_>) -> Result<Option<&Entry>> {
+    pub fn get(&mut self, directory: Inode<'_>, cookie: u64, waiter: Waiter<'_>) -> Result<Option<&Entry>> {
         let skips_unchecked = cookie > self.window.end() && self.window.end() < self.furthest.count;
         if cookie < self.window.start || skips_unchecked {
             // The first pass fails if the directory has changed.
@@ -126,9 +128,9 @@ impl Listing {
         Ok(usize::try_from(cookie - self.window.start).ok().and_then(|index| self.window.entries.get(index)))
     }
 
-    fn rewind(&mut self, directory: BorrowedFd<'_>) -> Result {
-        let inode = Inode(directory).stat()?.inode;
-        rustix::fs::seek(directory, SeekFrom::Start(0))?;
+    fn rewind(&mut self, directory: Inode<'_>) -> Result {
+        let inode = directory.stat()?.inode;
+        seek_to_start(directory)?;
         self.window = Window::default();
         // Nothing above a directory can be reached through it, so it is its own parent, as a root is.
         for name in DOTS {
@@ -138,7 +140,7 @@ impl Listing {
     }
 
     /// Moves the window on until it holds the entry with this number, or the last.
-    fn advance(&mut self, directory: BorrowedFd<'_>, cookie: u64, waiter: Waiter<'_>) -> Result {
+    fn advance(&mut self, directory: Inode<'_>, cookie: u64, waiter: Waiter<'_>) -> Result {
         // The dots alone do not count as a window, so that the directory is read when its listing starts.
         while (cookie >= self.window.end() || self.window.end() == DOTS.len() as u64)
             && !(self.window.is_last || self.is_stale)
@@ -164,7 +166,7 @@ impl Listing {
     }
 
     /// Reads on from where the last read ended, for which the system promises each remaining entry once.
-    fn fill(&mut self, directory: BorrowedFd<'_>, waiter: Waiter<'_>) -> Result {
+    fn fill(&mut self, directory: Inode<'_>, waiter: Waiter<'_>) -> Result {
         while self.window.bytes < self.share.bytes && !self.window.is_last {
             waiter.check()?;
             self.window.is_last = !read_batch(directory, |entry| self.push(entry))?;
@@ -173,7 +175,7 @@ impl Listing {
     }
 
     /// Searches the whole directory for the lowest names that follow the window.
-    fn fill_in_order(&mut self, directory: BorrowedFd<'_>, waiter: Waiter<'_>) -> Result {
+    fn fill_in_order(&mut self, directory: Inode<'_>, waiter: Waiter<'_>) -> Result {
         let previous = self.window.entries.back().filter(|_| self.window.end() > DOTS.len() as u64);
         let (mut chosen, mut bytes, mut lowest_left_out) = (BinaryHeap::new(), self.window.bytes, None::<Entry>);
         let mut consider = |entry: Entry| {
@@ -190,7 +192,7 @@ impl Listing {
                 }
             }
         };
-        rustix::fs::seek(directory, SeekFrom::Start(0))?;
+        seek_to_start(directory)?;
         while read_batch(directory, &mut consider)? {
             waiter.check()?;
         }
@@ -211,9 +213,31 @@ impl Listing {
     }
 }
 
+fn seek_to_start(directory: Inode<'_>) -> Result {
+    if let Inode::System(fd) = directory {
+        rustix::fs::seek(fd, SeekFrom::Start(0))?;
+    }
+    Ok(())
+}
+
+/// Passes on some entries, and tells whether more may follow.
+fn read_batch(directory: Inode<'_>, mut take: impl FnMut(Entry)) -> Result<bool> {
+    match directory {
+        Inode::System(fd) => read_from_system(fd, take),
+        Inode::Supplied(node) => {
+            node.list(&mut |name, kind, inode| {
+                if supplied::is_plain_name(name) {
+                    take(Entry { name: name.as_bytes().into(), inode, filetype: supplied::filetype(kind) });
+                }
+            })?;
+            Ok(false)
+        }
+    }
+}
+
 /// Passes on what one system call gives, but for the dots, and tells whether more may follow.
 #[cfg(any(target_os = "linux", target_os = "android"))]
-fn read_batch(directory: BorrowedFd<'_>, mut take: impl FnMut(Entry)) -> Result<bool> {
+fn read_from_system(directory: BorrowedFd<'_>, mut take: impl FnMut(Entry)) -> Result<bool> {
     let mut buffer = [std::mem::MaybeUninit::uninit(); SMALLEST_WINDOW / 4];
     let mut batch = rustix::fs::RawDir::new(directory, &mut buffer);
     loop {
@@ -235,7 +259,7 @@ fn read_batch(directory: BorrowedFd<'_>, mut take: impl FnMut(Entry)) -> Result<
 
 /// Here the C library keeps the position in a directory, so all of it is one batch.
 #[cfg(not(any(target_os = "linux", target_os = "android")))]
-fn read_batch(directory: BorrowedFd<'_>, mut take: impl FnMut(Entry)) -> Result<bool> {
+fn read_from_system(directory: BorrowedFd<'_>, mut take: impl FnMut(Entry)) -> Result<bool> {
     for entry in rustix::fs::Dir::read_from(directory)? {
         let entry = entry?;
         let name = entry.file_name().to_bytes();

@@ -6,16 +6,23 @@ use cap_std::fs::MetadataExt;
 use rustix::fs::{FileType, Timespec, Timestamps, UTIME_NOW, UTIME_OMIT};
 use rustix::io::retry_on_intr;
 
-use super::{Filestat, Filetype, NANOSECONDS_PER_SECOND, NewTime, NewTimes, Result, Timestamp};
+use super::{Filestat, Filetype, NANOSECONDS_PER_SECOND, NewTime, NewTimes, Result, Timestamp, supplied};
+use crate::filesystem::Node;
 
 /// An open file or directory.
 #[derive(Clone, Copy)]
-pub(crate) struct Inode<'a>(pub(super) BorrowedFd<'a>);
+pub(crate) enum Inode<'a> {
+    System(BorrowedFd<'a>),
+    Supplied(&'a dyn Node),
+}
 
 impl Inode<'_> {
     #[allow(clippy::unnecessary_cast, reason = "the fields' types differ between systems")]
     pub fn stat(&self) -> Result<Filestat> {
-        let stat = retry_on_intr(|| rustix::fs::fstat(self.0))?;
+        let stat = match *self {
+            Self::System(fd) => retry_on_intr(|| rustix::fs::fstat(fd))?,
+            Self::Supplied(node) => return supplied::stat(node),
+        };
         Ok(Filestat {
             device: stat.st_dev as u64,
             inode: stat.st_ino as u64,
@@ -29,24 +36,32 @@ impl Inode<'_> {
     }
 
     pub fn set_times(&self, times: NewTimes) -> Result {
+        let fd = match *self {
+            Self::System(fd) => fd,
+            Self::Supplied(node) => return supplied::set_times(node, times),
+        };
         let times = Timestamps { last_access: timespec(times.accessed), last_modification: timespec(times.modified) };
-        let outcome = retry_on_intr(|| rustix::fs::futimens(self.0, &times));
+        let outcome = retry_on_intr(|| rustix::fs::futimens(fd, &times));
         // That refuses a descriptor which is open for neither reading nor writing.
         #[cfg(target_os = "linux")]
         if outcome == Err(rustix::io::Errno::BADF) {
-            return Ok(rustix::fs::utimensat(self.0, "", &times, rustix::fs::AtFlags::EMPTY_PATH)?);
+            return Ok(rustix::fs::utimensat(fd, "", &times, rustix::fs::AtFlags::EMPTY_PATH)?);
         }
         Ok(outcome?)
     }
 
     pub fn sync(&self) -> Result {
-        Ok(retry_on_intr(|| rustix::fs::fsync(self.0))?)
+        match *self {
+            Self::System(fd) => Ok(retry_on_intr(|| rustix::fs::fsync(fd))?),
+            Self::Supplied(node) => Ok(node.sync()?),
+        }
     }
 
     pub fn sync_data(&self) -> Result {
         #[cfg(any(target_os = "linux", target_os = "android"))]
-        return Ok(retry_on_intr(|| rustix::fs::fdatasync(self.0))?);
-        #[cfg(not(any(target_os = "linux", target_os = "android")))]
+        if let Self::System(fd) = *self {
+            return Ok(retry_on_intr(|| rustix::fs::fdatasync(fd))?);
+        }
         self.sync()
     }
 }

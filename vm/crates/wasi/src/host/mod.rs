@@ -2,6 +2,7 @@
 
 mod alarm;
 mod allowance;
+mod backing;
 mod clock;
 mod directory;
 mod error;
@@ -18,22 +19,24 @@ mod random;
 #[cfg(feature = "async")]
 pub(crate) mod runtime;
 mod std_input;
+mod supplied;
 #[cfg(feature = "async")]
 mod suspend;
 mod types;
 mod wait;
 
 pub(crate) use allowance::{Allowance, Permit};
-pub(crate) use clock::Clocks;
-pub(crate) use directory::Directory;
+pub(crate) use backing::{Directory, File};
+pub(crate) use clock::{Clocks, SuppliedClocks};
 pub(crate) use error::{Error, Failure, Result};
 pub(crate) use event::{Direction, Event, Task};
-pub(crate) use file::{File, StandardStream, Transfer, Waiting};
+pub(crate) use file::{StandardStream, Transfer, Waiting};
 pub(crate) use listing::{Listing, ListingBudget};
 pub(crate) use metadata::Inode;
 pub(crate) use object::Object;
 pub(crate) use open::{OpenRequest, Opened};
 pub(crate) use random::Random;
+pub(crate) use supplied::is_plain_name;
 #[cfg(feature = "async")]
 pub(crate) use suspend::Suspension;
 pub(crate) use types::*;

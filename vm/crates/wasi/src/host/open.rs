@@ -8,7 +8,8 @@ use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
 use cap_std::fs::{FileTypeExt, OpenOptions, OpenOptionsExt};
 use rustix::fs::{FileType, OFlags};
 
-use super::directory::SEARCH_ONLY;
+use super::directory::{SEARCH_ONLY, SystemDirectory};
+use super::file::SystemFile;
 use super::metadata::filetype;
 use super::{Direction, Directory, Error, FdFlags, File, OpenFlags, Result, Waiter};
 
@@ -27,7 +28,7 @@ pub(crate) enum Opened {
     Directory(Directory),
 }
 
-impl Directory {
+impl SystemDirectory {
     pub fn open(&self, path: &str, request: &OpenRequest, waiter: Waiter<'_>) -> Result<Opened> {
         // Elsewhere cap-std would drop the flag.
         if request.flags.contains(FdFlags::RSYNC) && !cfg!(any(target_os = "linux", target_os = "android")) {
@@ -56,12 +57,14 @@ impl Directory {
         };
         match kind {
             FileType::Directory if creates => return Err(Error::IsDir),
-            FileType::Directory => return Ok(Opened::Directory(Self::new(fd))),
-            FileType::RegularFile | FileType::BlockDevice => return Ok(Opened::File(File::opened(fd, filetype(kind)))),
+            FileType::Directory => return Ok(Opened::Directory(Directory::System(Self::new(fd)))),
+            FileType::RegularFile | FileType::BlockDevice => {
+                return Ok(Opened::File(File::System(SystemFile::opened(fd, filetype(kind)))));
+            }
             _ => {}
         }
         let flags = rustix::fs::fcntl_getfl(fd.as_fd())?;
-        let file = File::opened(fd, filetype(kind));
+        let file = SystemFile::opened(fd, filetype(kind));
         if flags.intersects(SEARCH_ONLY) {
             // Nothing can be transferred through it.
         } else if !flags.contains(OFlags::NONBLOCK) {
@@ -71,7 +74,7 @@ impl Directory {
             // A call that suspends would close the pipe meanwhile, so its first read does the waiting.
             await_writer(&file, waiter)?;
         }
-        Ok(Opened::File(file))
+        Ok(Opened::File(File::System(file)))
     }
 
     fn open_descriptor(&self, path: &Path, request: &OpenRequest, waiter: Waiter<'_>) -> Result<OwnedFd> {
@@ -147,7 +150,7 @@ impl OpenRequest {
 
 /// Waits until a named pipe has had a writer, as a blocking `open` does.
 #[cfg(target_os = "linux")]
-fn await_writer(pipe: &File, waiter: Waiter<'_>) -> Result {
+fn await_writer(pipe: &SystemFile, waiter: Waiter<'_>) -> Result {
     use rustix::io::Errno as Host;
     use rustix::pipe::{SpliceFlags, tee};
     // A poll does not show a writer that is silent. `tee` does, and unlike `read` it takes nothing from the pipe.
@@ -168,6 +171,6 @@ fn await_writer(pipe: &File, waiter: Waiter<'_>) -> Result {
 
 /// Here a writer shows only when it writes or leaves.
 #[cfg(not(target_os = "linux"))]
-fn await_writer(pipe: &File, waiter: Waiter<'_>) -> Result {
+fn await_writer(pipe: &SystemFile, waiter: Waiter<'_>) -> Result {
     waiter.wait(&mut [pipe.event(Direction::Read)?])
 }

@@ -1,11 +1,13 @@
-//! The guest's randomness, from the system or from a seed.
+//! The guest's randomness, from the system, from a seed or from the embedder.
 
 use std::io::Read;
+use std::sync::{Arc, Mutex};
 
 use chacha20::ChaCha20Rng;
 use chacha20::rand_core::{Rng, SeedableRng};
 
 use super::{Result, fork};
+use crate::pipe::lock;
 
 /// How many bytes a key gives before the system is asked for another.
 const BYTES_PER_KEY: usize = 1 << 20;
@@ -15,6 +17,7 @@ pub(crate) enum Random {
     Secure(Option<Box<Generator>>),
     /// The state of a SplitMix64 generator. Its output is part of what `--deterministic` keeps the same.
     Seeded(u64),
+    Supplied(Arc<Mutex<dyn Rng + Send>>),
 }
 
 /// Stretches a key from the system, which saves a system call for each request.
@@ -30,8 +33,23 @@ impl Random {
         match self {
             Self::Secure(generator) => fill_securely(generator, buffer)?,
             Self::Seeded(state) => fill_from_seed(state, buffer),
+            Self::Supplied(generator) => lock(generator).fill_bytes(buffer),
         }
         Ok(())
+    }
+
+    pub fn next_u64(&mut self) -> Result<u64> {
+        let mut bytes = [0; 8];
+        self.fill(&mut bytes).map(|()| u64::from_le_bytes(bytes))
+    }
+
+    /// Randomness of the same kind that does not repeat this one's.
+    pub fn for_thread(&mut self) -> Self {
+        match self {
+            Self::Secure(_) => Self::Secure(None),
+            Self::Seeded(_) => Self::Seeded(self.next_u64().unwrap_or_default()),
+            Self::Supplied(generator) => Self::Supplied(Arc::clone(generator)),
+        }
     }
 }
 

@@ -8,6 +8,9 @@ pub(crate) type Timestamp = u64;
 /// Linux's `PATH_MAX`, which no other system exceeds.
 pub(crate) const MAX_PATH: usize = 4096;
 
+/// As many links as Linux follows in one path.
+pub(crate) const MAX_LINKS: usize = 40;
+
 pub(crate) const NANOSECONDS_PER_SECOND: Timestamp = 1_000_000_000;
 
 // The bits are preview 1's.

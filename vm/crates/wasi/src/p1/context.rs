@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::descriptor::{Descriptor, Descriptors};
+use super::descriptor::{Descriptor, Descriptors, Table};
 use crate::context::{Preopens, WasiCtx};
 
 /// What a guest has been granted and what it has open. [`WasiCtxBuilder`](crate::WasiCtxBuilder) makes one.
@@ -22,7 +22,17 @@ impl WasiP1Ctx {
         let initial = streams.into_iter().chain(directories.into_iter().map(Descriptor::grant));
         Self {
             granted,
-            descriptors: Descriptors::new(initial),
+            descriptors: Descriptors::Own(Table::new(initial)),
+            #[cfg(feature = "p2")]
+            table: None,
+        }
+    }
+
+    /// A context for another [thread](crate::threads) of this guest. The two have the same descriptors from now on.
+    pub fn for_thread(&mut self) -> Self {
+        Self {
+            granted: self.granted.for_thread(),
+            descriptors: self.descriptors.share(),
             #[cfg(feature = "p2")]
             table: None,
         }
@@ -41,7 +51,7 @@ impl WasiP1Ctx {
 impl crate::WasiView for WasiP1Ctx {
     fn ctx(&mut self) -> crate::WasiCtxView<'_> {
         let table = self.table.get_or_insert_with(|| {
-            self.granted.preopens = self.descriptors.preopens();
+            self.granted.preopens = self.descriptors.edit(|table| table.preopens());
             crate::ResourceTable::new()
         });
         crate::WasiCtxView { ctx: &mut self.granted, table }

@@ -1,19 +1,26 @@
 //! The table of what a guest has open, through which every use is checked.
 
+use std::borrow::Cow;
+use std::mem;
+use std::sync::{Arc, Mutex};
+
 use super::abi::{Fd, Rights};
 use crate::FsPerms;
 use crate::context::{Grant, Preopens};
 use crate::host::{Directory, Error, FdFlags, File, Listing, Object, Permit, Result};
+use crate::pipe::lock;
 
+#[derive(Clone)]
 pub(super) enum Origin {
     StandardStream,
     /// A directory that the embedder granted, with the guest's name for it.
     Grant(Box<str>),
     Opened {
-        _permit: Permit,
+        _permit: Arc<Permit>,
     },
 }
 
+#[derive(Clone)]
 pub(super) struct Descriptor {
     pub object: Object,
     pub origin: Origin,
@@ -24,7 +31,7 @@ pub(super) struct Descriptor {
     /// opening a file for writing would seem to succeed.
     pub perms: FsPerms,
     /// The listing that the guest began last.
-    pub listing: Option<Box<Listing>>,
+    pub listing: Option<Arc<Mutex<Listing>>>,
 }
 
 impl Descriptor {
@@ -101,21 +108,56 @@ impl Descriptor {
         }
     }
 
-    pub fn directory(&self, needed: Rights) -> Result<&Directory> {
+    pub fn directory(&self, needed: Rights) -> Result<&Arc<Directory>> {
         match &self.object {
-            Object::Directory(directory) => self.require(needed).map(|()| &**directory),
+            Object::Directory(directory) => self.require(needed).map(|()| directory),
             _ => Err(Error::NotDir),
         }
     }
 }
 
-pub(super) struct Descriptors {
+pub(super) enum Descriptors {
+    Own(Table),
+    /// Several threads use it. None holds the lock during a system call, so one that is blocked holds up no other.
+    Shared(Arc<Mutex<Table>>),
+}
+
+impl Descriptors {
+    /// A second way to the same table.
+    pub fn share(&mut self) -> Self {
+        let shared = match self {
+            Self::Own(table) => Arc::new(Mutex::new(mem::take(table))),
+            Self::Shared(shared) => Arc::clone(shared),
+        };
+        *self = Self::Shared(Arc::clone(&shared));
+        Self::Shared(shared)
+    }
+
+    /// What it gives stays open for as long as it is held, even if another thread closes its number.
+    #[inline]
+    pub fn get(&self, fd: Fd) -> Result<Cow<'_, Descriptor>> {
+        match self {
+            Self::Own(table) => table.get(fd).map(Cow::Borrowed),
+            Self::Shared(shared) => lock(shared).get(fd).cloned().map(Cow::Owned),
+        }
+    }
+
+    pub fn edit<R>(&mut self, edit: impl FnOnce(&mut Table) -> R) -> R {
+        match self {
+            Self::Own(table) => edit(table),
+            Self::Shared(shared) => edit(&mut lock(shared)),
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Table {
     slots: Vec<Option<Descriptor>>,
     /// No slot below this one is free.
     search_from: usize,
 }
 
-impl Descriptors {
+impl Table {
     pub fn new(initial: impl Iterator<Item = Descriptor>) -> Self {
         Self { slots: initial.map(Some).collect(), search_from: 0 }
     }
@@ -157,20 +199,21 @@ impl Descriptors {
         Fd(index as u32)
     }
 
-    pub fn close(&mut self, fd: Fd) -> Result {
-        self.slots.get_mut(fd.0 as usize).and_then(Option::take).ok_or(Error::BadFd)?;
+    /// Frees a number. Dropping what it stood for closes that.
+    pub fn remove(&mut self, fd: Fd) -> Result<Descriptor> {
+        let removed = self.slots.get_mut(fd.0 as usize).and_then(Option::take).ok_or(Error::BadFd)?;
         self.search_from = self.search_from.min(fd.0 as usize);
-        Ok(())
+        Ok(removed)
     }
 
-    /// Closes `to` and gives its number to `from`. Both must be open.
-    pub fn renumber(&mut self, from: Fd, to: Fd) -> Result {
+    /// Removes `to` and gives its number to `from`. Both must be open.
+    pub fn renumber(&mut self, from: Fd, to: Fd) -> Result<Option<Descriptor>> {
         self.get(from)?;
         self.get(to)?;
         if from == to {
-            return Ok(());
+            return Ok(None);
         }
         self.slots.swap(from.0 as usize, to.0 as usize);
-        self.close(from)
+        self.remove(from).map(Some)
     }
 }

@@ -1,6 +1,6 @@
 //! Offers `wasi_snapshot_preview1` to modules through a [`Linker`].
 
-// `imports` is the only file here that calls the VM, and `calls` gives each function its meaning over a byte slice.
+// `imports` is the only file here that calls the VM, and `calls` gives each function its meaning.
 mod abi;
 mod calls;
 mod context;
@@ -8,6 +8,7 @@ mod descriptor;
 mod errno;
 mod imports;
 mod memory;
+mod trace;
 
 use mimeo_core::{Linker, Result};
 

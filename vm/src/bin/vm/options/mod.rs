@@ -172,6 +172,9 @@ pub struct Run {
     /// Run files from `vm compile -o`, whose machine code must be trusted
     #[arg(long)]
     pub allow_precompiled: bool,
+    /// The most threads that the guest may have at once, its first included
+    #[arg(long, value_name = "N", default_value = "1024")]
+    pub max_threads: NonZero<usize>,
     #[command(flatten)]
     pub grants: Grants,
     #[command(flatten)]
@@ -212,6 +215,12 @@ pub struct Grants {
     #[arg(long, value_name = "HOST[::GUEST]", value_hint = ValueHint::DirPath)]
     #[arg(value_parser = OsStringValueParser::new().try_map(|text| Grant::parse(&text, FsPerms::ReadOnly)))]
     dir_ro: Vec<Grant>,
+    /// Grant an empty directory that lives in memory, and holds SIZE or 256MiB
+    #[arg(long, value_name = "GUEST[::SIZE]", value_parser = MemoryGrant::parse)]
+    pub dir_mem: Vec<MemoryGrant>,
+    /// Print each WASI call, with its arguments and its result, on standard error
+    #[arg(long, value_name = "WHAT")]
+    pub trace: Option<Traced>,
     /// Set a variable, or pass the host's on
     #[arg(long, value_name = "NAME[=VALUE]", value_parser = OsStringValueParser::new().try_map(Variable::parse))]
     pub env: Vec<Variable>,
@@ -322,6 +331,27 @@ impl Grant {
         let guest = guest.to_str().ok_or("the guest's name for a directory must be UTF-8; add `::NAME`")?;
         Ok(Self { host: host.into(), guest: guest.to_owned(), perms })
     }
+}
+
+#[derive(Clone)]
+pub struct MemoryGrant {
+    pub guest: String,
+    pub size: usize,
+}
+
+impl MemoryGrant {
+    fn parse(text: &str) -> Result<Self, String> {
+        let (guest, size) = text.split_once("::").unwrap_or((text, "256MiB"));
+        if guest.is_empty() {
+            return Err("expected the guest's name for it, as in `/tmp` or `/tmp::1GiB`".into());
+        }
+        Ok(Self { guest: guest.to_owned(), size: quantity::size(size)? })
+    }
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Traced {
+    Wasi,
 }
 
 #[derive(Clone)]

@@ -26,14 +26,14 @@ pub fn run(
     }
     if let Some(text) = &options.invoke {
         let call = Call::parse(component, text, options.arguments())?;
-        let linked = guest::link(linker, component, &options.engine)?;
+        let linked = guest::link(linker, component, &options.engine, &options.grants)?;
         let instance = watchdog.watch(|| linked.instantiate(&mut *store))?;
         return call.make(store, instance).map(|()| Status::SUCCESS);
     }
     if component.get_export_index(None, "wasi:cli/run@0.2.0").is_none() {
         bail!("there is no `wasi:cli/run@0.2` to run; {}", wave::advice(component));
     }
-    let linked = CommandPre::new(guest::link(linker, component, &options.engine)?)?;
+    let linked = CommandPre::new(guest::link(linker, component, &options.engine, &options.grants)?)?;
     let command = watchdog.watch(|| linked.instantiate(&mut *store))?;
     Ok(if command.wasi_cli_run().call_run(store)?.is_ok() { Status::SUCCESS } else { Status::FAILURE })
 }

@@ -4,6 +4,7 @@ mod component;
 mod failure;
 mod invoke;
 mod module;
+mod threads;
 mod wave;
 
 use std::mem;
@@ -23,7 +24,7 @@ use crate::output::note;
 use crate::recorder::Recorder;
 use crate::watchdog::{Deadline, Watchdog};
 
-pub fn run(options: &Run) -> Result<Status> {
+pub fn run(options: &'static Run) -> Result<Status> {
     let deadline = Deadline::after(options.engine.timeout());
     let recorder = Recorder::start(&options.engine.reports)?;
     let mut config = options.engine.config()?;
@@ -49,8 +50,7 @@ pub fn run(options: &Run) -> Result<Status> {
 
     let (status, fuel_consumed) = match &program {
         Program::Module(main) => execute(options, &watchdog, wasi.build_p1(), WasiP1Ctx::lacked_directory, |store| {
-            let instance = watchdog.watch(|| module::link(store, options, main, &preloads));
-            let ending = instance.and_then(|instance| module::call(store, options, main, instance).context(title));
+            let ending = module::run(store, options, &watchdog, main, &preloads);
             ending.map_or_else(|error| failure::conclude(store, options, &error, outcome::report), |()| Status::SUCCESS)
         }),
         Program::Component(main) => {

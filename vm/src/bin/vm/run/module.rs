@@ -6,14 +6,33 @@ use mimeo::wasi::p1::{self, WasiP1Ctx};
 use mimeo::{Instance, Linker, MissingImports, Module, Store};
 
 use super::invoke::Entry;
+use super::threads;
 use crate::guest::Guest;
 use crate::options::Run;
+use crate::watchdog::Watchdog;
 use crate::{grants, input};
 
 type Host = Guest<WasiP1Ctx>;
 
-/// Instantiates the preloaded modules, and then the main one.
-pub fn link(store: &mut Store<Host>, options: &Run, module: &Module, preloads: &[Module]) -> Result<Instance> {
+pub fn run(
+    store: &mut Store<Host>,
+    options: &'static Run,
+    watchdog: &Watchdog<'_>,
+    module: &Module,
+    preloads: &[Module],
+) -> Result<()> {
+    let mut linker = watchdog.watch(|| link(store, options, module, preloads))?;
+    let mut run = || {
+        let threads = threads::offer(&mut linker, store, options, module, watchdog.deadline)?;
+        let instance = watchdog.watch(|| instantiate(store, &linker, module));
+        let outcome = instance.and_then(|instance| call(store, options, module, instance));
+        threads.into_iter().fold(outcome, |outcome, threads| threads.finish(outcome))
+    };
+    run().with_context(|| input::name(options.module()))
+}
+
+/// Defines WASI, and instantiates the preloaded modules.
+fn link(store: &mut Store<Host>, options: &Run, module: &Module, preloads: &[Module]) -> Result<Linker<Host>> {
     let mut linker = Linker::new(store.engine());
     p1::add_to_linker_sync(&mut linker, |host: &mut Host| &mut host.state)?;
     if preloads.iter().chain([module]).flat_map(Module::imports).any(|import| import.module() == "wasi_unstable") {
@@ -22,14 +41,15 @@ pub fn link(store: &mut Store<Host>, options: &Run, module: &Module, preloads: &
     // A preloaded module may stand in for some of WASI.
     linker.allow_shadowing(true);
     for (preload, module) in options.preload.iter().zip(preloads) {
-        let instance = instantiate(store, &mut linker, options, module);
+        let instance = stand_in(store, &mut linker, options, module).and_then(|()| instantiate(store, &linker, module));
         let instance = instance.and_then(|instance| initialize(store, instance).map(|()| instance));
         linker.instance(&mut *store, &preload.name, instance.with_context(|| input::name(&preload.module))?)?;
     }
-    instantiate(store, &mut linker, options, module).with_context(|| input::name(options.module()))
+    stand_in(store, &mut linker, options, module).with_context(|| input::name(options.module()))?;
+    Ok(linker)
 }
 
-pub fn call(store: &mut Store<Host>, options: &Run, module: &Module, instance: Instance) -> Result<()> {
+fn call(store: &mut Store<Host>, options: &Run, module: &Module, instance: Instance) -> Result<()> {
     let entry = match &options.invoke {
         Some(name) => Some(Entry::export(module, name, options.arguments())?),
         None => Entry::command(module)?,
@@ -40,7 +60,7 @@ pub fn call(store: &mut Store<Host>, options: &Run, module: &Module, instance: I
     entry.map_or(Ok(()), |entry| entry.call(store, instance))
 }
 
-fn instantiate(store: &mut Store<Host>, linker: &mut Linker<Host>, options: &Run, module: &Module) -> Result<Instance> {
+fn stand_in(store: &mut Store<Host>, linker: &mut Linker<Host>, options: &Run, module: &Module) -> Result<()> {
     let is_preloaded = |name| options.preload.iter().any(|preload| preload.name == name);
     let mut sources = module.imports().map(|import| import.module()).filter(|&name| !is_preloaded(name));
     sources.try_for_each(|name| grants::check_offered(&options.engine.keys.wasi, name))?;
@@ -50,6 +70,10 @@ fn instantiate(store: &mut Store<Host>, linker: &mut Linker<Host>, options: &Run
     if options.engine.keys.unknown_imports_default {
         linker.define_unknown_imports_as_default_values(&mut *store, module)?;
     }
+    Ok(())
+}
+
+fn instantiate(store: &mut Store<Host>, linker: &Linker<Host>, module: &Module) -> Result<Instance> {
     linker.instantiate(store, module).map_err(|error| error.downcast_ref().map(list_missing).unwrap_or(error))
 }
 

@@ -62,5 +62,5 @@ fn link(component: &Component, options: &Serve) -> Result<ProxyPre<Host>> {
     let mut linker = Linker::new(component.engine());
     mimeo::wasi::p2::add_to_linker_async(&mut linker)?;
     mimeo::http::p2::add_only_http_to_linker_async(&mut linker)?;
-    ProxyPre::new(guest::link(linker, component, &options.engine)?)
+    ProxyPre::new(guest::link(linker, component, &options.engine, &options.grants)?)
 }

@@ -1,4 +1,4 @@
-//! The meaning of each WASI function, with the guest's memory as a plain slice of bytes.
+//! The meaning of each WASI function, apart from the VM.
 //!
 //! Each method of [`Call`] has the name and the parameters of the function that it implements.
 

@@ -2,6 +2,8 @@
 
 #![allow(clippy::too_many_arguments, reason = "WASI fixes the signatures")]
 
+use std::sync::Arc;
+
 use super::Call;
 use crate::host::{Directory, Error, Object, OpenFlags, OpenRequest, Opened, Permit, Result, Timestamp, Waiter};
 use crate::p1::abi::{Fd, LookupFlags, Pointer, Rights, filestat_record, flags, new_times};
@@ -9,19 +11,19 @@ use crate::p1::descriptor::{Descriptor, Origin};
 
 impl Call<'_> {
     pub fn path_create_directory(&mut self, fd: Fd, path: Pointer, length: u32) -> Result {
-        self.directory(fd, Rights::CREATE_DIRECTORY)?.create_directory(self.memory.path(path, length)?)
+        self.directory(fd, Rights::CREATE_DIRECTORY)?.create_directory(&self.memory.path(path, length)?)
     }
 
     pub fn path_remove_directory(&mut self, fd: Fd, path: Pointer, length: u32) -> Result {
-        self.directory(fd, Rights::REMOVE_DIRECTORY)?.remove_directory(self.memory.path(path, length)?)
+        self.directory(fd, Rights::REMOVE_DIRECTORY)?.remove_directory(&self.memory.path(path, length)?)
     }
 
     pub fn path_unlink_file(&mut self, fd: Fd, path: Pointer, length: u32) -> Result {
-        self.directory(fd, Rights::UNLINK_FILE)?.unlink_file(self.memory.path(path, length)?)
+        self.directory(fd, Rights::UNLINK_FILE)?.unlink_file(&self.memory.path(path, length)?)
     }
 
     pub fn path_filestat_get(&mut self, fd: Fd, lookup: u32, path: Pointer, length: u32, result: Pointer) -> Result {
-        let stat = self.directory(fd, Rights::PATH_STAT)?.stat(self.memory.path(path, length)?, follows(lookup)?)?;
+        let stat = self.directory(fd, Rights::PATH_STAT)?.stat(&self.memory.path(path, length)?, follows(lookup)?)?;
         self.memory.write(result, &filestat_record(stat, self.version))
     }
 
@@ -37,7 +39,7 @@ impl Call<'_> {
     ) -> Result {
         let directory = self.directory(fd, Rights::PATH_SET_TIMES)?;
         let times = new_times(accessed, modified, bits)?;
-        directory.set_times(self.memory.path(path, length)?, follows(lookup)?, times)
+        directory.set_times(&self.memory.path(path, length)?, follows(lookup)?, times)
     }
 
     pub fn path_link(
@@ -51,7 +53,7 @@ impl Call<'_> {
         new_length: u32,
     ) -> Result {
         let (from, to) = (self.directory(fd, Rights::LINK_SOURCE)?, self.directory(new_fd, Rights::LINK_TARGET)?);
-        from.link(self.memory.path(path, length)?, follows(lookup)?, to, self.memory.path(new_path, new_length)?)
+        from.link(&self.memory.path(path, length)?, follows(lookup)?, &to, &self.memory.path(new_path, new_length)?)
     }
 
     pub fn path_rename(
@@ -64,12 +66,12 @@ impl Call<'_> {
         new_length: u32,
     ) -> Result {
         let (from, to) = (self.directory(fd, Rights::RENAME_SOURCE)?, self.directory(new_fd, Rights::RENAME_TARGET)?);
-        from.rename(self.memory.path(path, length)?, to, self.memory.path(new_path, new_length)?)
+        from.rename(&self.memory.path(path, length)?, &to, &self.memory.path(new_path, new_length)?)
     }
 
     pub fn path_symlink(&mut self, target: Pointer, target_length: u32, fd: Fd, path: Pointer, length: u32) -> Result {
         let directory = self.directory(fd, Rights::SYMLINK)?;
-        directory.symlink(self.memory.path(target, target_length)?, self.memory.path(path, length)?)
+        directory.symlink(&self.memory.path(target, target_length)?, &self.memory.path(path, length)?)
     }
 
     /// As in POSIX, a target that does not fit is cut short.
@@ -82,7 +84,7 @@ impl Call<'_> {
         capacity: u32,
         result: Pointer,
     ) -> Result {
-        let mut target = self.directory(fd, Rights::READLINK)?.read_link(self.memory.path(path, length)?)?;
+        let mut target = self.directory(fd, Rights::READLINK)?.read_link(&self.memory.path(path, length)?)?;
         target.truncate(capacity as usize);
         self.memory.write(buffer, &target)?;
         self.memory.write(result, &(target.len() as u32).to_le_bytes())
@@ -116,14 +118,14 @@ impl Call<'_> {
         let (path, result) = (self.memory.path(path, length)?, self.memory.reserve(result)?);
         // Past the limit, no file is created.
         let permit = self.wasi.granted.open_files.take()?;
-        let opened = open_beneath(self.wasi.descriptors.get(fd)?, path, &request, permit, self.waiter)?;
-        let opened = self.wasi.descriptors.insert(opened);
+        let opened = open_beneath(&*self.wasi.descriptors.get(fd)?, &path, &request, permit, self.waiter)?;
+        let opened = self.wasi.descriptors.edit(|table| table.insert(opened));
         self.memory.fill(result, opened.0.to_le_bytes());
         Ok(())
     }
 
-    fn directory(&self, fd: Fd, needed: Rights) -> Result<&Directory> {
-        self.wasi.descriptors.get(fd)?.directory(needed)
+    fn directory(&self, fd: Fd, needed: Rights) -> Result<Arc<Directory>> {
+        self.wasi.descriptors.get(fd)?.directory(needed).cloned()
     }
 }
 
@@ -168,7 +170,7 @@ fn open_beneath(
     };
     Ok(Descriptor {
         object,
-        origin: Origin::Opened { _permit: permit },
+        origin: Origin::Opened { _permit: permit.into() },
         flags: request.flags,
         rights: rights & parent.inheritable_rights,
         inheritable_rights,

@@ -1,5 +1,6 @@
 //! `poll_oneoff`, with which a guest sleeps or waits for its streams.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use smallvec::SmallVec;
@@ -18,18 +19,17 @@ const CLOCK: u8 = 0;
 const FD_READ: u8 = 1;
 const FD_WRITE: u8 = 2;
 
-struct Subscription<'a> {
+struct Subscription {
     userdata: u64,
     kind: u8,
     /// An error belongs to this subscription's event, and does not fail the call.
-    condition: Result<Condition<'a>>,
+    condition: Result<Condition>,
 }
 
-#[derive(Clone, Copy)]
-enum Condition<'a> {
+enum Condition {
     After(Duration),
     /// A pipe or a terminal, about which the system has to be asked.
-    Stream(&'a File, Direction),
+    Stream(Arc<File>, Direction),
     /// Something that never makes the guest wait, with the number of bytes to report.
     Ready(u64),
 }
@@ -40,7 +40,7 @@ impl Call<'_> {
             return Err(Error::Invalid);
         }
         let result = self.memory.reserve(result)?;
-        self.memory.array::<EVENT_SIZE>(events, count)?;
+        let events = self.memory.range(events, u64::from(count) * EVENT_SIZE as u64)?;
         let (deterministic, clocks) = (self.wasi.granted.deterministic, &mut self.wasi.granted.clocks);
         let mut time = Time { clocks, waited: self.waiter.time_suspended() };
         let size = subscription_size(self.version);
@@ -68,8 +68,8 @@ impl Call<'_> {
         let mut states = awaited.iter();
         let occurred = subscriptions.iter().filter_map(|subscription| subscription.event(elapsed, &mut states));
         let mut written = 0u32;
-        for (place, event) in self.memory.array_mut(events, count)?.iter_mut().zip(occurred) {
-            *place = event;
+        for (place, event) in events.step_by(EVENT_SIZE).zip(occurred) {
+            self.memory.set(place, &event);
             written += 1;
         }
         self.memory.fill(result, written.to_le_bytes());
@@ -77,11 +77,11 @@ impl Call<'_> {
     }
 }
 
-impl<'a> Subscription<'a> {
+impl Subscription {
     fn decode(
         bytes: &[u8],
         version: Version,
-        descriptors: &'a Descriptors,
+        descriptors: &Descriptors,
         time: &mut Time<'_>,
         deterministic: bool,
     ) -> Result<Self> {
@@ -107,8 +107,8 @@ impl<'a> Subscription<'a> {
         }
     }
 
-    fn stream(&self) -> Option<(&'a File, Direction)> {
-        if let Ok(Condition::Stream(file, direction)) = self.condition { Some((file, direction)) } else { None }
+    fn stream(&self) -> Option<(&File, Direction)> {
+        if let Ok(Condition::Stream(file, direction)) = &self.condition { Some((file, *direction)) } else { None }
     }
 
     /// The event, if it has occurred. A stream takes its state from `states`, which are in the streams' order.
@@ -117,7 +117,7 @@ impl<'a> Subscription<'a> {
             Err(error) => (errno(error).into(), 0, false),
             Ok(Condition::After(time)) => (time <= elapsed).then_some((0, 0, false))?,
             Ok(Condition::Ready(bytes)) => (0, bytes, false),
-            Ok(Condition::Stream(file, direction)) => {
+            Ok(Condition::Stream(ref file, direction)) => {
                 let state = states.next().filter(|state| state.has_occurred())?;
                 (0, transferable(file, direction), matches!(state, Event::HungUp))
             }
@@ -141,7 +141,7 @@ struct Time<'a> {
 }
 
 impl Time<'_> {
-    fn condition<'a>(&mut self, clock: u32, time: u64, flags: u16) -> Result<Condition<'a>> {
+    fn condition(&mut self, clock: u32, time: u64, flags: u16) -> Result<Condition> {
         let clock = clock_id(clock)?;
         Ok(Condition::After(match (clock, flags) {
             // These clocks stand still while the guest waits.
@@ -153,12 +153,12 @@ impl Time<'_> {
     }
 }
 
-fn fd_condition(descriptors: &Descriptors, fd: Fd, direction: Direction, deterministic: bool) -> Result<Condition<'_>> {
+fn fd_condition(descriptors: &Descriptors, fd: Fd, direction: Direction, deterministic: bool) -> Result<Condition> {
     let descriptor = descriptors.get(fd)?;
     descriptor.require(Rights::POLL | if direction == Direction::Read { Rights::READ } else { Rights::WRITE })?;
     Ok(match &descriptor.object {
         Object::File(file) if !file.is_stream() => Condition::Ready(transferable(file, direction)),
-        Object::File(file) if !deterministic => Condition::Stream(file, direction),
+        Object::File(file) if !deterministic => Condition::Stream(Arc::clone(file), direction),
         // In a deterministic run the transfer that follows does the waiting, where the guest cannot see it.
         _ => Condition::Ready(1),
     })

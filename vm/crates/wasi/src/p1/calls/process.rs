@@ -2,7 +2,7 @@
 
 use super::Call;
 use crate::context::WasiCtx;
-use crate::host::{Error, Result, Timestamp};
+use crate::host::{Error, Result, Timestamp, yield_now};
 use crate::p1::abi::{Pointer, clock_id};
 use crate::p1::memory::GuestMemory;
 
@@ -35,10 +35,21 @@ impl Call<'_> {
     }
 
     pub fn random_get(&mut self, buffer: Pointer, length: u32) -> Result {
-        for part in self.memory.bytes_mut(buffer, length.into())?.chunks_mut(RANDOM_STEP) {
+        let buffer = self.memory.range(buffer, length.into())?;
+        for start in buffer.clone().step_by(RANDOM_STEP) {
             self.waiter.check()?;
-            self.wasi.granted.random.fill(part)?;
+            self.memory
+                .set_with(start..buffer.end.min(start + RANDOM_STEP), |part| self.wasi.granted.random.fill(part))?;
         }
+        Ok(())
+    }
+
+    pub fn proc_raise(&mut self, _signal: u32) -> Result {
+        Err(Error::NotSupported)
+    }
+
+    pub fn sched_yield(&mut self) -> Result {
+        yield_now();
         Ok(())
     }
 }
@@ -78,8 +89,6 @@ fn write_sizes(memory: &mut GuestMemory<'_>, list: &StringList, count: Pointer, 
 fn write_strings(memory: &mut GuestMemory<'_>, list: &StringList, pointers: Pointer, strings: Pointer) -> Result {
     // Once the strings are known to fit, no address or count below can overflow.
     memory.write(strings, &list.bytes)?;
-    for (pointer, &start) in memory.array_mut(pointers, list.starts.len() as u32)?.iter_mut().zip(&list.starts) {
-        *pointer = (strings.0 + start as u32).to_le_bytes();
-    }
-    Ok(())
+    let addresses: Vec<_> = list.starts.iter().map(|&start| (strings.0 + start as u32).to_le_bytes()).collect();
+    memory.write(pointers, addresses.as_flattened())
 }

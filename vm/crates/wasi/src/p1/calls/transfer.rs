@@ -62,24 +62,28 @@ impl<'a> Call<'a> {
     }
 
     fn read(&mut self, fd: Fd, list: Pointer, count: u32, offset: Option<u64>, result: Pointer) -> Result {
-        let how = self.permit(self.wasi.descriptors.get(fd)?, Rights::READ, offset)?;
-        let result = self.memory.reserve(result)?;
-        let mut buffers = self.memory.buffers_mut(list, count)?;
-        let count = self.wasi.descriptors.get(fd)?.object.read(&mut buffers, how)?;
-        drop(buffers);
+        let descriptor = self.wasi.descriptors.get(fd)?;
+        let how = self.permit(&descriptor, Rights::READ, offset)?;
+        let (result, buffers) = (self.memory.reserve(result)?, self.memory.buffers(list, count)?);
+        let count = self.memory.scatter(&buffers, |buffers, done| match done {
+            // A stream has given all that it has for now.
+            1.. if descriptor.object.is_stream() => Ok(0),
+            _ => descriptor.object.read(buffers, how.after(done)),
+        })?;
         self.memory.fill(result, (count as u32).to_le_bytes());
         Ok(())
     }
 
     fn write(&mut self, fd: Fd, list: Pointer, count: u32, offset: Option<u64>, result: Pointer) -> Result {
-        let how = self.permit(self.wasi.descriptors.get(fd)?, Rights::WRITE, offset)?;
-        let result = self.memory.reserve(result)?;
-        let mut buffers = self.memory.buffers(list, count)?;
-        if fd == STDERR {
-            buffers.iter().take(2).for_each(|text| self.wasi.granted.directory_need.note_error_output(text));
-        }
-        let count = self.wasi.descriptors.get(fd)?.object.write(&mut buffers, how)?;
-        drop(buffers);
+        let descriptor = self.wasi.descriptors.get(fd)?;
+        let how = self.permit(&descriptor, Rights::WRITE, offset)?;
+        let (result, buffers) = (self.memory.reserve(result)?, self.memory.buffers(list, count)?);
+        let count = self.memory.gather(&buffers, |buffers, done| {
+            if fd == STDERR {
+                buffers.iter().take(2).for_each(|text| self.wasi.granted.directory_need.note_error_output(text));
+            }
+            descriptor.object.write(buffers, how.after(done))
+        })?;
         self.memory.fill(result, (count as u32).to_le_bytes());
         Ok(())
     }

@@ -94,9 +94,11 @@ impl DynPollable {
 }
 
 impl Timer {
-    fn event(self, clocks: &Clocks) -> Event<'static> {
+    fn event(self, clocks: &Clocks, is_awaited: bool) -> Event<'static> {
         match self {
             Self::Real(time) => time.map_or(Event::Never, Event::Time),
+            // What a mere look finds must not depend on how long it takes.
+            Self::Simulated(_) if !is_awaited && !self.simulated_wait(clocks).is_zero() => Event::Never,
             Self::Simulated(_) => Event::after(self.simulated_wait(clocks)),
         }
     }
@@ -135,7 +137,7 @@ pub(super) async fn poll(
     if waiter.is_some() && entries.is_empty() {
         clocks.skip(timers.iter().map(|(_, timer)| timer.simulated_wait(clocks)).min().unwrap_or_default());
     }
-    let mut events: SmallVec<[_; 4]> = timers.iter().map(|(_, timer)| timer.event(clocks)).collect();
+    let mut events: SmallVec<[_; 4]> = timers.iter().map(|(_, timer)| timer.event(clocks, waiter.is_some())).collect();
     let mut positions: SmallVec<[_; 4]> =
         timers.iter().map(|&(position, _)| SmallVec::from_slice(&[position])).collect();
     for (entry, (event, places)) in table.iter_entries(entries) {
