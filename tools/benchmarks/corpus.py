@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from .process import CORPUS, Command, find_wasmtime, race
+from .process import CORPUS, Command, find_peer, race
 
 FUEL: int = 10**15
 COMPARISONS: list[str] = [
@@ -44,7 +44,7 @@ def report(vm: Path, folder: Path, runs: int) -> None:
 
 def report_compile_time(vm: Path, folder: Path, runs: int) -> None:
     """The baseline against Winch, each compiling every function on one thread."""
-    wasmtime = find_wasmtime() or sys.exit("the comparison needs Wasmtime; set $WASMTIME")
+    wasmtime = find_peer("wasmtime") or sys.exit("the comparison needs Wasmtime; set $WASMTIME")
     programs = json.loads((folder / "corpus.json").read_text())["programs"]
     for name in ("python", "clang"):
         module = CORPUS / programs[name]["module"]

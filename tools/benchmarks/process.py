@@ -29,8 +29,10 @@ def find_vm() -> Path:
     return ROOT / "target/release/vm"
 
 
-def find_wasmtime() -> Path | None:
-    found = os.environ.get("WASMTIME") or shutil.which("wasmtime") or shutil.which(CORPUS / "peers/bin/wasmtime")
+def find_peer(name: str) -> Path | None:
+    """The program that a variable such as WASMTIME names, or else the corpus's, or else the one on the PATH."""
+    places = [CORPUS / "peers/bin", CORPUS / f"peers/{name}/bin", *os.get_exec_path()]
+    found = os.environ.get(name.upper()) or shutil.which(name, path=os.pathsep.join(map(str, places)))
     return Path(found) if found else None
 
 

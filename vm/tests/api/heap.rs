@@ -1,5 +1,7 @@
 //! The size of the managed heap: collections stay rare whatever the limits and the roots, or else allocating traps.
 
+use std::sync::Arc;
+
 use mimeo::*;
 
 use crate::tiers::*;
@@ -267,6 +269,30 @@ fn stress_collects_at_every_allocation_until_the_heap_is_quite_full() {
         guest.call("keep bytes", 4000)?;
         assert_eq!(guest.call("churn", 100)?, 100);
         assert_traps(guest.call("keep list", 100), Trap::AllocationTooLarge);
+        Ok(())
+    });
+}
+
+#[test]
+fn garbage_beside_many_old_objects_does_not_move_them() {
+    on_every_tier(|engine| {
+        let mut guest = Guest::new(engine, StoreLimits::default())?;
+        guest.call("keep list", 100_000)?;
+        guest.store.gc(None)?;
+        // Only a collection of the whole heap finds that an old object has died.
+        let witness = Arc::new(());
+        let root = {
+            let mut scope = RootScope::new(&mut guest.store);
+            ExternRef::new(&mut scope, witness.clone())?.to_owned_rooted(&mut scope)?
+        };
+        guest.call("churn arrays", 16 * KIB)?;
+        drop(root);
+        ExternRef::new(RootScope::new(&mut guest.store), witness.clone())?;
+        assert!(guest.call("churn arrays", 64 * KIB)? >= 8);
+        assert_eq!(Arc::strong_count(&witness), 2, "the young one has gone, and the old one has not");
+        guest.store.verify_heap()?;
+        guest.call("churn arrays", 640 * KIB)?;
+        assert_eq!(Arc::strong_count(&witness), 1);
         Ok(())
     });
 }

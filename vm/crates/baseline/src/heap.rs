@@ -3,7 +3,7 @@
 use cranelift_entity::packed_option::PackedOption;
 use mimeo_code::tables::LiveRefId;
 use mimeo_code::{RuntimeCall, Stub, Symbol};
-use mimeo_module::object_layout::{ARRAY_ELEMENTS_OFFSET, ARRAY_LENGTH_OFFSET, Field, Header, array_size};
+use mimeo_module::object_layout::{ARRAY_ELEMENTS_OFFSET, ARRAY_LENGTH_OFFSET, CARD_BITS, Field, Header, array_size};
 use mimeo_module::{DefinedType, StorageType, TypeIndex, ValType};
 use mimeo_runtime::Trap;
 use mimeo_runtime::context::{ContextOffset, StoreOffset};
@@ -15,7 +15,7 @@ use super::assembler::Label;
 use super::backend::{Backend, Transfer};
 use super::function::Function;
 use super::sites::SlowPath;
-use super::value::{Ty, Value};
+use super::value::{Place, Ty, Value};
 
 /// A larger struct is cleared by a loop.
 const LARGEST_UNROLLED: i32 = 64;
@@ -168,12 +168,26 @@ impl<B: Backend> Function<'_, B> {
     fn struct_set(&mut self, field: Field) {
         let (plan, value, object) = (self.plans.of(field_access(field.storage)[2]), self.pop(), self.pop());
         let (value, object) = (self.storable(plan, value), self.in_register(object));
+        self.barrier(field.storage, value, object);
         let address = self.heap_address(object, field.offset);
         self.emit_store(plan, value, address, Some(Trap::NullStruct));
     }
 
-    /// Pops an index and an array, and checks them. Leaves one register taken, which the address owns.
-    fn element_address(&mut self, element: StorageType) -> Address {
+    /// Marks the card at the heap offset in `place`, if `value` is a reference that may be to a young object.
+    fn barrier(&mut self, storage: StorageType, value: Value, place: Value) {
+        if !storage.unpacked().is_managed() || value.is(Place::Constant) {
+            return;
+        }
+        let (plan, card) = (self.plans.of(Op::I32Store8), self.allocate(Ty::I32));
+        let mark = self.storable(plan, Value::constant(Ty::I32, 1));
+        self.compute(Op::I32ShrU, card.reg(), place.reg(), CARD_BITS as i32);
+        self.load_store_context(B::SCRATCH);
+        B::load(&mut self.asm, Ty::I64, B::SCRATCH, B::SCRATCH, StoreOffset::CARDS.0);
+        self.emit_store(plan, mark, Address::indexed(B::SCRATCH, card, 0), None);
+    }
+
+    /// Pops an index and an array, and checks them. Gives the heap offset [`ARRAY_ELEMENTS_OFFSET`] below the element.
+    fn element_offset(&mut self, element: StorageType) -> Value {
         let (index, array) = (self.pop(), self.pop());
         let (index, array) = (self.in_temporary(index), self.in_register(array));
         let length = self.heap_address(array, ARRAY_LENGTH_OFFSET).borrowed();
@@ -185,11 +199,12 @@ impl<B: Backend> Function<'_, B> {
         }
         self.compute(Op::I64Add, index.reg(), index.reg(), array.reg());
         self.release(array);
-        self.heap_address(index, ARRAY_ELEMENTS_OFFSET)
+        index
     }
 
     fn array_get(&mut self, element: StorageType, signed: bool) {
-        let address = self.element_address(element);
+        let offset = self.element_offset(element);
+        let address = self.heap_address(offset, ARRAY_ELEMENTS_OFFSET);
         self.stack.free = self.stack.free.union(address.owned);
         let result = self.result(element.unpacked().into());
         self.load_field(element, signed, result, address.borrowed(), None);
@@ -198,7 +213,9 @@ impl<B: Backend> Function<'_, B> {
     fn array_set(&mut self, element: StorageType) {
         let (plan, value) = (self.plans.of(field_access(element)[2]), self.pop());
         let value = self.storable(plan, value);
-        let address = self.element_address(element);
+        let offset = self.element_offset(element);
+        self.barrier(element, value, offset);
+        let address = self.heap_address(offset, ARRAY_ELEMENTS_OFFSET);
         self.emit_store(plan, value, address, None);
     }
 

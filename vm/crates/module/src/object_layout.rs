@@ -17,6 +17,11 @@ pub const EXCEPTION_TAG_OFFSET: u32 = 4;
 /// Where an external object keeps the index of its host data, a `u32`.
 pub const EXTERN_DATA_OFFSET: u32 = 4;
 
+/// The heap has a card for each 2 to this power bytes. Before a reference is stored in an object that may have survived
+/// an allocation, a byte other than 0 is stored in a card: for a struct that of its header, and for an array that of the
+/// offset [`ARRAY_ELEMENTS_OFFSET`] below the element. The card comes first, as the guest may be stopped between the two.
+pub const CARD_BITS: u32 = 9;
+
 /// What an object is: its header's bits under [`Header::KIND_MASK`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u32)]

@@ -73,6 +73,8 @@ pub struct VmStoreContext {
     pub(super) owners: List,
     /// Each [`HostFunc`](super::HostFunc) by its id. Both lists may lack what was added last.
     pub(super) host_funcs: List,
+    /// The [cards](mimeo_module::object_layout::CARD_BITS) of the heap, from offset 0 on. A call may move them.
+    pub cards: AtomicPtr<u8>,
     /// The thread that runs generated code in this store.
     pub thread: AtomicUsize,
     /// The fuel for later intervals. It is never negative, and adding it to `fuel` never overflows.
@@ -118,6 +120,7 @@ impl VmStoreContext {
             landing: Default::default(),
             owners: List::default(),
             host_funcs: List::default(),
+            cards: AtomicPtr::default(),
             thread: 0.into(),
             fuel_reserve: 0.into(),
             poll_requested: 0.into(),
@@ -143,6 +146,7 @@ impl StoreOffset {
     pub const HEAP_LIMIT: Self = Self(offset_of!(VmStoreContext, heap_limit) as i32);
     pub const SUPERTYPES_MASK: Self = Self(offset_of!(VmStoreContext, supertypes_mask) as i32);
     pub const SUPERTYPES: Self = Self(offset_of!(VmStoreContext, supertypes) as i32);
+    pub const CARDS: Self = Self(offset_of!(VmStoreContext, cards) as i32);
     pub const STACK_LIMIT: Self = Self(offset_of!(VmStoreContext, stack_limit) as i32);
     pub const EXIT_FRAME: Self = Self(offset_of!(VmStoreContext, exit_frame) as i32);
     pub const HOST_STACK: Self = Self(offset_of!(VmStoreContext, host_stack) as i32);

@@ -4,7 +4,7 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{Block, InstBuilder, Value};
 use mimeo_code::RuntimeCall;
-use mimeo_module::object_layout::{ARRAY_ELEMENTS_OFFSET, OBJECT_ALIGNMENT};
+use mimeo_module::object_layout::{ARRAY_ELEMENTS_OFFSET, CARD_BITS, OBJECT_ALIGNMENT};
 use mimeo_module::{StorageType, TypeIndex, ValType};
 use mimeo_runtime::context::StoreOffset;
 
@@ -45,8 +45,11 @@ impl Translator<'_, '_> {
         let storage = self.module.types[ty].element().storage;
         let [array, to, value, len] = self.pop_array();
         let short = |this: &mut Self, otherwise| {
-            let to = this.continue_if_within(storage, array, to, len, otherwise);
-            this.fill_elements(storage, to, value, len);
+            let address = this.continue_if_within(storage, array, to, len, otherwise);
+            if this.needs_barrier(storage, value) {
+                this.mark_short_range(array, to, len);
+            }
+            this.fill_elements(storage, address, value, len);
         };
         self.short_or_general(len, &[], short, |this| {
             this.set_store_field(Region::Call, StoreOffset::overflow(0), value);
@@ -56,13 +59,16 @@ impl Translator<'_, '_> {
 
     pub(super) fn array_copy(&mut self, ty: TypeIndex) {
         let storage = self.module.types[ty].element().storage;
-        let operands @ [target, to, source, from, len] = self.pop_array();
+        let operands @ [target, start, source, from, len] = self.pop_array();
         let short = |this: &mut Self, otherwise| {
-            let to = this.continue_if_within(storage, target, to, len, otherwise);
+            let to = this.continue_if_within(storage, target, start, len, otherwise);
             let from = this.continue_if_within(storage, source, from, len, otherwise);
             let (distance, bytes) = (this.ins().isub(to, from), this.bytes_of(storage, len));
             let may_go_upwards = this.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, distance, bytes);
             this.continue_if(may_go_upwards, otherwise);
+            if storage.unpacked().is_managed() {
+                this.mark_short_range(target, start, len);
+            }
             // Nothing collects during the loop, so a reference can be copied as a number.
             this.for_each_element(storage, len, |this, offset| {
                 let (to, from) = (this.ins().iadd(to, offset), this.ins().iadd(from, offset));
@@ -115,6 +121,13 @@ impl Translator<'_, '_> {
         self.continue_if(fits, otherwise);
         let address = self.object_address(array);
         self.element_address(address, start, storage.size())
+    }
+
+    /// The barrier for `len` references from `start`. They are too few to lie on more than two cards.
+    fn mark_short_range(&mut self, array: Value, start: Value, len: Value) {
+        const { assert!(LONGEST_LOOP * 4 <= 1 << CARD_BITS) };
+        let end = self.ins().iadd(start, len);
+        [start, end].into_iter().for_each(|index| self.mark_card(array, Some(index)));
     }
 
     fn fill_elements(&mut self, storage: StorageType, address: Value, value: Value, len: Value) {

@@ -90,6 +90,9 @@ impl Translator<'_, '_> {
         let storage = self.module.types[ty].element().storage;
         let [array, index, value] = self.pop_array();
         let address = self.checked_element(array, index, storage.size());
+        if self.needs_barrier(storage, value) {
+            self.mark_card(array, Some(index));
+        }
         self.write_storage(storage, self.element_flags(), value, address, ARRAY_ELEMENTS_OFFSET);
     }
 }

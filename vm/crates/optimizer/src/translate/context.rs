@@ -23,6 +23,7 @@ pub enum Region {
     Call,
     /// Fuel and call depth.
     Limits,
+    /// The allocation pointer, and the cards.
     Allocator,
     /// What is written only when an object is made. The collector may still move it or change a reference in it.
     FrozenObject,

@@ -1,13 +1,13 @@
 //! Allocation in the managed heap, and the fields of structs and exceptions.
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::{I8, I16, I32};
+use cranelift_codegen::ir::types::{I8, I16, I32, I64};
 use cranelift_codegen::ir::{Inst, InstBuilder, MemFlagsData, Type, Value};
 use mimeo_code::RuntimeCall;
-use mimeo_module::object_layout::Field;
+use mimeo_module::object_layout::{CARD_BITS, Field};
 use mimeo_module::{DefinedType, RefType, StorageType, TypeIndex, ValType};
-use mimeo_runtime::Trap;
 use mimeo_runtime::context::StoreOffset;
+use mimeo_runtime::{Ref, Trap};
 
 use super::Translator;
 use super::context::Region;
@@ -178,9 +178,27 @@ impl Translator<'_, '_> {
     pub(super) fn struct_set(&mut self, ty: TypeIndex, index: u32) {
         let field = self.module.types[ty].layout().fields[index as usize];
         let [object, value] = self.pop_array();
+        if self.needs_barrier(field.storage, value) {
+            self.mark_card(object, None);
+        }
         let (flags, address) =
             (self.object_flags(object, Region::Field, Some(Trap::NullStruct)), self.object_address(object));
         self.write_storage(field.storage, flags, value, address, field.offset);
+    }
+
+    /// Whether `value` may be a reference to a young object.
+    pub(super) fn needs_barrier(&self, storage: StorageType, value: Value) -> bool {
+        storage.unpacked().is_managed() && self.as_constant(value).is_none()
+    }
+
+    /// The barrier for a struct, or for the element of an array of references with this index.
+    pub(super) fn mark_card(&mut self, object: Value, index: Option<Value>) {
+        let offset = self.widen(object);
+        let offset = index.map_or(offset, |index| self.element_address(offset, index, size_of::<Ref>() as u32));
+        let card = self.ins().ushr_imm_u(offset, i64::from(CARD_BITS));
+        let cards = self.store_field(I64, Region::Runtime, StoreOffset::CARDS);
+        let (address, mark) = (self.ins().iadd(cards, card), self.ins().iconst(I8, 1));
+        self.store(Region::Allocator, mark, address, 0);
     }
 
     /// The flags of an access to an object. Any field of null faults, which is the check for null if one is needed.

@@ -62,10 +62,14 @@ impl Store {
     /// Collects now, whether or not the store has been interrupted.
     pub fn collect_garbage(&mut self) {
         if self.heap.spaces.is_some() {
-            self.begin_collection();
+            self.heap.finish_collection();
+            self.heap.collections += 1;
+            self.begin_minor_collection();
+            self.heap.finish_collection();
+            self.begin_major_collection();
             self.heap.finish_collection();
             self.heap.sizing.was_nearly_full = false;
-            self.publish_limit();
+            self.publish_limit(0);
         }
     }
 
@@ -74,6 +78,7 @@ impl Store {
         if self.heap.spaces.is_none() {
             let spaces = Spaces::new(self.settings.max_heap, self.settings.huge_page_policy())
                 .context("cannot reserve the managed heap")?;
+            self.context.cards.store(self.heap.cards.cover(0, 0)?, Relaxed);
             self.context.heap_next.store(spaces.start(), Relaxed);
             for instance in self.instances.values_mut() {
                 instance.context.write(ContextOffset::HEAP_BASE, spaces.base());
@@ -90,26 +95,45 @@ impl Store {
         if size > self.largest_capacity() {
             return Err(Trap::AllocationTooLarge.into());
         }
+        let has_collected = self.begin_minor_collection();
+        if has_collected {
+            self.heap.collections += 1;
+            self.heap.continue_collection()?;
+        }
         let (capacity, mut outcome) = (self.heap.sizing.capacity, Ok(()));
-        // A collection that an interrupt had suspended may have made room.
-        if self.used_bytes() + size > capacity || self.settings.gc_stress {
+        // A collection that an interrupt had suspended may have made room too.
+        if self.used_bytes() + size > capacity || self.settings.gc_stress || self.heap.sizing.is_major_overdue() {
             if capacity > 0 {
-                self.begin_collection();
+                self.heap.collections += u64::from(!has_collected);
+                self.begin_major_collection();
                 self.heap.continue_collection()?;
             }
             let live = self.used_bytes();
             outcome = self.fit_heap(live, size);
         }
-        self.publish_limit();
+        self.publish_limit(size);
         outcome
     }
 
-    /// Lets generated code allocate in the current half.
-    fn publish_limit(&mut self) {
-        let end = self.spaces().start() + self.heap.sizing.capacity as u32;
-        self.context.heap_limit.store(if self.settings.gc_stress { 0 } else { end }, Relaxed);
+    /// Lets generated code allocate, next an object of `size` bytes: in a nursery if one pays, or else after the old objects.
+    fn publish_limit(&mut self, size: u64) {
+        let (next, is_stressed, old) =
+            (self.context.heap_next.load(Relaxed), self.settings.gc_stress, self.used_bytes());
+        let mut end = self.spaces().start() + self.heap.sizing.capacity as u32;
+        let nursery = if is_stressed { Some(size) } else { self.heap.sizing.nursery(old) };
+        // Whatever survives in it must fit after the old objects.
+        if let Some(nursery) = nursery.filter(|&nursery| size <= nursery && old + nursery <= self.heap.sizing.capacity)
+            && next == self.heap.copies_end
+        {
+            let start = self.spaces().other_start();
+            self.heap.old_end = Some(next);
+            self.context.heap_next.store(start, Relaxed);
+            end = start + nursery as u32;
+        }
+        self.context.heap_limit.store(if is_stressed { 0 } else { end }, Relaxed);
     }
 
+    /// While no nursery is open.
     fn used_bytes(&mut self) -> u64 {
         (self.context.heap_next.load(Relaxed) - self.spaces().start()).into()
     }

@@ -43,6 +43,15 @@ impl Heap {
         Ok((first..first + len * size, size))
     }
 
+    /// The barrier for the elements of `array` at these heap offsets.
+    #[inline]
+    fn mark_elements(&mut self, array: Ref, elements: &Range<u32>) {
+        if self.old_end.is_some() && self.type_of(array).is_some_and(|ty| ty.element().storage.unpacked().is_managed())
+        {
+            self.cards.mark_all(elements.start - ARRAY_ELEMENTS_OFFSET..elements.end - ARRAY_ELEMENTS_OFFSET);
+        }
+    }
+
     /// Runs `work` on the bytes at `range` with the context, which is how long work sees an interrupt.
     fn write<R>(&mut self, range: Range<u32>, work: impl FnOnce(&super::VmStoreContext, &mut [u8]) -> R) -> R {
         let spaces = self.spaces.as_mut().expect("an object implies a heap");
@@ -123,6 +132,7 @@ impl Store {
     pub fn array_fill(&mut self, (array, to): (Ref, u32), value: RawVal, len: u32) -> Result<(), Trap> {
         let elements = self.heap.elements(array, to, len)?;
         self.charge_elements(len, elements.1)?;
+        self.heap.mark_elements(array, &elements.0);
         self.heap.fill(elements, value)
     }
 
@@ -130,6 +140,14 @@ impl Store {
         self.heap.array_len(source)?;
         let ((to, size), (from, _)) = (self.heap.elements(target, to, len)?, self.heap.elements(source, from, len)?);
         self.charge_elements(len, size)?;
+        if len == 0 {
+            return Ok(());
+        }
+        self.heap.mark_elements(target, &to);
+        let spaces = self.heap.spaces.as_mut().expect("an object implies a heap");
+        if let Some([target, source]) = spaces.in_both_halves(&to, &from) {
+            return self.context.copy(target, source);
+        }
         let start = to.start.min(from.start);
         self.heap.write(start..to.end.max(from.end), |context, bytes| {
             context.copy_within(
@@ -164,6 +182,7 @@ impl Store {
         let (to, size) = self.heap.elements(array, to, len)?;
         let from = self.item_range(instance, source, len)?;
         self.charge_elements(len, size)?;
+        self.heap.mark_elements(array, &to);
         let items = &self.instances[instance].elements[source.0][from];
         self.heap.write(to, |_, bytes| {
             bytes.as_chunks_mut().0.iter_mut().zip(items).for_each(|(element, item)| *element = item.0.to_le_bytes());

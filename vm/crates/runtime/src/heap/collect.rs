@@ -1,8 +1,12 @@
-//! The collector: copies what is reachable from one half of the heap to the other, breadth first.
+//! The collector: copies what is reachable in the other half of the heap to the current one, breadth first.
+//!
+//! A major collection flips the halves first. A minor one finds only the nursery in the other half, and takes the old
+//! objects on marked cards for roots.
 //!
 //! An interrupt suspends the scan. The roots have all been moved by then, and the scan is finished before anything
 //! reads an object's fields again.
 
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use mimeo_module::object_layout::*;
@@ -17,7 +21,7 @@ const FORWARDED: u32 = 1;
 /// The scan looks for an interrupt after this many bytes.
 const SLICE: u32 = 1 << 20;
 /// An emptied half of this size is returned to the system until the next collection.
-const LARGE_HALF: u64 = 64 << 20;
+const LARGE_HALF: u64 = 16 << 20;
 
 // The work of visiting a root, as the bytes of small objects that take about as long to copy.
 /// A reference among many: in a table, a segment or a scope of the host.
@@ -29,9 +33,17 @@ const OWNED_ROOT_WORK: u64 = 32;
 /// A frame, whose stack map has to be looked up.
 const FRAME_WORK: u64 = 128;
 
+/// A collection that has moved its roots.
+pub(super) struct Progress {
+    is_major: bool,
+    /// The old objects whose cards are still to be searched.
+    old: Range<u32>,
+    scan: Cursor,
+}
+
 /// How far the scan has come.
 #[derive(Clone, Copy)]
-pub(super) struct Cursor {
+struct Cursor {
     object: u32,
     /// How many elements of a long array are done.
     element: u32,
@@ -43,7 +55,7 @@ pub(super) struct Shape {
     /// The size of the object, or of an array's element.
     size: u32,
     /// The offsets of managed references. For an array, it is empty unless the elements are such.
-    references: Box<[u32]>,
+    pub references: Box<[u32]>,
 }
 
 impl Shape {
@@ -62,12 +74,31 @@ impl Shape {
 }
 
 impl Store {
-    /// Flips the halves and moves the objects that the roots refer to.
-    pub(super) fn begin_collection(&mut self) {
-        self.heap.finish_collection();
+    /// Begins to empty the nursery, and says whether there is one.
+    pub(super) fn begin_minor_collection(&mut self) -> bool {
+        if self.settings.gc_stress {
+            self.heap.verify_cards().expect("a store of a reference has lacked its barrier");
+        }
+        let Some(old_end) = self.heap.old_end.take() else { return false };
+        self.heap.sizing.nursery_turnover +=
+            u64::from(self.context.heap_next.load(Relaxed) - self.spaces().other_start());
+        self.move_roots(old_end, false);
+        true
+    }
+
+    /// No collection may be under way, and no nursery open.
+    pub(super) fn begin_major_collection(&mut self) {
+        self.spaces().flip();
+        let half = self.spaces().current();
+        self.heap.cards.start_over(half.clone());
+        (self.heap.old_externs, self.heap.sizing.nursery_turnover) = (0, 0);
+        self.move_roots(half.start, true);
+    }
+
+    /// Copies the objects that the roots refer to, to `start` and on.
+    fn move_roots(&mut self, start: u32, is_major: bool) {
         let Heap { spaces: Some(spaces), shapes, roots, .. } = &mut self.heap else { return };
-        spaces.flip();
-        let start = spaces.start();
+        let old = spaces.start()..start;
         let [from, to] = spaces.both();
         let mut copier = Copier { from, to, shapes, next: start };
 
@@ -105,8 +136,7 @@ impl Store {
             + slots as u64 * SLOT_WORK
             + items as u64 * ITEM_WORK
             + roots.owned_count() as u64 * OWNED_ROOT_WORK;
-        self.heap.collections += 1;
-        self.heap.unscanned = Some(Cursor { object: start, element: 0 });
+        self.heap.progress = Some(Progress { is_major, old, scan: Cursor { object: start, element: 0 } });
     }
 }
 
@@ -114,7 +144,7 @@ impl Heap {
     /// Completes a collection that an interrupt has suspended, if there is one.
     #[inline]
     pub fn finish_collection(&mut self) {
-        while self.unscanned.is_some() {
+        while self.progress.is_some() {
             self.scan_slice();
         }
     }
@@ -122,14 +152,14 @@ impl Heap {
     /// Whether a collection has begun and is not complete.
     #[inline]
     pub fn is_collecting(&self) -> bool {
-        self.unscanned.is_some()
+        self.progress.is_some()
     }
 
     /// Completes the collection unless an interrupt comes first.
     pub(super) fn continue_collection(&mut self) -> Result<(), Trap> {
         loop {
             self.scan_slice();
-            if self.unscanned.is_none() {
+            if self.progress.is_none() {
                 return Ok(());
             }
             self.context.check_interrupt()?;
@@ -138,24 +168,33 @@ impl Heap {
 
     #[cold]
     fn scan_slice(&mut self) {
-        let (Some(spaces), Some(mut scan)) = (&mut self.spaces, self.unscanned) else { return };
+        let (Some(spaces), Some(progress)) = (&mut self.spaces, &mut self.progress) else { return };
         let [from, to] = spaces.both();
         let mut copier = Copier { from, to, shapes: &self.shapes, next: self.context.heap_next.load(Relaxed) };
-        let pause = scan.object + SLICE;
+        let (mut scan, is_major) = (progress.scan, progress.is_major);
+        let pause = if progress.old.is_empty() { scan.object + SLICE } else { scan.object };
+        if !progress.old.is_empty() {
+            let slice = progress.old.start..progress.old.end.min(progress.old.start + SLICE);
+            progress.old.start = slice.end;
+            self.cards.take_marked(slice, |card, object| copier.scan_card(card, object));
+        }
         while scan.object < copier.next.min(pause) {
+            let object = scan.object;
             scan = copier.scan(scan);
             if scan.element > 0 {
                 break;
             }
+            self.cards.note_object(object..scan.object);
         }
         self.context.heap_next.store(copier.next, Relaxed);
-        self.unscanned = (scan.object < copier.next).then_some(scan);
-        if self.unscanned.is_some() {
+        progress.scan = scan;
+        if scan.object < copier.next || !progress.old.is_empty() {
             return;
         }
-        let mut survivors = 0;
+        (self.progress, self.copies_end) = (None, copier.next);
+        let mut survivors = self.old_externs as u32;
         let dead: Vec<_> = (self.externs)
-            .extract_if(.., |(object, _)| {
+            .extract_if(self.old_externs.., |(object, _)| {
                 let Some(moved) = copier.destination(*object) else { return true };
                 copier.to.set_word(moved.0 + EXTERN_DATA_OFFSET, survivors);
                 (*object, survivors) = (moved, survivors + 1);
@@ -163,7 +202,8 @@ impl Heap {
             })
             .collect();
         self.sizing.root_work += self.externs.len() as u64 * ITEM_WORK;
-        if self.sizing.capacity_for_objects() >= LARGE_HALF {
+        self.old_externs = self.externs.len();
+        if is_major && self.sizing.capacity_for_objects() >= LARGE_HALF {
             spaces.discard_other();
         }
         // The host's destructors run last, so that one which panics leaves a sound heap.
@@ -180,10 +220,15 @@ struct Copier<'a> {
 }
 
 impl<'a> Copier<'a> {
+    #[inline(always)]
+    fn must_move(&self, reference: Ref) -> bool {
+        !reference.is_i31() && (reference.0.wrapping_sub(self.from.start) as usize) < self.from.bytes.len()
+    }
+
     /// Moves an object unless it has been moved, and gives its new offset.
     #[inline(always)]
     fn forward(&mut self, reference: Ref) -> Ref {
-        if !reference.is_object() {
+        if !self.must_move(reference) {
             return reference;
         }
         if let Some(moved) = self.destination(reference) {
@@ -229,12 +274,7 @@ impl<'a> Copier<'a> {
         } else if !references.is_empty() {
             let length = self.to.word(object + ARRAY_LENGTH_OFFSET);
             let end = length.min(element + SLICE / 4);
-            for field in (element..end).map(|index| object + ARRAY_ELEMENTS_OFFSET + index * 4) {
-                // Writing null back would make an untouched array resident.
-                if Ref(self.to.word(field)).is_object() {
-                    self.forward_field(field);
-                }
-            }
+            self.forward_elements(object, element..end);
             if end < length {
                 return Cursor { object, element: end };
             }
@@ -242,10 +282,37 @@ impl<'a> Copier<'a> {
         Cursor { object: object + size, element: 0 }
     }
 
+    /// Forwards the references that a card stands for. `object` covers its first byte.
+    fn scan_card(&mut self, card: Range<u32>, mut object: u32) {
+        while object < card.end {
+            let (size, references) = self.measure(&self.to, object);
+            let is_array = Header(self.to.word(object)).kind() == ObjectKind::Array;
+            if is_array && !references.is_empty() {
+                let length = self.to.word(object + ARRAY_LENGTH_OFFSET);
+                self.forward_elements(
+                    object,
+                    card.start.saturating_sub(object) / 4..length.min((card.end - object) / 4),
+                );
+            } else if object >= card.start {
+                references.iter().for_each(|offset| self.forward_field(object + offset));
+            }
+            object += size;
+        }
+    }
+
+    #[inline(always)]
+    fn forward_elements(&mut self, array: u32, indices: Range<u32>) {
+        indices.for_each(|index| self.forward_field(array + ARRAY_ELEMENTS_OFFSET + index * 4));
+    }
+
     #[inline(always)]
     fn forward_field(&mut self, field: u32) {
-        let moved = self.forward(Ref(self.to.word(field)));
-        self.to.set_word(field, moved.0);
+        let reference = Ref(self.to.word(field));
+        // Writing null back would make an untouched array resident.
+        if self.must_move(reference) {
+            let moved = self.forward(reference);
+            self.to.set_word(field, moved.0);
+        }
     }
 
     /// The size of an object, and its shape's references.

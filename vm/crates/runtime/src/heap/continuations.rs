@@ -132,7 +132,7 @@ impl Heap {
     }
 
     pub(crate) fn hand_over(&mut self, state: Suspended, handle: Ref) {
-        self.set_word(handle, STATE, state.references.0);
+        self.set_reference(handle, STATE, state.references);
     }
 
     /// The function with which it begins, unless it has begun.
@@ -148,7 +148,7 @@ impl Heap {
         self.set_word(state.bytes, BOUND, index + 1);
         self.set(state.bytes, CELLS + index * CELL.size(), CELL, value);
         if ty.is_managed() {
-            self.set_word(state.references, element(1 + index), value.u32());
+            self.set_reference(state.references, element(1 + index), value.reference());
         }
     }
 
@@ -193,7 +193,7 @@ impl Heap {
     #[inline]
     pub(crate) fn expose_references(&mut self, state: Suspended) {
         self.pair_references(state, |heap, in_frames, in_array| {
-            heap.set_word(state.references, in_array, heap.word(state.bytes, in_frames));
+            heap.set_reference(state.references, in_array, Ref(heap.word(state.bytes, in_frames)));
         });
     }
 

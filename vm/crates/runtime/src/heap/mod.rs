@@ -1,9 +1,13 @@
 //! The managed heap: structs, arrays, exceptions, continuations and the host's external objects.
 //!
+//! Old objects lie in one of two halves. While they are few, new ones follow them there. Otherwise new ones go to a
+//! nursery in the other half, which a collection can empty without looking at the old ones.
+//!
 //! [`object_layout`](mimeo_module::object_layout) describes the objects.
 
 mod allocate;
 mod arrays;
+mod cards;
 mod casts;
 mod collect;
 mod continuations;
@@ -16,7 +20,9 @@ use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use mimeo_module::object_layout::{EXCEPTION_TAG_OFFSET, EXTERN_DATA_OFFSET, Header, ObjectKind};
+use mimeo_module::object_layout::{
+    ARRAY_ELEMENTS_OFFSET, EXCEPTION_TAG_OFFSET, EXTERN_DATA_OFFSET, Header, ObjectKind,
+};
 use mimeo_module::{StorageType, TypeHandle};
 
 pub use self::continuations::Suspended;
@@ -40,8 +46,15 @@ pub struct Heap {
     supertypes: Vec<[u32; SUPERTYPE_ROW]>,
     /// Each external object with its data.
     externs: Vec<(Ref, ExternData)>,
-    /// Where the scan of an interrupted collection resumes.
-    unscanned: Option<collect::Cursor>,
+    /// How many of them have survived a collection. They come first.
+    old_externs: usize,
+    cards: cards::Cards,
+    /// While the nursery is open, where the old objects end.
+    old_end: Option<u32>,
+    /// Where the last collection's copies end. Only copies can be walked, as garbage may be half written.
+    copies_end: u32,
+    /// Where an interrupted collection resumes.
+    progress: Option<collect::Progress>,
     sizing: Sizing,
     /// Absent until the first continuation is made.
     continuation_headers: Option<continuations::Headers>,
@@ -67,7 +80,11 @@ impl Heap {
             shapes,
             supertypes,
             externs,
-            unscanned: None,
+            old_externs: 0,
+            cards: cards::Cards::default(),
+            old_end: None,
+            copies_end: 0,
+            progress: None,
             sizing,
             continuation_headers: None,
             roots,
@@ -115,6 +132,9 @@ impl Heap {
     #[inline]
     pub fn set(&mut self, object: Ref, offset: u32, storage: StorageType, value: RawVal) {
         let size = storage.size();
+        if storage.unpacked().is_managed() {
+            self.mark(object, offset);
+        }
         self.bytes_mut(object.0 + offset, size).copy_from_slice(&value.u128().to_le_bytes()[..size as usize]);
     }
 
@@ -149,6 +169,32 @@ impl Heap {
         u32::from_le_bytes(self.bytes(object.0 + offset, 4).try_into().expect("four bytes"))
     }
 
+    /// Writes a managed reference in an object that may have survived an allocation.
+    #[inline]
+    pub fn set_reference(&mut self, object: Ref, offset: u32, reference: Ref) {
+        self.mark(object, offset);
+        self.set_word(object, offset, reference.0);
+    }
+
+    /// The barrier for a reference at `offset`.
+    #[inline]
+    fn mark(&mut self, object: Ref, offset: u32) {
+        if self.old_end.is_some() {
+            self.cards.mark(self.card_of(object, offset));
+        }
+    }
+
+    /// An offset on the card that stands for a reference in an object.
+    #[inline]
+    fn card_of(&self, object: Ref, offset: u32) -> u32 {
+        if self.header(object).kind() == ObjectKind::Array {
+            object.0 + offset - ARRAY_ELEMENTS_OFFSET
+        } else {
+            object.0
+        }
+    }
+
+    /// Writes a word with no barrier.
     #[inline]
     pub fn set_word(&mut self, object: Ref, offset: u32, word: u32) {
         self.bytes_mut(object.0 + offset, 4).copy_from_slice(&word.to_le_bytes());

@@ -2,6 +2,10 @@
 //!
 //! A collection's work is counted in bytes: those that survive, and an equivalent for the roots. The heap then gets
 //! room for twice that. Where a limit leaves it only a small fraction, it is as good as full, and allocating traps.
+//! A nursery is a part of that room, so it changes nothing about when a heap is full.
+
+use std::io;
+use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::Error;
 use mimeo_module::object_layout::OBJECT_ALIGNMENT;
@@ -12,6 +16,14 @@ use crate::{Cause, Store, Trap};
 const FIRST_CAPACITY: u64 = 64 << 10;
 /// A heap that fills up grows to this size whatever survives, so that collections stay rare.
 const COMFORTABLE_CAPACITY: u64 = 4 << 20;
+/// Fewer old objects than this are so quick to copy that the heap has no nursery.
+const FEW_OLD_BYTES: u64 = 256 << 10;
+/// The nursery is as small as this where it can be, so that it stays in the processor's caches.
+const SMALLEST_NURSERY: u64 = 4 << 20;
+/// It grows with the old objects, any of which may be on a marked card.
+const MOST_OLD_PER_YOUNG: u64 = 16;
+/// Old garbage is freed once this many times the capacity has passed through the nursery, even if there is room.
+const MOST_TURNOVER: u64 = 64;
 /// The free bytes that are wanted after a collection, for each byte of its work.
 const FREE_PER_WORK: u64 = 2;
 /// A heap is nearly full with less than one free byte for this many that have survived...
@@ -27,6 +39,8 @@ pub(super) struct Sizing {
     pub capacity: u64,
     /// The work that the roots of the last collection took.
     pub root_work: u64,
+    /// The bytes that have been allocated in the nursery since the last major collection.
+    pub nursery_turnover: u64,
     /// Whether the last collection left the heap nearly full.
     pub was_nearly_full: bool,
     /// The largest capacity so far. A limiter is never told of shrinking, so it is asked only about more than this.
@@ -34,6 +48,16 @@ pub(super) struct Sizing {
 }
 
 impl Sizing {
+    /// The size of the nursery that pays beside `old` bytes of objects.
+    pub fn nursery(&self, old: u64) -> Option<u64> {
+        (old >= FEW_OLD_BYTES)
+            .then(|| SMALLEST_NURSERY.max(old / MOST_OLD_PER_YOUNG).max(FREE_PER_WORK * self.root_work))
+    }
+
+    pub fn is_major_overdue(&self) -> bool {
+        self.nursery_turnover > MOST_TURNOVER * self.capacity
+    }
+
     /// The part of the capacity that is not there just to make up for the roots.
     pub fn capacity_for_objects(&self) -> u64 {
         self.capacity.saturating_sub(FREE_PER_WORK * self.root_work)
@@ -51,7 +75,8 @@ impl Store {
         let Sizing { capacity, root_work, .. } = self.heap.sizing;
         let (needed, largest, is_stressed) = (live + size, self.largest_capacity(), self.settings.gc_stress);
         let floor = if is_stressed { 0 } else { (capacity * 4).min(COMFORTABLE_CAPACITY) };
-        let wanted = (needed + FREE_PER_WORK * (live + root_work)).max(floor);
+        let nursery = if live < FEW_OLD_BYTES || is_stressed { 0 } else { SMALLEST_NURSERY };
+        let wanted = (needed + FREE_PER_WORK * (live + root_work) + nursery).max(floor);
         let wanted = wanted.next_multiple_of(FIRST_CAPACITY).min(largest);
         let mut growth = Ok(());
         if needed <= largest && wanted > capacity {
@@ -107,9 +132,9 @@ impl Store {
         {
             return Err(Refusal(answer.err()));
         }
-        let spaces = self.spaces();
+        let half_size = self.spaces().half_size;
         let spare = if request > COMFORTABLE_CAPACITY { HOST_ROOM } else { 0 };
-        if let Err(error) = spaces.resize((request + spare).min(spaces.half_size.into()) as u32) {
+        if let Err(error) = self.resize_halves((request + spare).min(half_size.into()) as u32) {
             self.settle_capacity(capacity);
             let told =
                 (request > granted).then(|| self.ask_limiter(|limiter| limiter.memory_grow_failed(error.into())));
@@ -123,7 +148,13 @@ impl Store {
     /// Sets a capacity that the halves have already, and returns the rest of them to the system.
     fn settle_capacity(&mut self, capacity: u64) {
         // A failure only costs memory.
-        _ = self.spaces().resize(capacity as u32);
+        _ = self.resize_halves(capacity as u32);
         self.heap.sizing.capacity = capacity;
+    }
+
+    fn resize_halves(&mut self, capacity: u32) -> io::Result<()> {
+        let (end, capacity) = self.spaces().extent_with(capacity);
+        self.context.cards.store(self.heap.cards.cover(end, capacity)?, Relaxed);
+        self.spaces().resize(capacity)
     }
 }

@@ -1,4 +1,4 @@
-//! The address space of the managed heap: two halves, of which one holds the objects.
+//! The address space of the managed heap: two halves, of which the current one holds the old objects.
 //!
 //! ```text
 //! null guard | near zone | far zone
@@ -8,6 +8,7 @@
 #![allow(unsafe_code)]
 
 use std::io;
+use std::ops::Range;
 
 use mimeo_sys::{self as sys, Claim, Growable, HUGE_PAGE, HugePages, Need, Reservation};
 
@@ -93,18 +94,37 @@ impl Spaces {
         self.current
     }
 
+    pub fn other_start(&self) -> u32 {
+        self.other
+    }
+
+    /// The offsets that are accessible in the current half.
+    #[inline]
+    pub fn current(&self) -> Range<u32> {
+        self.current..self.current + self.capacity
+    }
+
+    /// Where the accessible offsets would end after a [`resize`](Self::resize), and how many each half would have.
+    pub fn extent_with(&self, capacity: u32) -> (u32, u32) {
+        let capacity = capacity.next_multiple_of(STEP);
+        (self.current.max(self.other_with(capacity)) + capacity, capacity)
+    }
+
+    fn other_with(&self, capacity: u32) -> u32 {
+        match self.current - NULL_GUARD {
+            below if below >= capacity => NULL_GUARD,
+            below if below + capacity <= NEAR_STARTS => self.current + capacity,
+            _ => self.far_start(),
+        }
+    }
+
     /// Makes `capacity` bytes of both halves accessible, so that the next collection cannot fail. Frees the rest.
     ///
     /// No object may lie in the other half, or above `capacity`.
     pub fn resize(&mut self, capacity: u32) -> io::Result<()> {
         let capacity = capacity.next_multiple_of(STEP);
         assert!(capacity <= self.half_size);
-        let far_start = self.far_start();
-        let other = match self.current - NULL_GUARD {
-            below if below >= capacity => NULL_GUARD,
-            below if below + capacity <= NEAR_STARTS => self.current + capacity,
-            _ => far_start,
-        };
+        let (far_start, other) = (self.far_start(), self.other_with(capacity));
         let (near, far) = match [self.current.min(other), self.current.max(other)] {
             [low, high] if high == far_start => (low - NULL_GUARD + capacity, capacity),
             [_, high] => (high - NULL_GUARD + capacity, 0),
@@ -156,18 +176,38 @@ impl Spaces {
         [self.other, self.current].map(|start| Space { start, bytes: unsafe { &mut *self.slice(start) } })
     }
 
+    /// The bytes of two ranges that are not empty, unless they lie in the same half.
+    #[inline]
+    pub fn in_both_halves(&mut self, one: &Range<u32>, another: &Range<u32>) -> Option<[&mut [u8]; 2]> {
+        let halves = [one, another].map(|range| self.half_of(range.start));
+        let part = |half: u32, range: &Range<u32>| {
+            // SAFETY: The halves are accessible and disjoint, and `self` stays borrowed.
+            let all = unsafe { &mut *self.slice(half) };
+            &mut all[(range.start - half) as usize..(range.end - half) as usize]
+        };
+        (halves[0] != halves[1]).then(|| [part(halves[0], one), part(halves[1], another)])
+    }
+
     #[inline]
     pub fn bytes(&self, start: u32, len: u32) -> &[u8] {
+        let half = self.half_of(start - u32::from(len == 0));
         // SAFETY: The half is accessible, and changes only through `&mut self` or while guest code runs.
-        let all = unsafe { &*self.slice(self.current) };
-        &all[(start - self.current) as usize..][..len as usize]
+        let all = unsafe { &*self.slice(half) };
+        &all[(start - half) as usize..][..len as usize]
     }
 
     #[inline]
     pub fn bytes_mut(&mut self, start: u32, len: u32) -> &mut [u8] {
+        let half = self.half_of(start - u32::from(len == 0));
         // SAFETY: As in `bytes`.
-        let all = unsafe { &mut *self.slice(self.current) };
-        &mut all[(start - self.current) as usize..][..len as usize]
+        let all = unsafe { &mut *self.slice(half) };
+        &mut all[(start - half) as usize..][..len as usize]
+    }
+
+    /// The start of the half that has this byte. An empty range may lie at the very end of one.
+    #[inline]
+    fn half_of(&self, offset: u32) -> u32 {
+        if offset.wrapping_sub(self.current) < self.capacity { self.current } else { self.other }
     }
 
     #[inline]

@@ -1,12 +1,14 @@
 //! Checks that everything reachable in the heap is well formed, for tests of the tiers and the collector.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, Result, ensure};
 use mimeo_module::object_layout::*;
 use mimeo_module::{HeapType, RefType, ValType};
 
+use super::Heap;
 use crate::{Ref, Store};
 
 impl Store {
@@ -15,6 +17,7 @@ impl Store {
     /// It moves nothing, unless an interrupt has left a collection half done.
     pub fn verify_heap(&mut self) -> Result<()> {
         self.heap.finish_collection();
+        self.heap.verify_cards()?;
         let mut untyped = Vec::new();
         let mut note = |reference: &mut Ref| untyped.push(*reference);
         self.frames.visit_roots(&self.context.execution(), &mut note);
@@ -30,6 +33,45 @@ impl Store {
             verifier.fields(object)?;
         }
         Ok(())
+    }
+}
+
+impl Heap {
+    /// Checks that each old object that refers to a young one is on a marked card.
+    pub(super) fn verify_cards(&self) -> Result<()> {
+        let (Some(spaces), Some(end)) = (&self.spaces, self.old_end) else { return Ok(()) };
+        let mut object = Ref(spaces.start());
+        while object.0 < end {
+            let check = |offset| {
+                let held = Ref(self.word(object, offset));
+                let is_young = held.is_object() && !spaces.current().contains(&held.0);
+                let is_known = !is_young || self.cards.is_marked(self.card_of(object, offset));
+                ensure!(is_known, "the card for offset {offset} of the object at {:#x} is not marked", object.0);
+                Ok(())
+            };
+            let header = self.header(object);
+            let shape = self.shapes.get(header.type_id().0 as usize).and_then(Option::as_ref);
+            object.0 += match shape.filter(|_| header != Header::EXTERN) {
+                None => OBJECT_ALIGNMENT,
+                Some(shape) if header.kind() == ObjectKind::Array => {
+                    let length = self.array_len(object)?;
+                    let references = if shape.references.is_empty() { 0 } else { length };
+                    (0..references).map(|index| ARRAY_ELEMENTS_OFFSET + index * 4).try_for_each(check)?;
+                    array_size(shape.ty.element().storage, length) as u32
+                }
+                Some(shape) => shape.references.iter().copied().try_for_each(check).map(|()| shape.ty.layout().size)?,
+            };
+        }
+        Ok(())
+    }
+
+    /// The offsets of the old objects or of the young ones, whichever `offset` would be among.
+    fn generation_at(&self, offset: u32) -> Range<u32> {
+        let (Some(spaces), next) = (&self.spaces, self.context.heap_next.load(Relaxed)) else { return 0..0 };
+        match self.old_end {
+            Some(_) if !spaces.current().contains(&offset) => spaces.other_start()..next,
+            old_end => spaces.start()..old_end.unwrap_or(next),
+        }
     }
 }
 
@@ -103,11 +145,11 @@ impl Verifier<'_> {
         if self.ends.contains_key(&start) {
             return Ok(());
         }
-        let used = heap.spaces.as_ref().map_or(0..0, |spaces| spaces.start()..heap.context.heap_next.load(Relaxed));
+        let used = heap.generation_at(start);
         ensure!(used.contains(&start), "{start:#x} lies outside the objects, which are at {used:#x?}");
         ensure!(start.is_multiple_of(OBJECT_ALIGNMENT), "{start:#x} is not aligned as an object");
         let end = u64::from(start) + self.size(object).with_context(|| format!("{start:#x} is no object"))?;
-        let next = self.ends.range(start..).next().map_or(used.end, |(&next, _)| next);
+        let next = self.ends.range(start..).next().map_or(used.end, |(&next, _)| next.min(used.end));
         let previous_end = self.ends.range(..start).next_back().map_or(0, |(_, &end)| end);
         ensure!(
             previous_end <= start.into() && end <= next.into(),
