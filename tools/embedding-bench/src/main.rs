@@ -1,8 +1,10 @@
 //! Times calls and instantiation in Mimeo and in the `wasmtime` crate, with the same source code for both.
 //!
 //! ```text
-//! cargo run --release --manifest-path tools/embedding-bench/Cargo.toml -- python.wasm
+//! cargo run --release --manifest-path tools/embedding-bench/Cargo.toml -- python.wasm [python-component.wasm]
 //! ```
+
+mod components;
 
 use std::pin::pin;
 use std::task::{self, Poll, Waker};
@@ -185,6 +187,10 @@ fn main() -> Result<()> {
     compare("host to guest, async", CALLS, [ours::async_call(&mimeo)?, theirs::async_call(&wasmtime)?])?;
     compare("guest to host, async", CALLS, [ours::async_host_call(&mimeo)?, theirs::async_host_call(&wasmtime)?])?;
     compare("yield on fuel", CALLS, [ours::fuel_yield()?, theirs::fuel_yield()?])?;
+
+    if let Some(path) = std::env::args_os().nth(2) {
+        components::compare_all(&std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?)?;
+    }
 
     let module = mimeo::Module::new(&mimeo, &binary)?;
     let compiled = wasmtime::Module::new(&wasmtime, &binary)?;
