@@ -61,7 +61,7 @@ impl Store {
 
     /// Collects now, whether or not the store has been interrupted.
     pub fn collect_garbage(&mut self) {
-        if self.heap.spaces.is_some() {
+        if self.heap.sizing.capacity > 0 {
             self.heap.finish_collection();
             self.heap.collections += 1;
             self.begin_minor_collection();
