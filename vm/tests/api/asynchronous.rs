@@ -83,6 +83,30 @@ fn a_call_goes_on_in_another_thread_and_traps_there() {
 }
 
 #[test]
+fn a_timeout_or_an_interrupt_ends_a_host_functions_wait() {
+    on_every_tier(|engine| {
+        let (mut store, held) = (Store::new(engine, ()), Arc::new(()));
+        let watched = Arc::downgrade(&held);
+        let host = Func::wrap_async(&mut store, move |_, _: (i32,)| {
+            let held = watched.upgrade();
+            Box::new(async move { (std::future::pending::<i32>().await, held).0 })
+        });
+        let [export] = exports(&mut store, host, ["run"])?;
+        store.set_timeout(Duration::from_millis(20))?;
+        assert_traps(futures_lite::future::block_on(export.call_async(&mut store, 0)), Trap::Interrupt);
+        assert_eq!(Arc::strong_count(&held), 1);
+
+        store.clear_timeout();
+        let handle = store.interrupt_handle();
+        let mut call = pin!(export.call_async(&mut store, 0));
+        assert!(poll(call.as_mut()).is_pending());
+        handle.interrupt();
+        assert_traps(run(call), Trap::Interrupt);
+        Ok(())
+    });
+}
+
+#[test]
 fn a_linker_runs_start_functions_and_commands_that_wait() {
     on_every_tier(|engine| {
         let (mut store, mut linker) = (Store::new(engine, 0), Linker::<i64>::new(engine));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use mimeo_core::internals::{block_on, call_async_host, on_fiber};
+use mimeo_core::internals::{await_host, call_async_host, on_fiber};
 use mimeo_core::{AsContextMut, StoreContextMut};
 
 use crate::host_func::{BoxedFuture, ConcurrentFunc, HostDestructor, HostFunc};
@@ -37,7 +37,7 @@ impl<T: Send + 'static> Linker<T> {
 /// A host function's wait for its future, which holds the store meanwhile.
 macro_rules! wait {
     (|$store:ident| $future:expr) => {
-        call_async_host($store, |store| block_on(store, |$store| Box::into_pin($future))?)
+        call_async_host($store, |store| await_host(store, |$store| Box::into_pin($future))?)
     };
 }
 
@@ -62,7 +62,7 @@ impl<T: 'static> LinkerInstance<'_, T> {
     {
         let func = HostFunc::dynamic(move |store, ty, params, results| {
             call_async_host(store, |mut store| {
-                block_on(store.as_context_mut(), |store| Box::into_pin(func(store, ty, params, results)))?
+                await_host(store.as_context_mut(), |store| Box::into_pin(func(store, ty, params, results)))?
             })
         });
         self.define(name, Definition::Func(func))

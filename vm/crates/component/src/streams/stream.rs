@@ -14,11 +14,8 @@ use mimeo_core::internals::{self, AnyStore};
 use mimeo_core::{AsContextMut, StoreContextMut};
 
 use super::{ReadBuffer, Readable, StreamReader, VecBuffer, WriteBuffer};
-use crate::tasks::host_ends::{self, Produce, Supply};
+use crate::tasks::host_ends::{self, GuestBuffer, Produce, Supply};
 use crate::{Lift, Lower};
-
-/// The most room that [`Destination::as_direct`] gives, however much a guest offers.
-const LARGEST_DIRECT: usize = 1 << 20;
 
 /// How one read or write has ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,13 +74,13 @@ pub struct Destination<'a, T, B> {
     buffer: &'a mut B,
     queue: &'a mut VecDeque<T>,
     scratch: &'a mut Vec<u8>,
-    room: Option<usize>,
+    guest: Option<GuestBuffer>,
 }
 
 impl<'a, T, B> Destination<'a, T, B> {
     /// The same, for a shorter time.
     pub fn reborrow(&mut self) -> Destination<'_, T, B> {
-        Destination { buffer: self.buffer, queue: self.queue, scratch: self.scratch, room: self.room }
+        Destination { buffer: self.buffer, queue: self.queue, scratch: self.scratch, guest: self.guest }
     }
 
     /// The buffer that was set before, for its storage.
@@ -100,38 +97,52 @@ impl<'a, T, B> Destination<'a, T, B> {
     }
 
     /// How many the reader has room for, if it is a guest. One with room for none asks whether it would have to wait.
-    pub fn remaining(&self, _store: impl AsContextMut) -> Option<usize> {
-        self.room.map(|room| room.saturating_sub(self.queue.len()))
+    pub fn remaining(&self, mut store: impl AsContextMut) -> Option<usize> {
+        self.guest.map(|guest| guest.remaining(&mut internals::erase(store.as_context_mut())))
     }
 }
 
 impl<'a, B> Destination<'a, u8, B> {
-    /// Room to write bytes into: as much as a guest has, or else `capacity`.
-    pub fn as_direct<D>(self, _store: StoreContextMut<'a, D>, capacity: usize) -> DirectDestination<'a, D> {
-        let len = self.room.map_or(capacity, |room| room.saturating_sub(self.queue.len()).min(LARGEST_DIRECT));
-        self.scratch.resize(self.scratch.len().max(len), 0);
-        DirectDestination { room: &mut self.scratch[..len], queue: self.queue, data: PhantomData }
+    /// Room to write bytes into: a guest's own buffer, or else `capacity` bytes of the host's.
+    pub fn as_direct<D>(self, store: StoreContextMut<'a, D>, capacity: usize) -> DirectDestination<'a, D> {
+        let room = match self.guest {
+            Some(guest) => Room::Guest(guest),
+            None => {
+                self.scratch.resize(self.scratch.len().max(capacity), 0);
+                Room::Host(&mut self.scratch[..capacity], self.queue)
+            }
+        };
+        DirectDestination { room, store }
     }
 }
 
 /// See [`Destination::as_direct`].
 pub struct DirectDestination<'a, D: 'static> {
-    room: &'a mut [u8],
-    queue: &'a mut VecDeque<u8>,
-    data: PhantomData<fn() -> D>,
+    room: Room<'a>,
+    store: StoreContextMut<'a, D>,
+}
+
+enum Room<'a> {
+    Guest(GuestBuffer),
+    Host(&'a mut [u8], &'a mut VecDeque<u8>),
 }
 
 impl<D> DirectDestination<'_, D> {
     /// The room that is left.
     pub fn remaining(&mut self) -> &mut [u8] {
-        self.room
+        match &mut self.room {
+            Room::Guest(guest) => guest.bytes(internals::erase(self.store.as_context_mut())),
+            Room::Host(room, _) => room,
+        }
     }
 
     /// Hands over the first bytes of that. Panics if there are not so many.
     pub fn mark_written(&mut self, count: usize) {
-        let (written, rest) = mem::take(&mut self.room).split_at_mut(count);
-        self.queue.extend(&*written);
-        self.room = rest;
+        assert!(count <= self.remaining().len(), "more bytes are marked as written than there is room for");
+        match &mut self.room {
+            Room::Guest(guest) => guest.skip(&mut internals::erase(self.store.as_context_mut()), count),
+            Room::Host(room, queue) => queue.extend(room.split_off_mut(..count).as_deref().unwrap_or_default()),
+        }
     }
 }
 
@@ -234,7 +245,7 @@ impl<D: 'static, P: StreamProducer<D>> Produce<P::Item> for Installed<D, P> {
         store: AnyStore<'_>,
         context: &mut Context<'_>,
         queue: &mut VecDeque<P::Item>,
-        room: Option<usize>,
+        guest: Option<GuestBuffer>,
         finish: bool,
     ) -> Poll<Result<StreamResult>> {
         let Self { producer: Some(producer), buffer, scratch, .. } = self else {
@@ -245,7 +256,7 @@ impl<D: 'static, P: StreamProducer<D>> Produce<P::Item> for Installed<D, P> {
         let progress = producer.as_mut().poll_produce(
             context,
             store.as_context_mut(),
-            Destination { buffer, queue, scratch, room },
+            Destination { buffer, queue, scratch, guest },
             finish,
         );
         buffer.drain_into(queue);

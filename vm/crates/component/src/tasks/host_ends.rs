@@ -61,24 +61,24 @@ impl GuestBuffer {
     }
 
     /// What is left of a buffer of bytes.
-    pub fn bytes(self, mut store: AnyStore<'_>) -> &[u8] {
+    pub fn bytes(self, mut store: AnyStore<'_>) -> &mut [u8] {
         let buffer = state(&mut store).buffer(self.0);
         let (Some(memory), Place::Memory(address), len) = (buffer.options.memory, buffer.next(), buffer.remaining())
         else {
-            return &[];
+            return &mut [];
         };
-        &memory.data(store)[address..][..len]
+        &mut memory.data_mut(store)[address..][..len]
     }
 }
 
-/// Adds items to the queue, for a reader that has room for so many.
+/// Adds items to the queue, or puts them straight in the buffer of a reader that is a guest.
 pub trait Produce<T>: Send + 'static {
     fn poll(
         &mut self,
         store: AnyStore<'_>,
         context: &mut Context<'_>,
         queue: &mut VecDeque<T>,
-        room: Option<usize>,
+        guest: Option<GuestBuffer>,
         finish: bool,
     ) -> Poll<Result<StreamResult>>;
 
@@ -116,14 +116,14 @@ impl<T: 'static> Producer<T> {
         &mut self,
         store: AnyStore<'_>,
         context: &mut Context<'_>,
-        room: Option<usize>,
+        guest: Option<GuestBuffer>,
         finish: bool,
     ) -> Poll<Result<StreamResult>> {
         if self.queue.is_empty() && !self.has_ended {
-            let result = ready!(self.produce.poll(store, context, &mut self.queue, room, finish))?;
+            let result = ready!(self.produce.poll(store, context, &mut self.queue, guest, finish))?;
             self.has_ended = result == StreamResult::Dropped;
             if self.queue.is_empty() {
-                return Poll::Ready(checked(result, room == Some(0), finish));
+                return Poll::Ready(if guest.is_some() { Ok(result) } else { checked(result, false, finish) });
             }
         }
         Poll::Ready(Ok(if self.queue.is_empty() { StreamResult::Dropped } else { StreamResult::Completed }))
@@ -151,9 +151,8 @@ impl<T: Send + 'static> HostEnd for Producer<T> {
         guest: GuestBuffer,
         finish: bool,
     ) -> Poll<Result<StreamResult>> {
-        let room = guest.remaining(&mut store);
-        let result = ready!(self.refill(store.as_context_mut(), context, Some(room), finish))?;
-        let count = room.min(self.queue.len());
+        let result = ready!(self.refill(store.as_context_mut(), context, Some(guest), finish))?;
+        let count = guest.remaining(&mut store).min(self.queue.len());
         guest.advance(&mut store, count, |cx, ty, first| {
             (self.lower)(&self.queue.make_contiguous()[..count], cx, ty, first)
         })?;

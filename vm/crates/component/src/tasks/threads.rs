@@ -4,7 +4,7 @@ use std::mem;
 use std::task::Waker;
 
 use anyhow::{Result, ensure};
-use mimeo_core::internals::{self, AnyStore, Fiber, Resumed};
+use mimeo_core::internals::{self, AnyStore, Fiber, GuestThreads, Resumed};
 use mimeo_core::{AsContextMut, Trap};
 
 use super::{SetId, ThreadId, WaitableId};
@@ -209,7 +209,8 @@ pub fn spawn(
     may_suspend: bool,
     work: impl FnOnce(AnyStore<'_>) -> Result<()> + Send + 'static,
 ) -> Result<ThreadId> {
-    internals::set_run_guest(store.as_context_mut(), run_next);
+    let are_over = |mut store: AnyStore<'_>| state(&mut store).concurrency.threads.is_empty();
+    internals::set_guest_threads(store.as_context_mut(), GuestThreads { run_next, are_over });
     let id = state(store).add_thread(task, Status::Suspended, may_suspend)?;
     let fiber = Fiber::new(store.as_context_mut(), move |mut store| {
         state(&mut store).current = Current { task, thread: Some(id), ..Current::default() };

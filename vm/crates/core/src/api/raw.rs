@@ -7,7 +7,7 @@ use anyhow::Result;
 pub use mimeo_runtime::RawVal;
 
 #[cfg(feature = "async")]
-pub use super::fiber::{Fiber, Resumed, block_on, can_block, can_suspend, on_fiber, suspend};
+pub use super::fiber::{Fiber, Resumed, await_host, block_on, can_block, can_suspend, on_fiber, suspend};
 pub use super::func::RawFunc;
 use super::hooks::{self, Frames};
 use super::store::HostFunction;

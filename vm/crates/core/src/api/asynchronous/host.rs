@@ -3,9 +3,10 @@
 use anyhow::{Error, Result};
 use async_trait::async_trait;
 
-use crate::api::fiber::{Fibers, block_on};
+use crate::api::fiber::{Fibers, await_host};
 use crate::api::func::{dynamic, typed};
 use crate::api::hooks::Frames;
+use crate::api::interrupt::{Deadlines, unless_stopped};
 use crate::api::store::HostFunction;
 use crate::api::*;
 
@@ -127,11 +128,13 @@ pub trait ResourceLimiterAsync: Send {
 struct Waiting<'a> {
     limiter: &'a mut dyn ResourceLimiterAsync,
     fibers: &'a Fibers,
+    deadlines: &'a Deadlines,
 }
 
 impl ResourceLimiter for Waiting<'_> {
     fn memory_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> Result<bool> {
-        self.fibers.block_on(async { self.limiter.memory_growing(current, desired, maximum).await })?
+        let answer = async { self.limiter.memory_growing(current, desired, maximum).await };
+        self.fibers.block_on(unless_stopped(self.deadlines.interruption(), answer))??
     }
 
     fn memory_grow_failed(&mut self, error: Error) -> Result<()> {
@@ -139,7 +142,8 @@ impl ResourceLimiter for Waiting<'_> {
     }
 
     fn table_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> Result<bool> {
-        self.fibers.block_on(async { self.limiter.table_growing(current, desired, maximum).await })?
+        let answer = async { self.limiter.table_growing(current, desired, maximum).await };
+        self.fibers.block_on(unless_stopped(self.deadlines.interruption(), answer))??
     }
 
     fn table_grow_failed(&mut self, error: Error) -> Result<()> {
@@ -172,11 +176,13 @@ impl<T> Store<T> {
         &mut self,
         mut find: impl (FnMut(&mut T) -> &mut dyn ResourceLimiterAsync) + Send + Sync + 'static,
     ) {
-        self.set_limiter(move |state, data, ask| ask(&mut Waiting { limiter: find(data), fibers: &state.fibers }));
+        self.set_limiter(move |state, data, ask| {
+            ask(&mut Waiting { limiter: find(data), fibers: &state.fibers, deadlines: &state.deadlines })
+        });
     }
 
     /// Like [`Store::call_hook`], for one that may wait. Every call must then be made with an `_async` method.
     pub fn call_hook_async(&mut self, hook: impl CallHookHandler<T> + Sync + 'static) {
-        self.set_call_hook(move |store, border| block_on(store, |store| hook.handle_call_event(store, border))?);
+        self.set_call_hook(move |store, border| await_host(store, |store| hook.handle_call_event(store, border))?);
     }
 }

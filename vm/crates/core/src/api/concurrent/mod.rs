@@ -24,13 +24,21 @@ use super::{AsContext, AsContextMut, Interruption, Store, StoreContextMut, Trap}
 /// After so many turns the executor gets one.
 const TURNS: usize = 64;
 
-/// Runs one guest thread that is ready, and says whether there was one.
-pub type RunGuest = fn(AnyStore<'_>) -> Result<bool>;
+/// The threads of a store's components.
+#[derive(Clone, Copy)]
+pub struct GuestThreads {
+    /// Runs one that is ready, and says whether there was one.
+    pub run_next: fn(AnyStore<'_>) -> Result<bool>,
+    /// Whether all have ended.
+    pub are_over: fn(AnyStore<'_>) -> bool,
+}
 
 #[derive(Default)]
 pub(super) struct EventLoop {
     jobs: Jobs,
-    run_guest: Option<RunGuest>,
+    guests: Option<GuestThreads>,
+    /// Those who wait until no guest thread is left.
+    awaiting_end: Vec<Waker>,
 }
 
 fn event_loop(store: AnyStore<'_>) -> &mut EventLoop {
@@ -38,16 +46,38 @@ fn event_loop(store: AnyStore<'_>) -> &mut EventLoop {
 }
 
 /// Tells the event loop that there are guest threads.
-pub fn set_run_guest(store: AnyStore<'_>, run_guest: RunGuest) {
-    event_loop(store).run_guest = Some(run_guest);
+pub fn set_guest_threads(store: AnyStore<'_>, guests: GuestThreads) {
+    event_loop(store).guests = Some(guests);
 }
 
 /// Gives a turn to one job and one guest thread, and says whether there was either.
 fn turn(mut store: AnyStore<'_>) -> Result<bool> {
-    let EventLoop { jobs, run_guest } = event_loop(store.as_context_mut());
-    let (job, run_guest) = (jobs.woken.lock().jobs.pop_front(), *run_guest);
+    let job = event_loop(store.as_context_mut()).jobs.woken.lock().jobs.pop_front();
     job.map_or(Ok(()), |job| poll_job(store.as_context_mut(), job))?;
-    Ok(run_guest.map_or(Ok(false), |run| run(store))? || job.is_some())
+    let Some(guests) = event_loop(store.as_context_mut()).guests else { return Ok(job.is_some()) };
+    let has_run = (guests.run_next)(store.as_context_mut())?;
+    if !event_loop(store.as_context_mut()).awaiting_end.is_empty() && (guests.are_over)(store.as_context_mut()) {
+        event_loop(store).awaiting_end.drain(..).for_each(Waker::wake);
+    }
+    Ok(has_run || job.is_some())
+}
+
+impl<T: 'static, D: HasData + ?Sized> Accessor<T, D> {
+    /// Is ready once no task of the store's components is left. A task may go on after it has given its result.
+    pub fn poll_no_interesting_tasks(&self, context: &mut Context<'_>) -> Poll<()> {
+        self.with(|mut access| {
+            let mut store = erase(access.as_context_mut());
+            let guests = event_loop(store.as_context_mut()).guests;
+            if guests.is_none_or(|guests| (guests.are_over)(store.as_context_mut())) {
+                return Poll::Ready(());
+            }
+            let waiting = &mut event_loop(store).awaiting_end;
+            if !waiting.iter().any(|waker| waker.will_wake(context.waker())) {
+                waiting.push(context.waker().clone());
+            }
+            Poll::Pending
+        })
+    }
 }
 
 /// Waits until a job is woken, the store is stopped, or the task that is polling this is woken for another reason.

@@ -23,6 +23,7 @@ use self::link::Link;
 pub(super) use self::stack::Stacks;
 pub use self::task::{Fiber, Resumed, can_suspend, suspend};
 use super::hooks::Frames;
+use super::interrupt::unless_stopped;
 use super::store::Core;
 use super::{AsContext, StoreContext, StoreContextMut};
 
@@ -75,6 +76,16 @@ pub fn block_on<'a, T, F: Future + Send>(
 ) -> Result<F::Output> {
     let link = store.as_context().core().state().fibers.link.context(CANNOT_WAIT)?;
     link.block_on(async move { start(store).await })
+}
+
+/// Like [`block_on`], for a future of the embedder's, which is dropped when the store times out or is interrupted.
+pub fn await_host<'a, T, F: Future + Send>(
+    store: StoreContextMut<'a, T>,
+    start: impl FnOnce(StoreContextMut<'a, T>) -> F,
+) -> Result<F::Output> {
+    let core = store.as_context().core();
+    let (link, interruption) = (core.state().fibers.link.context(CANNOT_WAIT)?, core.interruption());
+    link.block_on(unless_stopped(interruption, async move { start(store).await }))?
 }
 
 /// Whether the caller is on a fiber that a future is polling, with none of the embedder's synchronous code in between.

@@ -28,7 +28,7 @@ impl<'a, T> Caller<'a, T> {
     /// Waits for the future that `start` makes of this caller.
     #[cfg(feature = "async")]
     pub(in crate::api) fn block_on<F: Future + Send>(self, start: impl FnOnce(Self) -> F) -> anyhow::Result<F::Output> {
-        crate::api::fiber::block_on(self.store, |store| start(Self { store, instance: self.instance }))
+        crate::api::fiber::await_host(self.store, |store| start(Self { store, instance: self.instance }))
     }
 
     /// An export of the calling instance. There is none when the host has called the function itself.

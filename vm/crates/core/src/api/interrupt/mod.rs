@@ -104,7 +104,7 @@ impl InterruptHandle {
     /// Makes the call in progress, and every later one until [`InterruptHandle::reset`], trap with
     /// [`Trap::Interrupt`](crate::Trap::Interrupt).
     ///
-    /// It does not wait for a host function to return. A signal handler may not call it.
+    /// It does not wait for a host function to return, and ends one that awaits a future. A signal handler may not call it.
     pub fn interrupt(&self) {
         self.0.request(Reason::Request);
         Unsignalled(vec![self.0.clone()]).deliver();
@@ -151,6 +151,22 @@ impl Interruption {
     }
 }
 
+/// Ends an embedder's future at a timeout or a request, but not at an epoch, which the future may be about to put off.
+#[cfg(feature = "async")]
+pub(super) async fn unless_stopped<F: Future>(interruption: Option<Interruption>, future: F) -> Result<F::Output> {
+    let Some(Interruption(stop)) = interruption else { return Ok(future.await) };
+    let (mut future, mut place) = (std::pin::pin!(future), None);
+    let poll = |context: &mut Context<'_>| {
+        if let Poll::Ready(output) = future.as_mut().poll(context) {
+            return Poll::Ready(Ok(output));
+        }
+        place.get_or_insert_with(|| stop.watchers.join()).set_waker(context.waker());
+        let is_stopped = stop.reasons.lock().standing & (Reason::Request.bit() | Reason::Timeout.bit()) != 0;
+        if is_stopped { Poll::Ready(Err(crate::api::Trap::Interrupt.into())) } else { Poll::Pending }
+    };
+    std::future::poll_fn(poll).await
+}
+
 impl<T> StoreContextMut<'_, T> {
     /// As [`Caller::interruption`](crate::Caller::interruption), for the host functions of a component.
     #[inline]
@@ -177,6 +193,11 @@ pub(super) struct Deadlines {
 }
 
 impl Deadlines {
+    #[inline]
+    pub fn interruption(&self) -> Option<Interruption> {
+        self.stop.get().cloned().map(Interruption)
+    }
+
     /// Takes a store that is being dropped off the schedules.
     pub fn cancel(&mut self, engine: &Engine) {
         let Some(stop) = self.stop.get() else { return };
@@ -204,7 +225,7 @@ impl Core {
 
     #[inline]
     pub(super) fn interruption(&self) -> Option<Interruption> {
-        self.state().deadlines.stop.get().cloned().map(Interruption)
+        self.state().deadlines.interruption()
     }
 
     pub(super) fn set_timeout(&mut self, timeout: Option<Duration>) -> Result<()> {
