@@ -4,10 +4,11 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::process::{Child, ChildStderr, ChildStdout};
 use std::thread;
+use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::componentize::{componentize, handler};
+use crate::componentize::{componentize, handler, service};
 use crate::scratch::*;
 
 struct Server {
@@ -20,7 +21,16 @@ struct Server {
 
 impl Server {
     fn start(options: &str) -> Self {
-        let scratch = Scratch::with("app.wasm", handler());
+        Self::of(handler(), options)
+    }
+
+    /// One for each version of WASI.
+    fn both(options: &str) -> impl Iterator<Item = Self> {
+        [handler(), service()].into_iter().map(move |component| Self::of(component, options))
+    }
+
+    fn of(component: Vec<u8>, options: &str) -> Self {
+        let scratch = Scratch::with("app.wasm", component);
         let mut process = scratch.command(&format!("serve --addr 127.0.0.1:0 {options} app.wasm")).spawn().unwrap();
         let (stdout, stderr) =
             (BufReader::new(process.stdout.take().unwrap()), BufReader::new(process.stderr.take().unwrap()));
@@ -49,6 +59,15 @@ impl Server {
     fn occupy(&mut self) -> TcpStream {
         let stream = self.ask("/loop");
         assert!(line(&mut self.stdout).ends_with("busy\n"));
+        stream
+    }
+
+    /// Returns once the guest waits for the request's one byte.
+    fn stall(&mut self) -> TcpStream {
+        let stream = self.send("POST /wait HTTP/1.0\r\nhost: h\r\ncontent-length: 1\r\n\r\n");
+        assert!(line(&mut self.stdout).ends_with("busy\n"));
+        // Its instance makes its next offer a moment later.
+        thread::sleep(Duration::from_millis(200));
         stream
     }
 
@@ -112,13 +131,68 @@ fn an_instance_is_reused_as_often_as_allowed_and_not_after_a_trap() {
 }
 
 #[test]
+fn a_service_is_reused_as_often_as_allowed_and_not_after_a_trap_on_every_tier() {
+    for tier in TIERS {
+        let server =
+            Server::of(service(), &format!("--tier {tier} --max-instance-reuse-count 3 --idle-instance-timeout 1h"));
+        let counts: Vec<_> = (0..30).map(|_| server.get("/count").1).collect();
+        assert_eq!(counts.iter().max().unwrap(), "3");
+        assert!((0..30).all(|_| server.get("/trap").0 == 500));
+        assert_eq!(server.get("/count"), ok("1"));
+    }
+}
+
+#[test]
+fn an_idle_service_is_dropped_without_a_word() {
+    let server = Server::of(service(), "--idle-instance-timeout 50ms");
+    assert_eq!(server.get("/count"), ok("1"));
+    thread::sleep(Duration::from_millis(500));
+    assert_eq!(server.get("/count"), ok("1"));
+    assert_eq!(server.stop().1.lines().count(), 1);
+}
+
+#[test]
+fn a_service_that_waits_takes_as_many_requests_as_allowed() {
+    for (options, count) in [("", "2"), ("--max-instance-concurrent-reuse-count 1", "1")] {
+        let mut server = Server::of(service(), options);
+        let mut stalled = server.stall();
+        assert_eq!(server.get("/count"), ok("1"));
+        stalled.write_all(b"x").unwrap();
+        assert_eq!(reply(stalled), ok(count));
+    }
+}
+
+#[test]
+fn a_request_that_times_out_while_it_waits_leaves_the_others_in_its_instance() {
+    let mut server = Server::of(service(), "--timeout 2s");
+    let first = server.stall();
+    thread::sleep(Duration::from_secs(1));
+    let mut second = server.stall();
+    assert!(line(&mut BufReader::new(&first)).contains(" 504 "));
+    second.write_all(b"x").unwrap();
+    assert_eq!(reply(second).0, 200);
+}
+
+#[test]
+fn each_request_to_a_service_has_its_own_fuel_and_its_failure_is_logged() {
+    let server = Server::of(service(), "--fuel 1000");
+    assert!((0..50).all(|_| server.get("/") == ok("hello")));
+    assert_eq!(["/trap", "/nothing", "/loop", "/"].map(|path| server.get(path).0), [500, 500, 500, 200]);
+    let phrases =
+        ["GET /trap: wasm trap: ", "GET /nothing: the guest answered with the error DnsTimeout", "all fuel consumed"];
+    assert_mentions(&server.stop().1, &phrases);
+}
+
+#[test]
 fn a_large_body_streams_both_ways() {
-    let (server, body) = (Server::start(""), "0123456789".repeat(1 << 20));
-    let stream = server.send(&format!("POST /echo HTTP/1.0\r\nhost: h\r\ncontent-length: {}\r\n\r\n", body.len()));
-    thread::scope(|scope| {
-        scope.spawn(|| (&stream).write_all(body.as_bytes()).unwrap());
-        assert!(reply(&stream) == ok(&body));
-    });
+    for server in Server::both("") {
+        let body = "0123456789".repeat(1 << 20);
+        let stream = server.send(&format!("POST /echo HTTP/1.0\r\nhost: h\r\ncontent-length: {}\r\n\r\n", body.len()));
+        thread::scope(|scope| {
+            scope.spawn(|| (&stream).write_all(body.as_bytes()).unwrap());
+            assert!(reply(&stream) == ok(&body));
+        });
+    }
 }
 
 #[test]
@@ -151,27 +225,33 @@ fn a_guests_failure_is_logged_and_costs_only_its_request() {
 
 #[test]
 fn a_timeout_gives_504_or_cuts_off_a_response_that_has_begun() {
-    let server = Server::start("--timeout 500ms");
-    let midway = server.send("GET /midway HTTP/1.1\r\nhost: h\r\n\r\n");
-    assert_eq!(server.get("/loop").0, 504);
-    assert!(!rest(midway).ends_with("\r\n0\r\n\r\n"));
-    assert_mentions(&server.stop().1, &["GET /loop: wasm trap: timeout", "GET /midway: wasm trap: timeout", "spin"]);
+    for server in Server::both("--timeout 500ms") {
+        let midway = server.send("GET /midway HTTP/1.1\r\nhost: h\r\n\r\n");
+        assert_eq!(server.get("/loop").0, 504);
+        assert!(!rest(midway).ends_with("\r\n0\r\n\r\n"));
+        assert_mentions(
+            &server.stop().1,
+            &["GET /loop: wasm trap: timeout", "GET /midway: wasm trap: timeout", "spin"],
+        );
+    }
 }
 
 #[test]
 fn endless_loops_hold_up_no_other_request() {
-    let mut server = Server::start("--timeout 1h");
-    let _loops: Vec<_> = (0..=thread::available_parallelism().unwrap().get()).map(|_| server.occupy()).collect();
-    assert_eq!(server.get("/"), ok("hello"));
+    for mut server in Server::both("--timeout 1h") {
+        let _loops: Vec<_> = (0..=thread::available_parallelism().unwrap().get()).map(|_| server.occupy()).collect();
+        assert_eq!(server.get("/"), ok("hello"));
+    }
 }
 
 #[test]
 fn requests_are_bounded_and_a_client_that_leaves_frees_its_place() {
-    let mut server = Server::start("--timeout 1h --max-concurrent-requests 1");
-    let stream = server.occupy();
-    assert_eq!(server.get("/").0, 503);
-    drop(stream);
-    assert!((0..5000).any(|_| server.get("/") == ok("hello")));
+    for mut server in Server::both("--timeout 1h --max-concurrent-requests 1") {
+        let stream = server.occupy();
+        assert_eq!(server.get("/").0, 503);
+        drop(stream);
+        assert!((0..5000).any(|_| server.get("/") == ok("hello")));
+    }
 }
 
 #[test]
@@ -198,14 +278,15 @@ fn bad_requests_are_refused() {
 
 #[test]
 fn a_signal_lets_a_request_in_flight_finish() {
-    let mut server = Server::start("");
-    let mut stream = BufReader::new(server.send("POST /echo HTTP/1.0\r\nhost: h\r\ncontent-length: 4\r\n\r\nab"));
-    assert!(line(&mut stream).contains("200"));
-    server.signal();
-    assert!(line(&mut server.stderr).starts_with("finishing"));
-    stream.get_mut().write_all(b"cd").unwrap();
-    assert!(rest(stream).ends_with("\r\n\r\nabcd"));
-    assert!(server.process.wait().unwrap().success());
+    for mut server in Server::both("") {
+        let mut stream = BufReader::new(server.send("POST /echo HTTP/1.0\r\nhost: h\r\ncontent-length: 4\r\n\r\nab"));
+        assert!(line(&mut stream).contains("200"));
+        server.signal();
+        assert!(line(&mut server.stderr).starts_with("finishing"));
+        stream.get_mut().write_all(b"cd").unwrap();
+        assert!(rest(stream).ends_with("\r\n\r\nabcd"));
+        assert!(server.process.wait().unwrap().success());
+    }
 }
 
 #[test]
@@ -234,10 +315,11 @@ fn a_request_to_another_server_needs_a_grant() {
     for (options, to_itself, to_another) in
         [("", "hello", "failed"), ("-S http", "hello", "hello"), ("-S http=n", "failed", "failed")]
     {
-        let server = Server::start(options);
-        let replies = [&server, &other].map(|target| server.get(&format!("/relay?{}", target.address)));
-        assert_eq!(replies, [to_itself, to_another].map(ok), "{options}");
-        assert_eq!(server.stop().1.contains("`-S http` grants"), to_another == "failed");
+        for server in Server::both(options) {
+            let replies = [&server, &other].map(|target| server.get(&format!("/relay?{}", target.address)));
+            assert_eq!(replies, [to_itself, to_another].map(ok), "{options}");
+            assert_eq!(server.stop().1.contains("`-S http` grants"), to_another == "failed");
+        }
     }
 }
 

@@ -160,3 +160,47 @@ fn a_trace_shows_a_components_calls() {
         ],
     );
 }
+
+/// Holds `app.wasm`, a command for WASI 0.3 that sleeps, and then copies its input to its output.
+fn async_command(nanoseconds: u64) -> Scratch {
+    let module = format!(
+        r#"(import "wasi:clocks/monotonic-clock@0.3.0" "wait-for" (func $sleep (param i64)))
+        (import "wasi:cli/stdin@0.3.0" "read-via-stream" (func $stdin (param i32)))
+        (import "wasi:cli/stdout@0.3.0" "write-via-stream" (func $stdout (param i32) (result i32)))
+        (import "wasi:cli/stdout@0.3.0" "[stream-new-0]write-via-stream" (func $new (result i64)))
+        (import "wasi:cli/stdout@0.3.0" "[stream-read-0]write-via-stream" (func $read (param i32 i32 i32) (result i32)))
+        (import "wasi:cli/stdout@0.3.0" "[stream-write-0]write-via-stream" (func $write (param i32 i32 i32) (result i32)))
+        (func (export "wasi:cli/run@0.3.0#run") (result i32) (local $ends i64) (local $status i32) (local $at i32) (local $end i32)
+            (call $sleep (i64.const {nanoseconds}))
+            (call $stdin (i32.const 0))
+            (drop (call $stdout (i32.wrap_i64 (local.tee $ends (call $new)))))
+            (loop $more
+                (local.set $status (call $read (i32.load (i32.const 0)) (local.tee $at (i32.const 8)) (i32.const 60000)))
+                (local.set $end (i32.add (i32.const 8) (i32.shr_u (local.get $status) (i32.const 4))))
+                (loop $rest
+                    (call $write (i32.wrap_i64 (i64.shr_u (local.get $ends) (i64.const 32)))
+                        (local.get $at) (i32.sub (local.get $end) (local.get $at)))
+                    (local.set $at (i32.add (i32.shr_u (i32.const 4)) (local.get $at)))
+                    (br_if $rest (i32.ne (local.get $at) (local.get $end))))
+                (br_if $more (i32.eqz (i32.and (local.get $status) (i32.const 15)))))
+            (i32.const 0))"#
+    );
+    Scratch::with("app.wasm", componentize("export wasi:cli/run@0.3.0;", &module))
+}
+
+#[test]
+fn an_async_command_copies_between_pipes_on_every_tier() {
+    let text: String = (0..100_000).map(|number| format!("{number}\n")).collect();
+    let scratch = async_command(1_000_000).and("in.txt", &text);
+    for tier in TIERS {
+        assert!(scratch.in_shell(r#"cat in.txt | "$@""#, &format!("run --tier {tier} app.wasm")).success() == text);
+    }
+    assert_eq!(scratch.vm("run --invoke run() app.wasm").success(), "ok\n");
+}
+
+#[test]
+fn an_async_commands_sleep_is_ended_by_a_timeout_and_skipped_in_deterministic_mode() {
+    let scratch = async_command(3_600_000_000_000);
+    scratch.vm("run --timeout 200ms app.wasm").assert_fails(134, &["timeout"]);
+    assert_eq!(scratch.vm("run --deterministic app.wasm").success(), "");
+}

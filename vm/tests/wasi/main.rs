@@ -10,6 +10,8 @@ mod limits;
 mod listings;
 #[cfg(feature = "wasi-p2")]
 mod p2;
+#[cfg(feature = "wasi-p3")]
+mod p3;
 #[cfg(target_os = "linux")]
 mod permissions;
 mod pipes;

@@ -6,6 +6,7 @@ use std::sync::{Arc, LazyLock};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
+use anyhow::Context as _;
 use bytes::Bytes;
 use http_body_util::BodyExt;
 use hyper::body::{Body, Frame, Incoming, SizeHint};
@@ -19,22 +20,57 @@ use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::pki_types::ServerName;
 use tokio_rustls::rustls::{ClientConfig, RootCertStore, crypto};
 
+use crate::hooks::Boxed;
 use crate::{Error, Result, WasiBody};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+
+/// Sends requests by HTTP/1.1. By default it checks certificates against Mozilla's roots.
+#[derive(Clone, Debug, Default)]
+pub struct Client(Option<Arc<ClientConfig>>);
+
+impl Client {
+    /// One that trusts these authorities instead. Each is a certificate in DER.
+    ///
+    /// # Errors
+    /// If one cannot be read.
+    pub fn trusting(certificates: impl IntoIterator<Item = impl AsRef<[u8]>>) -> anyhow::Result<Self> {
+        let mut roots = RootCertStore::empty();
+        for (number, certificate) in (1..).zip(certificates) {
+            roots.add(certificate.as_ref().into()).with_context(|| format!("cannot read certificate {number}"))?;
+        }
+        Ok(Self(Some(tls_config(roots))))
+    }
+
+    /// Like [`default_send_request`], in the form that [`send_request`](crate::WasiHttpHooks::send_request) gives.
+    pub fn send(
+        &self,
+        request: Request<WasiBody>,
+        options: Option<RequestOptions>,
+    ) -> Boxed<(Response<WasiBody>, Boxed<()>)> {
+        let client = self.clone();
+        Box::new(async move {
+            let (response, connection) = exchange(client, request, options).await?;
+            Ok((response, Box::new(connection) as Boxed<()>))
+        })
+    }
+
+    fn connector(self) -> TlsConnector {
+        static PUBLIC: LazyLock<Arc<ClientConfig>> =
+            LazyLock::new(|| tls_config(RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.into() }));
+        self.0.unwrap_or_else(|| Arc::clone(&PUBLIC)).into()
+    }
+}
 
 #[allow(
     deprecated,
     reason = "ring lacks post-quantum key exchange, and the provider that has it takes minutes to build"
 )]
-static TLS: LazyLock<TlsConnector> = LazyLock::new(|| {
-    let config = ClientConfig::builder_with_provider(Arc::new(crypto::ring::default_provider()))
-        .with_safe_default_protocol_versions()
-        .expect("ring has the default versions")
-        .with_root_certificates(RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.into() })
-        .with_no_client_auth();
-    Arc::new(config).into()
-});
+fn tls_config(roots: RootCertStore) -> Arc<ClientConfig> {
+    let builder = ClientConfig::builder_with_provider(Arc::new(crypto::ring::default_provider()));
+    let builder = builder.with_safe_default_protocol_versions().expect("ring has the default versions");
+    Arc::new(builder.with_root_certificates(roots).with_no_client_auth())
+}
 
 /// How long a guest is willing to wait. Each is ten minutes unless it is set.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -58,13 +94,21 @@ impl<T: AsyncRead + AsyncWrite + Send + Unpin> Transport for T {}
 /// # Errors
 /// If no response comes.
 pub async fn default_send_request(
+    request: Request<WasiBody>,
+    options: Option<RequestOptions>,
+) -> Result<(Response<WasiBody>, impl Future<Output = Result<()>> + Send)> {
+    exchange(Client::default(), request, options).await
+}
+
+async fn exchange(
+    client: Client,
     mut request: Request<WasiBody>,
     options: Option<RequestOptions>,
 ) -> Result<(Response<WasiBody>, impl Future<Output = Result<()>> + Send)> {
     let RequestOptions { connect_timeout, first_byte_timeout, between_bytes_timeout } = options.unwrap_or_default();
     let uri = std::mem::take(request.uri_mut());
     *request.uri_mut() = uri.path_and_query().cloned().unwrap_or(PathAndQuery::from_static("/")).into();
-    let connecting = timeout(connect_timeout.unwrap_or(DEFAULT_TIMEOUT), connect(&uri));
+    let connecting = timeout(connect_timeout.unwrap_or(DEFAULT_TIMEOUT), connect(client, &uri));
     let transport = connecting.await.map_err(|_| Error::ConnectionTimeout)??;
     let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(transport)).await?;
 
@@ -81,7 +125,7 @@ pub async fn default_send_request(
     Ok((response.map(|body| Timed { body, patience, timer: None }.boxed_unsync()), rest))
 }
 
-async fn connect(uri: &Uri) -> Result<Box<dyn Transport>> {
+async fn connect(client: Client, uri: &Uri) -> Result<Box<dyn Transport>> {
     let host = uri.host().ok_or(Error::HttpRequestUriInvalid)?.trim_start_matches('[').trim_end_matches(']');
     let is_secure = uri.scheme() == Some(&Scheme::HTTPS);
     let port = uri.port_u16().unwrap_or(if is_secure { 443 } else { 80 });
@@ -93,7 +137,7 @@ async fn connect(uri: &Uri) -> Result<Box<dyn Transport>> {
         return Ok(Box::new(stream));
     }
     let name = ServerName::try_from(host.to_owned()).map_err(|_| Error::HttpRequestUriInvalid)?;
-    Ok(Box::new(TLS.connect(name, stream).await.map_err(Error::Tls)?))
+    Ok(Box::new(client.connector().connect(name, stream).await.map_err(Error::Tls)?))
 }
 
 /// A body that fails when its reader has waited too long for a piece.

@@ -1,8 +1,9 @@
 //! A set of headers or trailers, within a guest's limits.
 
+use std::fmt;
+use std::ops::Deref;
 use std::sync::Arc;
 
-use anyhow::{Context, ensure};
 use hyper::header::{CONTENT_LENGTH, HeaderMap, HeaderName, HeaderValue};
 
 use crate::budget::Charge;
@@ -11,7 +12,7 @@ use crate::{WasiHttpCtx, WasiHttpHooks};
 /// What the host needs for a field besides its text.
 const OVERHEAD: usize = 64;
 
-/// Copies share their contents until one is changed.
+/// Headers or trailers. Copies share their contents until one is changed.
 #[derive(Clone, Default)]
 pub struct Fields {
     contents: Arc<Contents>,
@@ -30,16 +31,53 @@ fn size(name: &HeaderName, value: &HeaderValue) -> usize {
     name.as_str().len() + value.len() + OVERHEAD
 }
 
+/// Why a change has been refused.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum TooLarge {
+    #[error("a set of headers or trailers may take {limit} bytes, and this one would take {size}")]
+    One { limit: usize, size: usize },
+    #[error("the guest's headers and trailers take too much in all")]
+    All,
+}
+
+/// A guest cannot change them.
+impl From<HeaderMap> for Fields {
+    fn from(map: HeaderMap) -> Self {
+        let size = map.iter().map(|(name, value)| size(name, value)).sum();
+        Self { contents: Arc::new(Contents { map, size, charge: None }), is_mutable: false }
+    }
+}
+
+impl From<Fields> for HeaderMap {
+    fn from(fields: Fields) -> Self {
+        fields.into_map()
+    }
+}
+
+impl Deref for Fields {
+    type Target = HeaderMap;
+
+    fn deref(&self) -> &HeaderMap {
+        self.map()
+    }
+}
+
+impl fmt::Debug for Fields {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.map().fmt(formatter)
+    }
+}
+
 impl Fields {
     pub(crate) fn empty() -> Self {
         Self { is_mutable: true, ..Self::default() }
     }
 
-    pub(crate) fn received(mut map: HeaderMap, hooks: &mut dyn WasiHttpHooks) -> Self {
+    /// Those of `map` that the hooks let a guest see.
+    pub fn new_immutable(hooks: &mut dyn WasiHttpHooks, mut map: HeaderMap) -> Self {
         let forbidden: Vec<_> = map.keys().filter(|name| hooks.is_forbidden_header(name)).cloned().collect();
         forbidden.iter().for_each(|name| _ = map.remove(name));
-        let size = map.iter().map(|(name, value)| size(name, value)).sum();
-        Self { contents: Arc::new(Contents { map, size, charge: None }), is_mutable: false }
+        map.into()
     }
 
     pub(crate) fn frozen(self) -> Self {
@@ -56,7 +94,7 @@ impl Fields {
 
     pub(crate) fn append(&mut self, name: HeaderName, value: HeaderValue, ctx: &WasiHttpCtx) -> anyhow::Result<()> {
         let (size, limit) = (self.contents.size + size(&name, &value), ctx.field_size_limit);
-        ensure!(size <= limit, "a set of headers or trailers may take {limit} bytes, and this one would take {size}");
+        anyhow::ensure!(size <= limit, TooLarge::One { limit, size });
         self.resize(size, ctx)?.try_append(name, value)?;
         Ok(())
     }
@@ -76,7 +114,7 @@ impl Fields {
 
     /// The map, for a change after which it has this size.
     fn resize(&mut self, size: usize, ctx: &WasiHttpCtx) -> anyhow::Result<&mut HeaderMap> {
-        let charge = ctx.field_bytes.charge(size).context("the guest's headers and trailers take too much in all")?;
+        let charge = ctx.field_bytes.charge(size).ok_or(TooLarge::All)?;
         if Arc::get_mut(&mut self.contents).is_none() {
             self.contents = Arc::new(Contents { map: self.map().clone(), ..Contents::default() });
         }

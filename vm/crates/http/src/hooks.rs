@@ -4,7 +4,7 @@ use hyper::header::{self, HeaderName};
 use hyper::http::uri::Scheme;
 use hyper::{Request, Response};
 
-use crate::{RequestOptions, Result, WasiBody, default_send_request};
+use crate::{Client, RequestOptions, Result, WasiBody};
 
 /// The headers that concern the connection, which a guest can neither see nor set.
 pub const DEFAULT_FORBIDDEN_HEADERS: [HeaderName; 9] = default_forbidden();
@@ -23,14 +23,15 @@ const fn default_forbidden() -> [HeaderName; 9] {
     ]
 }
 
-type Boxed<T> = Box<dyn Future<Output = Result<T>> + Send>;
+pub(crate) type Boxed<T> = Box<dyn Future<Output = Result<T>> + Send>;
 
 /// Each method has a default. **That of `send_request` lets the guest reach any host.**
 pub trait WasiHttpHooks: Send {
     /// Sends, answers or refuses one of the guest's requests.
     ///
     /// The outer future gives the response. The inner one moves the bodies from then on, and is dropped when the guest
-    /// has dropped the response. Both run in a Tokio runtime. `consumed` ends at once for a guest of WASI 0.2.
+    /// has dropped the response. Both run in a Tokio runtime. `consumed` tells what a guest of WASI 0.3 has made of the
+    /// response's body, and ends at once for one of 0.2.
     fn send_request(
         &mut self,
         request: Request<WasiBody>,
@@ -38,10 +39,7 @@ pub trait WasiHttpHooks: Send {
         consumed: Boxed<()>,
     ) -> Boxed<(Response<WasiBody>, Boxed<()>)> {
         drop(consumed);
-        Box::new(async move {
-            let (response, connection) = default_send_request(request, options).await?;
-            Ok((response, Box::new(connection) as Boxed<()>))
-        })
+        Client::default().send(request, options)
     }
 
     /// Whether this header is kept from the guest.

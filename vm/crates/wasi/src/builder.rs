@@ -316,6 +316,8 @@ impl WasiCtxBuilder {
             open_files: Allowance::new(built.max_open_files),
             network: built.network,
             lookups: None,
+            #[cfg(feature = "p3")]
+            p3: Default::default(),
             max_random_size: built.max_random_size,
             directory_need: if has_directory { DirectoryNeed::Granted } else { DirectoryNeed::Unknown },
             listings: ListingBudget::default(),

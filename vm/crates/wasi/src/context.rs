@@ -28,6 +28,8 @@ pub struct WasiCtx {
     pub(crate) tracer: Option<Tracer>,
     pub(crate) deterministic: bool,
     pub(crate) directory_need: DirectoryNeed,
+    #[cfg(feature = "p3")]
+    pub(crate) p3: crate::p3::State,
 }
 
 pub(crate) type Tracer = Arc<dyn Fn(&str) + Send + Sync>;

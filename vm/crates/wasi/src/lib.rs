@@ -1,4 +1,4 @@
-//! WASI: the system interface that programs are compiled against. Modules use [`p1`], and components [`p2`].
+//! WASI: the system interface that programs are compiled against. Modules use [`p1`], and components [`p2`] or `p3`.
 //!
 //! A guest gets only what its [`WasiCtxBuilder`] grants.
 //!
@@ -24,7 +24,7 @@
 //! ```
 #![cfg(unix)]
 #![cfg_attr(
-    not(feature = "p2"),
+    not(feature = "p3"),
     allow(dead_code, unused_imports, reason = "only components use some of the host layer")
 )]
 
@@ -40,6 +40,8 @@ pub mod p0;
 pub mod p1;
 #[cfg(feature = "p2")]
 pub mod p2;
+#[cfg(feature = "p3")]
+pub mod p3;
 mod pipe;
 pub mod random;
 pub mod sockets;
@@ -61,7 +63,7 @@ pub use self::filesystem::MemoryDir;
 pub use self::pipe::{MemoryInputPipe, MemoryOutputPipe};
 pub use self::random::{Deterministic, Rng};
 #[cfg(feature = "p2")]
-pub use self::view::{TrappableError, WasiCtxView, WasiView};
+pub use self::view::{HasWasi, TrappableError, WasiCtxView, WasiView};
 
 /// The Tokio runtime in which a guest's futures run.
 #[cfg(feature = "async")]

@@ -27,7 +27,8 @@ impl WasiCtxView<'_> {
     }
 }
 
-pub(crate) struct HasWasi;
+/// Names [`WasiCtxView`] to the `add_to_linker` functions of the bindings.
+pub struct HasWasi;
 
 impl HasData for HasWasi {
     type Data<'a> = WasiCtxView<'a>;

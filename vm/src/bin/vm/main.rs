@@ -6,6 +6,7 @@ mod control_c;
 mod examine;
 mod grants;
 mod guest;
+mod imports;
 mod input;
 mod limiter;
 mod options;

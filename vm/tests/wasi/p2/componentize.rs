@@ -1,26 +1,38 @@
 //! Makes a component of a core module whose imports are named for WASI's functions.
+#![allow(dead_code, reason = "each of its users needs a part")]
+
+use std::path::Path;
 
 use wit_component::{ComponentEncoder, StringEncoding};
 use wit_parser::Resolve;
 
-pub fn our_interfaces() -> Resolve {
-    let (mut resolve, crates) = (Resolve::default(), concat!(env!("CARGO_MANIFEST_DIR"), "/crates"));
-    resolve.push_dir(format!("{crates}/wasi/wit/p2")).unwrap();
-    resolve.push_file(format!("{crates}/http/wit/p2/http.wit")).unwrap();
+/// Our declarations of `p2` or `p3`, unstable ones included.
+pub fn our_interfaces(version: &str) -> Resolve {
+    let mut folders = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().map(|folder| folder.join("vm/crates"));
+    let (crates, mut resolve) =
+        (folders.find(|it| it.is_dir()).unwrap(), Resolve { all_features: true, ..Resolve::default() });
+    resolve.push_dir(crates.join("wasi/wit").join(version)).unwrap();
+    resolve.push_file(crates.join("http/wit").join(version).join("http.wit")).unwrap();
     resolve
 }
 
-#[cfg(feature = "http")]
 pub fn handler() -> Vec<u8> {
     componentize("export wasi:http/incoming-handler@0.2.12;", include_str!("handler.wat"))
 }
 
+pub fn service() -> Vec<u8> {
+    componentize("export wasi:http/handler@0.3.0;", include_str!("../p3/service.wat"))
+}
+
 /// `exports` are those of its world, in WIT. The module gets a memory, of which it may use the first page as it likes.
 pub fn componentize(exports: &str, definitions: &str) -> Vec<u8> {
-    let mut resolve = our_interfaces();
-    let world = format!(
-        "package test:guest; world guest {{ include wasi:cli/imports@0.2.12; include wasi:http/client@0.2.12; {exports} }}"
-    );
+    let (version, imports) = if definitions.contains("@0.3.0") {
+        ("p3", "include wasi:cli/imports@0.3.0; include wasi:http/imports@0.3.0;")
+    } else {
+        ("p2", "include wasi:cli/imports@0.2.12; include wasi:http/client@0.2.12;")
+    };
+    let (mut resolve, world) =
+        (our_interfaces(version), format!("package test:guest; world guest {{ {imports} {exports} }}"));
     let package = resolve.push_str("guest.wit", &world).unwrap();
     let world = resolve.select_world(&[package], None).unwrap();
     let mut module = wat::parse_str(format!("(module {definitions} {ALLOCATOR})")).unwrap();

@@ -21,9 +21,9 @@ use super::componentize::handler;
 use super::guest::{block_on, code, lend};
 
 #[derive(Default)]
-struct State {
+pub struct State {
     wasi: WasiCtx,
-    http: WasiHttpCtx,
+    pub http: WasiHttpCtx,
     table: ResourceTable,
     mock: Option<Mock>,
 }
@@ -59,6 +59,10 @@ impl WasiHttpView for State {
 }
 
 impl State {
+    pub fn mocked() -> Self {
+        Self { mock: Some(Mock), ..Self::default() }
+    }
+
     fn fields(&mut self, entries: &[(&str, &str)]) -> Resource<Fields> {
         self.http().from_list(entries.iter().map(|&(name, value)| (name.into(), value.into())).collect()).unwrap()
     }
@@ -253,7 +257,7 @@ fn a_body_is_whole_only_if_it_is_finished_at_its_promised_length() {
 fn a_proxy_answers_with_what_the_embedders_hook_gives_it() {
     let component = Component::new(&Engine::default(), handler()).unwrap();
     for is_async in [false, true] {
-        let mut store = Store::new(component.engine(), State { mock: Some(Mock), ..State::default() });
+        let mut store = Store::new(component.engine(), State::mocked());
         let (mut linker, (sender, receiver)) = (Linker::new(store.engine()), oneshot::channel());
         let request = Request::get("http://localhost/relay?localhost:1").body(Full::<Bytes>::default()).unwrap();
         let request = store.data_mut().http().new_incoming_request(Scheme::Http, request).unwrap();

@@ -1,4 +1,4 @@
-//! Our declarations of the interfaces agree with the published ones, which the crate `wasip2` carries.
+//! Our declarations of the interfaces agree with the published ones, which the crates `wasip2` and `wasip3` carry.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -8,21 +8,28 @@ use wit_parser::{Handle, Resolve, Type, TypeDefKind, TypeOwner};
 
 use super::componentize::our_interfaces;
 
-fn published_folder() -> PathBuf {
+/// Our folder, and the crate with its version.
+const VERSIONS: [(&str, &str, &str); 2] = [("p2", "wasip2", "1.0.4+wasi-0.2.12"), ("p3", "wasip3", "0.7.1+wasi-0.3.0")];
+
+fn published_folder(name: &str, version: &str) -> PathBuf {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["metadata", "--format-version=1", "--offline", "--filter-platform=host-tuple"]);
     let output = cargo.current_dir(env!("CARGO_MANIFEST_DIR")).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let metadata: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
-    let is_it = |package: &&serde_json::Value| package["name"] == "wasip2" && package["version"] == "1.0.4+wasi-0.2.12";
+    let is_it = |package: &&serde_json::Value| package["name"] == name && package["version"] == version;
     let package = metadata["packages"].as_array().unwrap().iter().find(is_it).unwrap();
     Path::new(package["manifest_path"].as_str().unwrap()).with_file_name("wit")
 }
 
-fn published() -> Resolve {
-    let mut resolve = Resolve::default();
-    resolve.push_dir(published_folder()).unwrap();
-    resolve
+/// Ours and theirs, for each version.
+fn declarations() -> [(Resolve, Resolve); 2] {
+    VERSIONS.map(|(ours, name, version)| {
+        let features = ["clocks-timezone", "network-error-code"].map(String::from).into_iter().collect();
+        let mut published = Resolve { features, ..Resolve::default() };
+        published.push_dir(published_folder(name, version)).unwrap();
+        (our_interfaces(ours), published)
+    })
 }
 
 /// A type's whole structure.
@@ -52,7 +59,9 @@ fn describe(resolve: &Resolve, ty: Type) -> String {
             let cases = variant.cases.iter().map(|case| format!("{} {}", case.name, case.ty.map_or("_".into(), of)));
             format!("variant {}", joined(cases))
         }
-        other => unreachable!("WASI 0.2 has no {other:?}"),
+        TypeDefKind::Stream(item) => format!("stream {:?}", item.map(of)),
+        TypeDefKind::Future(item) => format!("future {:?}", item.map(of)),
+        other => unreachable!("WASI has no {other:?}"),
     }
 }
 
@@ -71,7 +80,10 @@ fn items(resolve: &Resolve) -> BTreeMap<String, String> {
         for (name, func) in &interface.functions {
             let params = func.params.iter().map(|param| format!("{} {}", param.name, describe(resolve, param.ty)));
             let result = func.result.map(|ty| describe(resolve, ty));
-            items.insert(format!("{owner} func {name}"), format!("{} {result:?}", joined(params)));
+            items.insert(
+                format!("{owner} func {name}"),
+                format!("{} {} {result:?}", func.kind.is_async(), joined(params)),
+            );
         }
     }
     items
@@ -79,14 +91,16 @@ fn items(resolve: &Resolve) -> BTreeMap<String, String> {
 
 #[test]
 fn every_stable_type_and_function_is_declared_as_published() {
-    let (ours, theirs) = (items(&our_interfaces()), items(&published()));
-    assert!(
-        ours.keys().eq(theirs.keys()),
-        "{:?}",
-        Vec::from_iter(theirs.keys().filter(|name| !ours.contains_key(*name)))
-    );
-    for (name, description) in ours {
-        assert_eq!(description, theirs[&name], "{name}");
+    for (ours, theirs) in declarations() {
+        let (ours, theirs) = (items(&ours), items(&theirs));
+        assert!(
+            ours.keys().eq(theirs.keys()),
+            "{:?}",
+            Vec::from_iter(theirs.keys().filter(|name| !ours.contains_key(*name)))
+        );
+        for (name, description) in ours {
+            assert_eq!(description, theirs[&name], "{name}");
+        }
     }
 }
 
@@ -97,5 +111,7 @@ fn a_command_has_the_published_imports_and_exports() {
         [&world.imports, &world.exports]
             .map(|items| BTreeSet::from_iter(items.keys().map(|key| resolve.name_world_key(key))))
     };
-    assert_eq!(names(our_interfaces()), names(published()));
+    for (ours, theirs) in declarations() {
+        assert_eq!(names(ours), names(theirs));
+    }
 }

@@ -1,12 +1,14 @@
 //! WASI 0.2 as a component sees it.
 
-mod componentize;
+pub mod componentize;
 mod files;
-mod guest;
+pub mod guest;
 #[cfg(feature = "http")]
-mod http;
+pub mod http;
 mod interfaces;
 mod process;
 mod sockets;
 mod streams;
 mod suspending;
+#[cfg(feature = "http")]
+mod tls;

@@ -5,11 +5,12 @@ use std::thread;
 use std::time::Duration;
 
 use mimeo::component::Resource;
+use mimeo::wasi::p2::bindings::LinkOptions;
 use mimeo::wasi::p2::bindings::cli::stdin::Host as _;
 use mimeo::wasi::p2::bindings::cli::stdout::Host as _;
 use mimeo::wasi::p2::bindings::filesystem::types::{DescriptorFlags, HostDescriptor, OpenFlags};
 use mimeo::wasi::p2::bindings::io::streams::StreamError;
-use mimeo::wasi::p2::pipe::{ClosedOutputStream, MemoryInputPipe, MemoryOutputPipe};
+use mimeo::wasi::p2::pipe::{AsyncReadStream, AsyncWriteStream, ClosedOutputStream, MemoryInputPipe, MemoryOutputPipe};
 use mimeo::wasi::p2::{DynInputStream, DynOutputStream, Pollable};
 use mimeo::wasi::{FsPerms, WasiCtx, async_trait};
 use mimeo::{Result, Trap};
@@ -172,4 +173,37 @@ fn another_thread_cancels_a_wait() {
         handle.interrupt();
     });
     assert_interrupted(guest.poll(&[&pipe, &signal]));
+}
+
+#[test]
+fn tokios_readers_and_writers_are_streams() {
+    let runtime = mimeo::wasi::runtime::handle().unwrap();
+    let (near, far) = runtime.block_on(async { tokio::net::UnixStream::pair() }).unwrap();
+    let (mut guest, text) = (Guest::new(&mut WasiCtx::builder()), b"0123456789".repeat(1000));
+    let output = guest.view().table.push(Box::new(AsyncWriteStream::new(64, near)) as DynOutputStream).unwrap();
+    let input = guest.view().table.push(Box::new(AsyncReadStream::new(far)) as DynInputStream).unwrap();
+    assert_eq!((guest.read_now(&input), guest.transfer("check-write", (lend(&output),))), (Ok(vec![]), Ok(64u64)));
+    let mut echoed = Vec::new();
+    for part in text.chunks(1000) {
+        guest.write(&output, part).unwrap();
+        echoed.extend(guest.read(&input, 700).unwrap());
+    }
+    guest.view().table.delete(output).unwrap();
+    echoed.extend(std::iter::from_fn(|| guest.read(&input, 700).ok()).flatten());
+    assert!(echoed == text);
+}
+
+#[test]
+fn unstable_features_are_linked_only_when_asked_for() {
+    let import = r#"(import "wasi:clocks/timezone@0.2.12" "utc-offset" (func $offset (param i64 i32) (result i32)))
+        (func (export "offset") (result i32) (call $offset (i64.const 0) (i32.const 0)))"#;
+    let component = super::componentize::componentize("export offset: func() -> s32;", import);
+    let component = mimeo::component::Component::new(&mimeo::Engine::default(), component).unwrap();
+    let links = |is_enabled| {
+        let (mut linker, mut options) =
+            (mimeo::component::Linker::<Host>::new(component.engine()), LinkOptions::default());
+        mimeo::wasi::p2::add_to_linker_with_options_sync(&mut linker, options.clocks_timezone(is_enabled)).unwrap();
+        linker.instantiate_pre(&component).is_ok()
+    };
+    assert_eq!([false, true].map(links), [false, true]);
 }

@@ -19,6 +19,7 @@ use crate::{Error, Result};
 const FRAMES_PER_POLL: usize = 64;
 
 /// It is [ready](Pollable) at its end, and drops what has not been read by then.
+#[derive(Clone)]
 pub struct IncomingBody {
     source: Arc<Mutex<Source>>,
     has_lent_stream: bool,
@@ -28,8 +29,6 @@ struct Source {
     body: WasiBody,
     unread: Bytes,
     state: State,
-    /// What the body needs in order to arrive.
-    _support: Box<dyn Send>,
 }
 
 enum State {
@@ -42,14 +41,21 @@ enum State {
 }
 
 impl IncomingBody {
-    pub(crate) fn new(body: WasiBody, support: impl Send + 'static) -> Self {
-        let source = Source { body, unread: Bytes::new(), state: State::Open, _support: Box::new(support) };
+    pub(crate) fn new(body: WasiBody) -> Self {
+        let source = Source { body, unread: Bytes::new(), state: State::Open };
         Self { source: Arc::new(Mutex::new(source)), has_lent_stream: false }
     }
 
     /// There is only one.
     pub(crate) fn stream(&mut self) -> Option<impl InputStream + use<>> {
         (!std::mem::replace(&mut self.has_lent_stream, true)).then(|| Reader(Arc::clone(&self.source)))
+    }
+
+    /// The next bytes, at most so many, or nothing at the end. It must be polled within the runtime.
+    pub(crate) fn poll_bytes(&self, context: &mut Context<'_>, most: usize) -> Poll<Option<Bytes>> {
+        let source = &mut *lock(&self.source);
+        ready!(source.poll(context, true));
+        Poll::Ready((!source.unread.is_empty()).then(|| source.unread.split_to(most.min(source.unread.len()))))
     }
 
     /// The trailers, for a body that is ready. They are given once.

@@ -10,7 +10,7 @@ use http_body_util::combinators::UnsyncBoxBody;
 
 pub use self::incoming::IncomingBody;
 pub use self::outgoing::OutgoingBody;
-pub(crate) use self::outgoing::Side;
+pub(crate) use self::outgoing::{Side, Writer};
 use crate::Error;
 
 /// The body of a request or a response.

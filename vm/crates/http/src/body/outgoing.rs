@@ -46,7 +46,8 @@ struct Channel {
 
 enum Ending {
     Finished(Option<HeaderMap>),
-    Failed,
+    /// With the guest's reason, if it has given one.
+    Failed(Option<Error>),
 }
 
 impl OutgoingBody {
@@ -58,8 +59,12 @@ impl OutgoingBody {
     }
 
     /// There is only one.
-    pub(crate) fn stream(&mut self) -> Option<impl OutputStream + use<>> {
+    pub(crate) fn stream(&mut self) -> Option<Writer> {
         (!std::mem::replace(&mut self.has_lent_stream, true)).then(|| Writer(Arc::clone(&self.channel)))
+    }
+
+    pub(crate) fn fail(self, error: Error) {
+        lock(&self.channel).end(Ending::Failed(Some(error)));
     }
 
     pub(crate) fn finish(self, trailers: Option<HeaderMap>) -> Result<()> {
@@ -74,7 +79,7 @@ impl OutgoingBody {
 
 impl Drop for OutgoingBody {
     fn drop(&mut self) {
-        lock(&self.channel).end(Ending::Failed);
+        lock(&self.channel).end(Ending::Failed(None));
     }
 }
 
@@ -104,18 +109,23 @@ impl Channel {
     }
 }
 
-struct Writer(Arc<Mutex<Channel>>);
+pub(crate) struct Writer(Arc<Mutex<Channel>>);
+
+impl Writer {
+    /// How much may be written, which is not nothing.
+    pub fn poll_room(&self, context: &mut Context<'_>) -> Poll<StreamResult<usize>> {
+        let mut channel = lock(&self.0);
+        let room = channel.room();
+        let Ok(0) = room else { return Poll::Ready(room) };
+        channel.waker = Some(context.waker().clone());
+        Poll::Pending
+    }
+}
 
 #[async_trait]
 impl Pollable for Writer {
     async fn ready(&mut self) {
-        poll_fn(|context| {
-            let mut channel = lock(&self.0);
-            let Ok(0) = channel.room() else { return Poll::Ready(()) };
-            channel.waker = Some(context.waker().clone());
-            Poll::Pending
-        })
-        .await;
+        _ = poll_fn(|context| self.poll_room(context)).await;
     }
 }
 
@@ -131,7 +141,7 @@ impl OutputStream for Writer {
         }
         channel.written += bytes.len() as u64;
         if channel.promised.is_some_and(|promised| channel.written > promised) {
-            channel.end(Ending::Failed);
+            channel.end(Ending::Failed(None));
             return Err(StreamError::LastOperationFailed(Arc::new(channel.wrong_size()).into()));
         }
         if channel.buffer.is_empty() {
@@ -165,7 +175,7 @@ impl Body for Frames {
             Some(Ending::Finished(trailers)) => {
                 Poll::Ready(trailers.take().map(|trailers| Ok(Frame::trailers(trailers))))
             }
-            Some(Ending::Failed) => Poll::Ready(Some(Err(Error::HttpProtocolError))),
+            Some(Ending::Failed(error)) => Poll::Ready(Some(Err(error.take().unwrap_or(Error::HttpProtocolError)))),
             None => {
                 channel.waker = Some(context.waker().clone());
                 Poll::Pending

@@ -88,7 +88,7 @@ impl types::HostFutureTrailers for WasiHttpCtxView<'_> {
             None => Err(()),
             Some(Err(error)) => Ok(Err(ErrorCode::from(&*error))),
             Some(Ok(trailers)) => {
-                Ok(Ok(trailers.map(|map| self.table.push(Fields::received(map, self.hooks))).transpose()?))
+                Ok(Ok(trailers.map(|map| self.table.push(Fields::new_immutable(self.hooks, map))).transpose()?))
             }
         }))
     }

@@ -14,10 +14,8 @@ use super::bodies::Once;
 use crate::body::{IncomingBody, OutgoingBody, Side};
 use crate::budget::Charge;
 use crate::fields::Fields;
+use crate::head::{methods_and_schemes, optional, parse_authority};
 use crate::{Error, WasiBody, WasiHttpCtxView};
-
-/// The longest method or authority that a guest may set. The library has limits for a scheme and a path.
-const MAX_WORD: usize = 1024;
 
 /// The resource `incoming-request`.
 pub struct IncomingRequest {
@@ -61,8 +59,8 @@ impl WasiHttpCtxView<'_> {
             scheme,
             authority: host.context("the request names no host")?.to_owned(),
             path: head.uri.path_and_query().cloned(),
-            headers: Fields::received(head.headers, self.hooks),
-            body: Some(IncomingBody::new(body.map_err(Into::into).boxed_unsync(), ())),
+            headers: Fields::new_immutable(self.hooks, head.headers),
+            body: Some(IncomingBody::new(body.map_err(Into::into).boxed_unsync())),
         })?)
     }
 
@@ -78,57 +76,11 @@ impl WasiHttpCtxView<'_> {
     }
 }
 
-macro_rules! methods {
-    ($($variant:ident $constant:ident),*) => {
-        fn method_for_guest(method: &hyper::Method) -> Method {
-            match *method {
-                $(hyper::Method::$constant => Method::$variant,)*
-                _ => Method::Other(method.to_string()),
-            }
-        }
-
-        fn method_from_guest(method: Method) -> Option<hyper::Method> {
-            match method {
-                $(Method::$variant => Some(hyper::Method::$constant),)*
-                Method::Other(name) => Some(name).filter(|name| name.len() <= MAX_WORD)?.parse().ok(),
-            }
-        }
-    };
-}
-
-methods!(Get GET, Head HEAD, Post POST, Put PUT, Delete DELETE, Connect CONNECT, Options OPTIONS, Trace TRACE, Patch PATCH);
-
-fn scheme_for_guest(scheme: &uri::Scheme) -> Scheme {
-    match scheme.as_str() {
-        "http" => Scheme::Http,
-        "https" => Scheme::Https,
-        other => Scheme::Other(other.to_owned()),
-    }
-}
-
-fn scheme_from_guest(scheme: Scheme) -> Option<uri::Scheme> {
-    match scheme {
-        Scheme::Http => Some(uri::Scheme::HTTP),
-        Scheme::Https => Some(uri::Scheme::HTTPS),
-        Scheme::Other(name) => name.to_ascii_lowercase().parse().ok(),
-    }
-}
-
-/// What a hook is shown must be what is connected to, so there is no user and no port that cannot be read.
-fn parse_authority(text: String) -> Option<Authority> {
-    let authority: Authority = Some(text).filter(|text| text.len() <= MAX_WORD)?.parse().ok()?;
-    let after_host = authority.as_str().strip_prefix(authority.host()).filter(|_| !authority.as_str().contains('@'))?;
-    (after_host.is_empty() || authority.port_u16().is_some()).then_some(authority)
-}
+methods_and_schemes!();
 
 fn check_path(text: String) -> Option<String> {
     let is_valid = text.is_empty() || text.starts_with(['/', '?']) && PathAndQuery::try_from(&*text).is_ok();
     (is_valid && text.len() < u16::MAX.into()).then_some(text)
-}
-
-/// Parses a value that may be absent.
-fn optional<T, V>(value: Option<T>, parse: fn(T) -> Option<V>) -> Option<Option<V>> {
-    value.map_or(Some(None), |value| parse(value).map(Some))
 }
 
 impl types::HostIncomingRequest for WasiHttpCtxView<'_> {

@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use hyper::header::{HOST, HeaderValue};
-use hyper::{Request, Response, Uri};
+use hyper::Response;
 use mimeo_component::Resource;
 use mimeo_core::Result;
 use mimeo_wasi::async_trait;
@@ -17,15 +16,16 @@ use super::requests::OutgoingRequest;
 use super::responses::IncomingResponse;
 use crate::body::IncomingBody;
 use crate::fields::Fields;
+use crate::send::Head;
 use crate::task::{Task, is_ready};
-use crate::{RequestOptions, WasiHttpCtxView};
+use crate::{Error, RequestOptions, WasiBody, WasiHttpCtxView};
 
 /// The resource `future-incoming-response`.
 pub struct FutureResponse(State);
 
 enum State {
-    Sent(Task<Response<IncomingBody>>),
-    Answered(crate::Result<Response<IncomingBody>>),
+    Sent(Task<Response<WasiBody>>),
+    Answered(crate::Result<Response<WasiBody>>),
     Consumed,
 }
 
@@ -39,27 +39,14 @@ impl Pollable for FutureResponse {
 }
 
 impl WasiHttpCtxView<'_> {
-    fn prepare(&mut self, request: OutgoingRequest) -> Reported<Request<crate::WasiBody>> {
+    fn start(&mut self, request: OutgoingRequest, options: Option<RequestOptions>) -> crate::Result<FutureResponse> {
         let OutgoingRequest { method, scheme, authority, path, headers, body, .. } = request;
-        let scheme = scheme.or_else(|| self.hooks.default_scheme());
-        let scheme =
-            scheme.filter(|scheme| self.hooks.is_supported_scheme(scheme)).ok_or(ErrorCode::HttpProtocolError)?;
-        let authority = authority.ok_or(ErrorCode::HttpRequestUriInvalid)?;
-        let length = headers.content_length().map_err(|()| ErrorCode::HttpRequestLengthRequired)?;
-        if body.is_none() && length.is_some_and(|length| length > 0) {
-            return Err(ErrorCode::HttpRequestBodySize(Some(0)));
+        let request = self.prepare(Head { method, scheme, authority, path: &path.unwrap_or_default(), headers })?;
+        if body.is_none() && request.body().is_some_and(|length| length > 0) {
+            return Err(Error::HttpRequestBodySize(Some(0)));
         }
-        let mut request = Request::new(body.unwrap_or_default());
-        (*request.method_mut(), *request.headers_mut()) = (method, headers.into_map());
-        if self.hooks.set_host_header() {
-            let host = HeaderValue::try_from(authority.as_str()).map_err(|_| ErrorCode::HttpRequestUriInvalid)?;
-            request.headers_mut().try_insert(HOST, host).map_err(|_| ErrorCode::HttpRequestHeaderSectionSize(None))?;
-        }
-        let path = path.unwrap_or_default();
-        let path = if path.starts_with('/') { path } else { format!("/{path}") };
-        let uri = Uri::builder().scheme(scheme).authority(authority).path_and_query(path).build();
-        *request.uri_mut() = uri.map_err(|_| ErrorCode::HttpRequestUriInvalid)?;
-        Ok(request)
+        let task = self.send(request.map(|_| body.unwrap_or_default()), options, Box::new(async { Ok(()) }))?;
+        Ok(FutureResponse(State::Sent(task)))
     }
 }
 
@@ -71,15 +58,8 @@ impl outgoing_handler::Host for WasiHttpCtxView<'_> {
     ) -> HttpResult<Resource<FutureResponse>> {
         let options = options.map(|options| self.table.delete(options)).transpose()?;
         let request = self.table.delete(request)?;
-        let request = self.prepare(request)?;
-        let charge = self.ctx.connections.charge(1).ok_or(ErrorCode::ConnectionLimitReached)?;
-        let sending = Box::into_pin(self.hooks.send_request(request, options, Box::new(async { Ok(()) })));
-        let task = Task::spawn(async move {
-            let (response, connection) = sending.await?;
-            let connection = Task::spawn(Box::into_pin(connection))?;
-            Ok(response.map(|body| IncomingBody::new(body, (connection, charge))))
-        });
-        Ok(self.table.push(FutureResponse(State::Sent(task.map_err(|error| ErrorCode::from(&error))?)))?)
+        let future = self.start(request, options).map_err(|error| ErrorCode::from(&error))?;
+        Ok(self.table.push(future)?)
     }
 }
 
@@ -94,8 +74,12 @@ impl types::HostFutureIncomingResponse for WasiHttpCtxView<'_> {
             State::Answered(Err(error)) => Ok(Err(ErrorCode::from(&error))),
             State::Answered(Ok(response)) => {
                 let (head, body) = response.into_parts();
-                let headers = Fields::received(head.headers, self.hooks);
-                Ok(Ok(self.table.push(IncomingResponse { status: head.status, headers, body: Some(body) })?))
+                let headers = Fields::new_immutable(self.hooks, head.headers);
+                Ok(Ok(self.table.push(IncomingResponse {
+                    status: head.status,
+                    headers,
+                    body: Some(IncomingBody::new(body)),
+                })?))
             }
         }))
     }

@@ -43,6 +43,7 @@ macro_rules! command {
         }
 
         pub use self::command::{Command, CommandIndices, CommandPre, exports};
+        pub use crate::p2::bindings::imports::LinkOptions;
         pub use crate::p2::bindings::imports::wasi::*;
     };
 }

@@ -47,7 +47,7 @@ impl exit::Host for WasiCtxView<'_> {
 }
 
 impl WasiCtxView<'_> {
-    fn standard_stream(&self, object: &Object, direction: Direction) -> Box<FileStream> {
+    pub(crate) fn standard_stream(&self, object: &Object, direction: Direction) -> Box<FileStream> {
         Box::new(FileStream::new(object.clone(), (direction, Position::Shared), self.ctx.deterministic, None))
     }
 

@@ -7,7 +7,7 @@ use mimeo_core::Result;
 
 use super::DynPollable;
 use super::bindings::clocks::wall_clock::Datetime;
-use super::bindings::clocks::{monotonic_clock, wall_clock};
+use super::bindings::clocks::{monotonic_clock, timezone, wall_clock};
 use super::io::Timer;
 use crate::WasiCtxView;
 use crate::host::{ClockId, NANOSECONDS_PER_SECOND, Timestamp};
@@ -23,6 +23,17 @@ impl wall_clock::Host for WasiCtxView<'_> {
 
     fn resolution(&mut self) -> Result<Datetime> {
         Ok(datetime(self.ctx.clocks.resolution(ClockId::Realtime)))
+    }
+}
+
+/// The host's zone is not among a guest's grants.
+impl timezone::Host for WasiCtxView<'_> {
+    fn display(&mut self, _: Datetime) -> Result<timezone::TimezoneDisplay> {
+        Ok(timezone::TimezoneDisplay { utc_offset: 0, name: "UTC".to_owned(), in_daylight_saving_time: false })
+    }
+
+    fn utc_offset(&mut self, _: Datetime) -> Result<i32> {
+        Ok(0)
     }
 }
 

@@ -33,18 +33,20 @@
 //! # Ok::<(), mimeo::Error>(())
 //! ```
 
+mod adapters;
 pub mod bindings;
-mod cli;
+pub(crate) mod cli;
 mod clocks;
-mod filesystem;
-mod io;
+pub(crate) mod filesystem;
+pub(crate) mod io;
 pub mod pipe;
 mod random;
-mod sockets;
+pub(crate) mod sockets;
 
 use mimeo_component::Linker;
 use mimeo_core::Result;
 
+use self::bindings::LinkOptions;
 pub use self::filesystem::{FsError, FsResult};
 pub use self::io::{
     DynInputStream, DynOutputStream, DynPollable, InputStream, IoError, OutputStream, Pollable, StreamError,
@@ -67,8 +69,19 @@ macro_rules! add {
 /// # Errors
 /// If the linker already has one of the names and does not allow shadowing.
 pub fn add_to_linker_sync<T: WasiView + 'static>(linker: &mut Linker<T>) -> Result<()> {
+    add_to_linker_with_options_sync(linker, &LinkOptions::default())
+}
+
+/// Like [`add_to_linker_sync`], with the unstable features that `options` has.
+///
+/// # Errors
+/// If the linker already has one of the names and does not allow shadowing.
+pub fn add_to_linker_with_options_sync<T: WasiView + 'static>(
+    linker: &mut Linker<T>,
+    options: &LinkOptions,
+) -> Result<()> {
     add_to_linker_proxy_interfaces_sync(linker)?;
-    add_the_rest(linker)
+    add_the_rest(linker, options)
 }
 
 /// Defines only what `wasi:http/proxy` imports besides HTTP: streams, clocks, randomness and the standard streams.
@@ -87,8 +100,19 @@ pub fn add_to_linker_proxy_interfaces_sync<T: WasiView + 'static>(linker: &mut L
 /// # Errors
 /// If the linker already has one of the names and does not allow shadowing.
 pub fn add_to_linker_async<T: WasiView + 'static>(linker: &mut Linker<T>) -> Result<()> {
+    add_to_linker_with_options_async(linker, &LinkOptions::default())
+}
+
+/// Like [`add_to_linker_async`], with the unstable features that `options` has.
+///
+/// # Errors
+/// If the linker already has one of the names and does not allow shadowing.
+pub fn add_to_linker_with_options_async<T: WasiView + 'static>(
+    linker: &mut Linker<T>,
+    options: &LinkOptions,
+) -> Result<()> {
     add_to_linker_proxy_interfaces_async(linker)?;
-    add_the_rest(linker)
+    add_the_rest(linker, options)
 }
 
 /// Like [`add_to_linker_proxy_interfaces_sync`], for async calls.
@@ -110,12 +134,15 @@ fn add_proxy_interfaces<T: WasiView + 'static>(linker: &mut Linker<T>) -> Result
     Ok(())
 }
 
-fn add_the_rest<T: WasiView + 'static>(linker: &mut Linker<T>) -> Result<()> {
+fn add_the_rest<T: WasiView + 'static>(linker: &mut Linker<T>, options: &LinkOptions) -> Result<()> {
     add! { linker;
         cli::{environment, exit, terminal_input, terminal_output, terminal_stdin, terminal_stdout, terminal_stderr},
         filesystem::{preopens, types},
         random::{insecure, insecure_seed},
-        sockets::{instance_network, ip_name_lookup, network, tcp, tcp_create_socket, udp, udp_create_socket},
+        sockets::{instance_network, ip_name_lookup, tcp, tcp_create_socket, udp, udp_create_socket},
     }
-    Ok(())
+    if options.clocks_timezone {
+        bindings::clocks::timezone::add_to_linker::<T, HasWasi>(linker, &options.into(), T::ctx)?;
+    }
+    bindings::sockets::network::add_to_linker::<T, HasWasi>(linker, &options.into(), T::ctx)
 }

@@ -1,9 +1,10 @@
-//! Streams that live in memory.
+//! Streams that live in memory, or stand for Tokio's.
 
 use std::io::{Read, Write};
 
 use bytes::Bytes;
 
+pub use super::adapters::{AsyncReadStream, AsyncWriteStream};
 use super::io::{MAX_TRANSFER, ready_by_event};
 use super::{InputStream, OutputStream, StreamError, StreamResult};
 use crate::host::Event;
@@ -86,6 +87,6 @@ impl OutputStream for SinkOutputStream {
     }
 }
 
-fn failed(error: std::io::Error) -> StreamError {
+pub(super) fn failed(error: std::io::Error) -> StreamError {
     StreamError::LastOperationFailed(error.into())
 }

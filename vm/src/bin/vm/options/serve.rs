@@ -14,7 +14,7 @@ use super::{EngineOptions, Grants, NO_STUB, quantity, refused};
 #[derive(Args)]
 #[command(args_override_self = true)]
 pub struct Serve {
-    /// The component, which exports wasi:http/incoming-handler
+    /// The component, which exports a handler of wasi:http 0.2 or 0.3
     pub component: PathBuf,
     /// Where to listen; port 0 takes any that is free
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:8080", value_parser = address)]
@@ -37,12 +37,12 @@ pub struct Serve {
     /// Close a connection that has had no request in a handler for this long
     #[arg(long, value_name = "TIME", default_value = "30s", value_parser = quantity::duration)]
     pub idle_timeout: Duration,
-    /// How many requests an instance handles, one after another
-    #[arg(long, value_name = "N", default_value = "1")]
-    pub max_instance_reuse_count: NonZero<u64>,
-    /// Has no effect, as an instance for WASI 0.2 handles one request at a time
-    #[arg(long, value_name = "N", hide = true)]
-    max_instance_concurrent_reuse_count: Option<NonZero<u64>>,
+    /// How many requests an instance handles in all [default: 1 for WASI 0.2, 128 for 0.3]
+    #[arg(long, value_name = "N")]
+    pub max_instance_reuse_count: Option<NonZero<u64>>,
+    /// How many requests an instance for WASI 0.3 handles at once
+    #[arg(long, value_name = "N", default_value = "16")]
+    pub max_instance_concurrent_reuse_count: NonZero<usize>,
     /// How long an instance is kept for another request
     #[arg(long, value_name = "TIME", default_value = "1s", value_parser = quantity::duration)]
     pub idle_instance_timeout: Duration,

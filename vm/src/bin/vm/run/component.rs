@@ -1,39 +1,96 @@
-//! Links a component with WASI 0.2, and calls it.
+//! Links a component with the versions of WASI that it imports, and calls it.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use mimeo::Store;
-use mimeo::component::{Component, Linker};
-use mimeo::wasi::p2;
-use mimeo::wasi::p2::bindings::sync::CommandPre;
+use mimeo::component::{Component, Func, Instance, InstancePre, Val};
+use mimeo::wasi::{p2, p3};
+use tokio::runtime::Builder;
 
 use super::wave::{self, Call};
 use crate::grants::Interfaces;
 use crate::guest::{self, Guest};
+use crate::imports::Imports;
 use crate::options::Run;
 use crate::outcome::Status;
+use crate::output::print_line;
 use crate::watchdog::Watchdog;
 
-pub fn run(
-    store: &mut Store<Guest<Interfaces>>,
-    options: &Run,
+type Host = Guest<Interfaces>;
+
+enum Entry {
+    Export(Call),
+    Command,
+    AsyncCommand,
+}
+
+pub fn run(store: &mut Store<Host>, options: &Run, watchdog: &Watchdog<'_>, component: &Component) -> Result<Status> {
+    let exports = |name: &str| component.get_export_index(None, name).is_some();
+    let entry = match &options.invoke {
+        Some(text) => Entry::Export(Call::parse(component, text, options.arguments())?),
+        None if exports("wasi:cli/run@0.3.0") => Entry::AsyncCommand,
+        None if exports("wasi:cli/run@0.2.0") => Entry::Command,
+        None => bail!("there is no `wasi:cli/run@0.2` or `@0.3` to run; {}", wave::advice(component)),
+    };
+    let imports = Imports::of(component);
+    let linked =
+        guest::link(imports.linker(store.engine(), imports.has_p3)?, component, &options.engine, &options.grants)?;
+    let succeeded = if imports.has_p3 {
+        call_async(store, watchdog, linked, entry, imports)
+    } else {
+        call(store, watchdog, linked, entry)
+    };
+    Ok(if succeeded? { Status::SUCCESS } else { Status::FAILURE })
+}
+
+/// With nothing of 0.3 to wait for, a guest needs no runtime, even if its function is `async`.
+fn call(store: &mut Store<Host>, watchdog: &Watchdog<'_>, linked: InstancePre<Host>, entry: Entry) -> Result<bool> {
+    let instance = watchdog.watch(|| linked.instantiate(&mut *store))?;
+    let (func, mut results) = entry.func(store, instance)?;
+    func.call(store, entry.arguments(), &mut results)?;
+    entry.conclude(&results)
+}
+
+fn call_async(
+    store: &mut Store<Host>,
     watchdog: &Watchdog<'_>,
-    component: &Component,
-) -> Result<Status> {
-    let mut linker = Linker::new(store.engine());
-    p2::add_to_linker_sync(&mut linker)?;
-    if component.component_type().imports(store.engine()).any(|(name, _)| name.starts_with("wasi:http/")) {
-        mimeo::http::p2::add_only_http_to_linker_sync(&mut linker)?;
+    linked: InstancePre<Host>,
+    entry: Entry,
+    imports: Imports,
+) -> Result<bool> {
+    // Requests go on while the guest computes. Nothing else needs a second thread.
+    let mut runtime = if imports.has_http() { Builder::new_multi_thread() } else { Builder::new_current_thread() };
+    let runtime =
+        runtime.worker_threads(1).thread_name("vm-io").enable_all().build().context("cannot start the event loop")?;
+    // The store outlives this call, with what it has registered.
+    let runtime = Box::leak(Box::new(runtime));
+    let instance = watchdog.watch(|| runtime.block_on(linked.instantiate_async(&mut *store)))?;
+    let (func, mut results) = entry.func(store, instance)?;
+    runtime.block_on(func.call_async(store, entry.arguments(), &mut results))?;
+    entry.conclude(&results)
+}
+
+impl Entry {
+    /// The function, with room for its results.
+    fn func(&self, store: &mut Store<Host>, instance: Instance) -> Result<(Func, Vec<Val>)> {
+        let func = match self {
+            Self::Export(call) => call.func(store, instance),
+            Self::Command => {
+                *p2::bindings::sync::Command::new(&mut *store, &instance)?.wasi_cli_run().func_run().func()
+            }
+            Self::AsyncCommand => *p3::bindings::Command::new(&mut *store, &instance)?.wasi_cli_run().func_run().func(),
+        };
+        Ok((func, vec![Val::Bool(false); func.ty(store).results().len()]))
     }
-    if let Some(text) = &options.invoke {
-        let call = Call::parse(component, text, options.arguments())?;
-        let linked = guest::link(linker, component, &options.engine, &options.grants)?;
-        let instance = watchdog.watch(|| linked.instantiate(&mut *store))?;
-        return call.make(store, instance).map(|()| Status::SUCCESS);
+
+    fn arguments(&self) -> &[Val] {
+        if let Self::Export(call) = self { &call.arguments } else { &[] }
     }
-    if component.get_export_index(None, "wasi:cli/run@0.2.0").is_none() {
-        bail!("there is no `wasi:cli/run@0.2` to run; {}", wave::advice(component));
+
+    /// Tells whether the guest has succeeded.
+    fn conclude(&self, results: &[Val]) -> Result<bool> {
+        match self {
+            Self::Export(_) => print_line(results.first().map_or(Ok("()".to_owned()), Val::to_wave)?).map(|()| true),
+            Self::Command | Self::AsyncCommand => Ok(matches!(results, [Val::Result(Ok(_))])),
+        }
     }
-    let linked = CommandPre::new(guest::link(linker, component, &options.engine, &options.grants)?)?;
-    let command = watchdog.watch(|| linked.instantiate(&mut *store))?;
-    Ok(if command.wasi_cli_run().call_run(store)?.is_ok() { Status::SUCCESS } else { Status::FAILURE })
 }

@@ -1,4 +1,4 @@
-//! Calls a component's export with arguments in WAVE, and prints its result so.
+//! Reads a call of a component's export, whose arguments are in WAVE.
 
 use std::ffi::OsString;
 
@@ -6,16 +6,16 @@ use anyhow::{Context, Result, bail, ensure};
 use mimeo::Store;
 use mimeo::component::types::{ComponentFunc, ComponentItem};
 use mimeo::component::wasm_wave::untyped::UntypedFuncCall;
-use mimeo::component::{Component, Instance, Val};
+use mimeo::component::{Component, Func, Instance, Val};
 
 use super::invoke::list;
-use crate::output::{counted, print_line};
+use crate::output::counted;
 use crate::suggestion::guess;
 
 /// A call that has been checked against the component's exports.
 pub struct Call {
     export: Export,
-    arguments: Vec<Val>,
+    pub arguments: Vec<Val>,
 }
 
 struct Export {
@@ -52,15 +52,11 @@ impl Call {
         Ok(Self { export, arguments })
     }
 
-    pub fn make<T: 'static>(&self, store: &mut Store<T>, instance: Instance) -> Result<()> {
-        let Export { interface, name, ty } = &self.export;
+    pub fn func<T: 'static>(&self, store: &mut Store<T>, instance: Instance) -> Func {
+        let Export { interface, name, .. } = &self.export;
         let interface = interface.as_deref().and_then(|name| instance.get_export_index(&mut *store, None, name));
         let index = instance.get_export_index(&mut *store, interface.as_ref(), name.as_str());
-        let func =
-            index.and_then(|index| instance.get_func(&mut *store, index)).expect("the component exports this function");
-        let mut results = vec![Val::Bool(false); ty.results().len()];
-        func.call(store, &self.arguments, &mut results)?;
-        print_line(results.first().map_or(Ok("()".to_owned()), Val::to_wave)?)
+        index.and_then(|index| instance.get_func(store, index)).expect("the component exports this function")
     }
 }
 
@@ -120,7 +116,9 @@ fn listed(exports: &[Export]) -> String {
 pub fn advice(component: &Component) -> String {
     let exports = exports(component);
     match exports.iter().filter_map(|export| export.interface.as_ref()).find(|name| name.starts_with("wasi:")) {
-        Some(name) if name.starts_with("wasi:http/incoming-handler@0.2.") => {
+        Some(name)
+            if ["wasi:http/incoming-handler@0.2.", "wasi:http/handler@0.3."].iter().any(|it| name.starts_with(it)) =>
+        {
             "this is a handler for `vm serve`".to_owned()
         }
         Some(name) => format!("it exports `{name}`, which is not supported"),

@@ -4,15 +4,20 @@ mod connection;
 mod handler;
 mod listener;
 mod log;
+mod proxy;
+mod service;
 mod upkeep;
+mod worker;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use mimeo::Engine;
-use mimeo::component::{Component, Linker};
-use mimeo::http::p2::bindings::ProxyPre;
+use mimeo::component::Component;
 
-use self::handler::{Handler, Host};
+use self::handler::{Handler, Instances};
 use self::listener::Listener;
+use self::proxy::Proxies;
+use self::service::Services;
+use crate::imports::Imports;
 use crate::input::{self, Program};
 use crate::options::Serve;
 use crate::outcome::Status;
@@ -32,7 +37,7 @@ pub fn run(options: &'static Serve) -> Result<Status> {
     let Program::Component(component) = input::program(&engine, &options.component, options.allow_precompiled)? else {
         bail!("{title}: this is a module, and `vm serve` needs a component");
     };
-    let linked = link(&component, options).context(title)?;
+    let instances = link(&component, options).context(title)?;
 
     process::allow_all_descriptors();
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
@@ -41,7 +46,7 @@ pub fn run(options: &'static Serve) -> Result<Status> {
         let mut listener =
             Listener::bind(options.addr).with_context(|| format!("cannot listen on {}", options.addr))?;
         let shutdown = listener.end_on_connection(options.shutdown_addr).await?;
-        let handler = Handler::start(linked, options, listener.address)?;
+        let handler = Handler::start(component.clone(), instances, options, listener.address)?;
         note(format_args!("Serving HTTP on http://{}/", listener.address));
         if let Some(address) = shutdown {
             note(format_args!("Listening for shutdown on tcp://{address}/"));
@@ -56,11 +61,21 @@ pub fn run(options: &'static Serve) -> Result<Status> {
     Ok(Status::SUCCESS)
 }
 
-fn link(component: &Component, options: &Serve) -> Result<ProxyPre<Host>> {
-    const HANDLER: &str = "wasi:http/incoming-handler@0.2";
-    ensure!(component.get_export_index(None, &*format!("{HANDLER}.0")).is_some(), "there is no `{HANDLER}` to serve");
-    let mut linker = Linker::new(component.engine());
-    mimeo::wasi::p2::add_to_linker_async(&mut linker)?;
-    mimeo::http::p2::add_only_http_to_linker_async(&mut linker)?;
-    ProxyPre::new(guest::link(linker, component, &options.engine, &options.grants)?)
+fn link(component: &Component, options: &Serve) -> Result<Instances> {
+    let exports = |name: &str| component.get_export_index(None, name).is_some();
+    let link = || {
+        guest::link(
+            Imports::of(component).linker(component.engine(), true)?,
+            component,
+            &options.engine,
+            &options.grants,
+        )
+    };
+    if exports("wasi:http/handler@0.3.0") {
+        Services::new(link()?, options).map(Instances::Services)
+    } else if exports("wasi:http/incoming-handler@0.2.0") {
+        Proxies::new(link()?, options).map(Instances::Proxies)
+    } else {
+        bail!("there is no `wasi:http/incoming-handler@0.2` or `wasi:http/handler@0.3` to serve")
+    }
 }

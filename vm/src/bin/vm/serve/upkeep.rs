@@ -21,6 +21,10 @@ pub struct Ticker {
     users: Arc<()>,
 }
 
+pub struct Ticking {
+    _user: Arc<()>,
+}
+
 impl Ticker {
     pub fn start(engine: Engine) -> Result<Self> {
         let users = Arc::new(());
@@ -39,10 +43,10 @@ impl Ticker {
     }
 
     /// The epoch advances until the result is dropped.
-    pub fn keep_going(&self) -> impl Send + use<> {
-        let user = Arc::clone(&self.users);
+    pub fn keep_going(&self) -> Ticking {
+        let ticking = Ticking { _user: Arc::clone(&self.users) };
         self.thread.unpark();
-        user
+        ticking
     }
 }
 

@@ -4,7 +4,9 @@ mod connection;
 mod courier;
 mod names;
 mod socket;
+mod watched;
 
 pub(crate) use connection::Connection;
 pub(crate) use names::{NameError, resolve};
 pub(crate) use socket::{Family, Protocol, Socket};
+pub(crate) use watched::Watched;

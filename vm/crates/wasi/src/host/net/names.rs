@@ -8,6 +8,7 @@ use crate::host::{Allowance, Task};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum NameError {
+    NotGranted,
     Malformed,
     Unknown,
     TooManyLookups,

@@ -106,6 +106,8 @@ impl Socket {
     }
 
     pub fn listen(&self, backlog: u64) -> Result {
+        // Its connections inherit this, so they do not keep the next server from a port that the system chose.
+        self.inner.set_reuse_address(true)?;
         Ok(self.inner.listen(backlog.try_into().unwrap_or(i32::MAX))?)
     }
 
@@ -163,6 +165,10 @@ impl Socket {
         let mut bytes = Vec::with_capacity(most);
         rustix::net::recv(self, spare_capacity(&mut bytes), RecvFlags::empty())?;
         Ok(bytes)
+    }
+
+    pub fn receive_into(&self, buffer: &mut [u8]) -> Result<usize> {
+        Ok(rustix::net::recv(self, buffer, RecvFlags::empty())?.0)
     }
 
     pub fn send(&self, bytes: &[u8]) -> Result<usize> {

@@ -179,7 +179,12 @@ impl types::HostDescriptor for WasiCtxView<'_> {
     }
 
     fn remove_directory_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
-        Ok(self.mutable_directory(&fd)?.remove_directory(convert::path(&path)?)?)
+        let (directory, path) = (self.mutable_directory(&fd)?, convert::path(&path)?);
+        // With a final slash the path names what a link leads to, which may be outside.
+        if path.ends_with('/') && directory.stat(path, true).is_err_and(|error| error == host::Error::NotPermitted) {
+            return Err(ErrorCode::NotPermitted.into());
+        }
+        Ok(directory.remove_directory(path)?)
     }
 
     fn unlink_file_at(&mut self, fd: Fd, path: String) -> FsResult<()> {

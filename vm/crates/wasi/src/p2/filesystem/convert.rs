@@ -26,7 +26,7 @@ impl From<Error> for FsError {
     }
 }
 
-pub(super) fn error_code(error: Error) -> ErrorCode {
+pub(crate) fn error_code(error: Error) -> ErrorCode {
     match error {
         Error::Access => ErrorCode::Access,
         Error::Again => ErrorCode::WouldBlock,
@@ -72,7 +72,7 @@ pub(super) fn path(path: &str) -> host::Result<&str> {
 }
 
 /// The system takes an offset as a signed number.
-pub(super) fn offset(offset: u64) -> host::Result<u64> {
+pub(crate) fn offset(offset: u64) -> host::Result<u64> {
     i64::try_from(offset).map(|_| offset).map_err(|_| Error::Invalid)
 }
 

@@ -15,7 +15,7 @@ use crate::{FsPerms, WasiCtx};
 /// The resource `descriptor`.
 pub struct Descriptor {
     kind: Kind,
-    pub(super) flags: DescriptorFlags,
+    pub(crate) flags: DescriptorFlags,
     perms: FsPerms,
     /// A grant has none.
     permit: Option<Arc<Permit>>,
@@ -40,7 +40,7 @@ impl Descriptor {
         Self { kind: Kind::Directory(directory), flags, perms, permit }
     }
 
-    pub(super) fn filetype(&self) -> Filetype {
+    pub(crate) fn filetype(&self) -> Filetype {
         if let Kind::File(file) = &self.kind { file.filetype() } else { Filetype::Directory }
     }
 
@@ -76,7 +76,7 @@ impl Descriptor {
         }
     }
 
-    pub(super) fn stream(&self, direction: Direction, position: Position, ctx: &WasiCtx) -> Result<Box<FileStream>> {
+    pub(crate) fn stream(&self, direction: Direction, position: Position, ctx: &WasiCtx) -> Result<Box<FileStream>> {
         let file =
             self.file(if direction == Direction::Read { DescriptorFlags::READ } else { DescriptorFlags::WRITE })?;
         // C libraries count an offset for a pipe too.
@@ -114,7 +114,7 @@ impl Descriptor {
         })
     }
 
-    pub(super) fn entries(&self, ctx: &WasiCtx) -> Result<DirectoryEntries> {
+    pub(crate) fn entries(&self, ctx: &WasiCtx) -> Result<DirectoryEntries> {
         let permit = ctx.open_files.take()?;
         let directory = self.directory()?.reopen()?;
         let listing = Listing::start(directory.inode(), ctx.deterministic, &ctx.listings)?;
@@ -156,7 +156,7 @@ pub struct DirectoryEntries {
 
 impl DirectoryEntries {
     /// An entry whose name is not UTF-8 is an error, after which the listing goes on.
-    pub(super) fn read(&mut self) -> Result<Option<DirectoryEntry>> {
+    pub(crate) fn read(&mut self) -> Result<Option<DirectoryEntry>> {
         let Some(entry) = self.listing.get(self.directory.inode(), self.next, Waiter::default())? else {
             return Ok(None);
         };

@@ -1,7 +1,7 @@
 //! `wasi:filesystem`.
 
 mod calls;
-mod convert;
+pub(crate) mod convert;
 mod descriptor;
 
 pub use self::convert::{FsError, FsResult};

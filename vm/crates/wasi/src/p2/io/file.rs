@@ -20,11 +20,11 @@ pub(crate) enum Position {
 }
 
 pub struct FileStream {
-    object: Object,
-    direction: Direction,
+    pub(crate) object: Object,
+    pub(crate) direction: Direction,
     position: Position,
     /// Whether it counts as always ready, which leaves the waiting to a read.
-    is_deterministic: bool,
+    pub(crate) is_deterministic: bool,
     is_closed: bool,
     pub(crate) is_stderr: bool,
     /// The file stays open for as long as this stream does.
@@ -45,12 +45,11 @@ impl FileStream {
         self.check_open()?;
         let mut bytes = vec![0; size];
         let waiting = if waits || self.is_deterministic { Waiting::UntilReady } else { Waiting::NeverAndNoEarlyEnd };
-        let how = Transfer { offset: self.offset(), waiting, waiter };
-        match waiter.complete(|| self.object.read(&mut [IoSliceMut::new(&mut bytes)], how)).await {
+        match waiter.complete(|| self.read_some(&mut bytes, waiting, waiter)).await {
             Err(Error::Again) if waiting.is_never() => Ok(Vec::new()),
             Ok(0) if size > 0 => Err(StreamError::Closed),
             outcome => {
-                bytes.truncate(self.advance(outcome)?);
+                bytes.truncate(self.close_if_failed(outcome)?);
                 Ok(bytes)
             }
         }
@@ -59,16 +58,27 @@ impl FileStream {
     pub(super) async fn send(&mut self, mut bytes: &[u8], waiter: Waiter<'_>) -> StreamResult<()> {
         self.check_open()?;
         while !bytes.is_empty() {
-            let how = Transfer { offset: self.offset(), waiting: Waiting::IfBlocked, waiter };
-            let write = || match (&self.object, self.position) {
-                (Object::File(file), Position::End) => waiter.check().and_then(|()| file.append(bytes)),
-                (object, _) => object.write(&mut [IoSlice::new(bytes)], how),
-            };
-            let outcome = waiter.complete(write).await;
-            bytes = &bytes
-                [self.advance(outcome.and_then(|count| if count == 0 { Err(Error::NoSpace) } else { Ok(count) }))?..];
+            let outcome = waiter.complete(|| self.write_some(bytes, Waiting::IfBlocked, waiter)).await;
+            bytes = &bytes[self.close_if_failed(outcome)?..];
         }
         Ok(())
+    }
+
+    pub(crate) fn read_some(&mut self, buffer: &mut [u8], waiting: Waiting, waiter: Waiter<'_>) -> Result<usize> {
+        let how = Transfer { offset: self.offset(), waiting, waiter };
+        self.object.read(&mut [IoSliceMut::new(buffer)], how).inspect(|&count| self.advance(count))
+    }
+
+    /// Writes at least one byte.
+    pub(crate) fn write_some(&mut self, bytes: &[u8], waiting: Waiting, waiter: Waiter<'_>) -> Result<usize> {
+        let count = match (&self.object, self.position) {
+            (Object::File(file), Position::End) => waiter.check().and_then(|()| file.append(bytes))?,
+            (object, _) => {
+                object.write(&mut [IoSlice::new(bytes)], Transfer { offset: self.offset(), waiting, waiter })?
+            }
+        };
+        self.advance(count);
+        if count == 0 { Err(Error::NoSpace) } else { Ok(count) }
     }
 
     fn check_open(&self) -> StreamResult<()> {
@@ -79,12 +89,14 @@ impl FileStream {
         if let Position::At(offset) = self.position { Some(offset) } else { None }
     }
 
-    fn advance(&mut self, outcome: Result<usize>) -> StreamResult<usize> {
-        let count = outcome.inspect_err(|&error| self.is_closed = error != Error::Interrupted)?;
+    fn advance(&mut self, count: usize) {
         if let Position::At(offset) = &mut self.position {
             *offset += count as u64;
         }
-        Ok(count)
+    }
+
+    fn close_if_failed(&mut self, outcome: Result<usize>) -> StreamResult<usize> {
+        Ok(outcome.inspect_err(|&error| self.is_closed = error != Error::Interrupted)?)
     }
 }
 

@@ -6,7 +6,7 @@ mod link;
 mod poll;
 mod streams;
 
-pub(super) use self::file::{FileStream, Position};
+pub(crate) use self::file::{FileStream, Position};
 pub(super) use self::link::*;
 pub use self::poll::{DynPollable, Pollable, subscribe};
 pub(super) use self::poll::{Timer, ready_by_event};

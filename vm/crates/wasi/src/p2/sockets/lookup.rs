@@ -9,15 +9,11 @@ use mimeo_core::Result;
 use super::later::Later;
 use super::{Network, SocketError, SocketResult};
 use crate::WasiCtxView;
-use crate::host::Allowance;
-use crate::host::net::{NameError, resolve};
+use crate::host::net::NameError;
 use crate::p2::bindings::sockets::ip_name_lookup::{Host, HostResolveAddressStream};
 use crate::p2::bindings::sockets::network::{ErrorCode, IpAddress};
 use crate::p2::io::ready_by_event;
 use crate::p2::{DynPollable, subscribe};
-
-/// How many of one guest's lookups may be under way. Each has a thread.
-const MAX_LOOKUPS: usize = 64;
 
 /// The resource `resolve-address-stream`.
 pub struct Lookup(Later<std::result::Result<vec::IntoIter<IpAddr>, NameError>>);
@@ -26,10 +22,7 @@ ready_by_event!(Lookup, |lookup| lookup.0.event());
 
 impl Host for WasiCtxView<'_> {
     fn resolve_addresses(&mut self, _: Resource<Network>, name: String) -> SocketResult<Resource<Lookup>> {
-        if !self.ctx.network.names {
-            return Err(ErrorCode::PermanentResolverFailure.into());
-        }
-        let answer = resolve(&name, self.ctx.lookups.get_or_insert_with(|| Allowance::new(MAX_LOOKUPS)))?;
+        let answer = self.ctx.resolve(&name)?;
         Ok(self.table.push(Lookup(Later::start(async { answer.await.map(Vec::into_iter) })))?)
     }
 }
@@ -54,6 +47,7 @@ impl HostResolveAddressStream for WasiCtxView<'_> {
 impl From<NameError> for SocketError {
     fn from(error: NameError) -> Self {
         Self::code(match error {
+            NameError::NotGranted => ErrorCode::PermanentResolverFailure,
             NameError::Malformed => ErrorCode::InvalidArgument,
             NameError::Unknown => ErrorCode::NameUnresolvable,
             NameError::TooManyLookups => ErrorCode::TemporaryResolverFailure,

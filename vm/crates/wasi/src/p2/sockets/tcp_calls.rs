@@ -22,7 +22,8 @@ type Output = Resource<DynOutputStream>;
 
 impl tcp_create_socket::Host for WasiCtxView<'_> {
     fn create_tcp_socket(&mut self, family: IpAddressFamily) -> SocketResult<Tcp> {
-        let socket = TcpSocket::new(self.new_socket(family, Protocol::Tcp)?, self.ctx.network.addresses.clone());
+        let socket =
+            TcpSocket::new(self.ctx.new_socket(family.into(), Protocol::Tcp)?, self.ctx.network.addresses.clone());
         Ok(self.table.push(socket)?)
     }
 }

@@ -20,7 +20,8 @@ type Outgoing = Resource<OutgoingDatagrams>;
 
 impl udp_create_socket::Host for WasiCtxView<'_> {
     fn create_udp_socket(&mut self, family: IpAddressFamily) -> SocketResult<Udp> {
-        let socket = UdpSocket::new(self.new_socket(family, Protocol::Udp)?, self.ctx.network.addresses.clone());
+        let socket =
+            UdpSocket::new(self.ctx.new_socket(family.into(), Protocol::Udp)?, self.ctx.network.addresses.clone());
         Ok(self.table.push(socket)?)
     }
 }

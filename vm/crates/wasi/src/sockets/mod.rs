@@ -1,8 +1,16 @@
 //! What a guest may do on the network.
 
+#[cfg(feature = "p2")]
+mod addresses;
+#[cfg(feature = "p2")]
+mod checks;
+
 use std::net::SocketAddr;
 use std::pin::Pin;
 use std::sync::Arc;
+
+#[cfg(feature = "p2")]
+pub(crate) use self::addresses::address_conversions;
 
 /// What a guest is about to do with an address, for [`socket_addr_check`](crate::WasiCtxBuilder::socket_addr_check).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,16 +47,4 @@ pub(crate) struct NetworkGrants {
     pub tcp: bool,
     pub udp: bool,
     pub names: bool,
-}
-
-#[cfg(feature = "p2")]
-impl Addresses {
-    pub async fn vet(&self, address: SocketAddr, purpose: SocketAddrUse) -> crate::host::Result {
-        let is_allowed = match self {
-            Self::None => false,
-            Self::All => true,
-            Self::Checked(check) => crate::host::runtime::within(async { check(address, purpose).await }).await,
-        };
-        if is_allowed { Ok(()) } else { Err(crate::host::Error::Access) }
-    }
 }
