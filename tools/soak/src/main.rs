@@ -1,6 +1,7 @@
 //! Loads, runs, traps, times out and drops guests on several threads, and fails if the process grows.
 
-use std::fs;
+mod footprint;
+
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -8,6 +9,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use mimeo::{Config, Engine, Instance, Module, Store, Tier, Trap};
+
+use self::footprint::Footprint;
 
 /// The run is measured after each of this many parts. The first warms the allocator up.
 const PARTS: u32 = 10;
@@ -23,31 +26,8 @@ struct Options {
     threads: u32,
 }
 
-#[derive(Clone, Copy)]
-struct Footprint {
-    resident_kib: usize,
-    mappings: usize,
-    descriptors: usize,
-}
-
-impl Footprint {
-    fn now() -> Result<Self> {
-        let status = fs::read_to_string("/proc/self/status")?;
-        let resident = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.trim().strip_suffix(" kB"));
-        Ok(Self {
-            resident_kib: resident.context("/proc/self/status gives no resident size")?.parse()?,
-            mappings: fs::read_to_string("/proc/self/maps")?.lines().count(),
-            descriptors: fs::read_dir("/proc/self/fd")?.count(),
-        })
-    }
-
-    /// Allows for the allocator's slack and for a module that the optimizer still holds.
-    fn is_flat_since(self, start: Self) -> bool {
-        self.resident_kib <= start.resident_kib + (8 << 10)
-            && self.mappings <= start.mappings + 40
-            && self.descriptors <= start.descriptors + 4
-    }
-}
+/// Allows for the allocator's slack and for a module that the optimizer still holds.
+const SLACK: Footprint = Footprint { resident_kib: 8 << 10, mappings: 40, descriptors: 4 };
 
 fn main() -> Result<()> {
     let options = Options::parse();
@@ -68,9 +48,9 @@ fn main() -> Result<()> {
             let threads: Vec<_> = (0..options.threads).map(|_| scope.spawn(work)).collect();
             threads.into_iter().try_for_each(|thread| thread.join().expect("no round panics"))
         })?;
-        let now = Footprint::now()?;
-        println!("{end:8} {:5} KiB {:9} {:12}", now.resident_kib, now.mappings, now.descriptors);
-        ensure!(now.is_flat_since(*warm.get_or_insert(now)), "the process has grown");
+        let now = Footprint::of(std::process::id())?;
+        println!("{end:8} {now}");
+        ensure!(now.is_within(SLACK, *warm.get_or_insert(now)), "the process has grown");
     }
     Ok(())
 }
