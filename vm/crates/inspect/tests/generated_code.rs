@@ -58,8 +58,17 @@ fn generated_code_is_as_last_reviewed() {
     settings.set_omit_expression(true);
     for (name, code) in variants(&mut Config::new()) {
         let listings: Vec<_> = code.functions().map(|index| code.function(index).unwrap()).collect();
-        settings.bind(|| insta::assert_snapshot!(name, listings.join("\n")));
+        settings.bind(|| insta::assert_snapshot!(name, without_type_ids(&listings.join("\n"))));
     }
+}
+
+/// A signature names a type by its id in the process, which depends on what else has been loaded.
+fn without_type_ids(listing: &str) -> String {
+    let parts = listing.split('$').map(|part| {
+        let (kind, rest) = part.split_at(part.find(|c: char| !c.is_ascii_alphabetic()).unwrap_or(0));
+        format!("{kind}{}", rest.trim_start_matches(|c: char| c.is_ascii_digit()))
+    });
+    parts.collect::<Vec<_>>().join("$")
 }
 
 /// Every artifact of every variant, one to a line, under options that reach helpers, fuel and a low memory too.
