@@ -140,7 +140,7 @@ pub struct Trace {
     pub loop_entries: u64,
     /// How many functions had code that was stored.
     pub functions_loaded: u64,
-    /// How often a suspended call went on in another thread.
+    /// How often a suspended call went on in another thread, or in another store.
     pub moves: u32,
     /// Whether an exported memory lay at the low address.
     pub has_low_memory: bool,

@@ -7,6 +7,7 @@ mod case;
 pub mod components;
 mod finding;
 pub mod locals;
+mod migration;
 mod mode;
 mod numbers;
 mod observe;

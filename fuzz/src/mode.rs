@@ -7,6 +7,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use mimeo::{Cache, CacheConfig, Config, OptLevel, Tier};
 use mimeo_templates::{Feature, Features};
 
+use crate::migration::Migration;
+
 /// The settings that a guest can observe, and that therefore belong to the case.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Rules {
@@ -53,6 +55,8 @@ pub struct Mode {
     pub(crate) storage: Option<Storage>,
     /// The seed that decides where calls are suspended, if they are.
     pub(crate) suspension: Option<u16>,
+    /// The seed that decides where calls move to other tiers, if they do.
+    pub(crate) migration: Option<u16>,
 }
 
 impl Mode {
@@ -69,6 +73,7 @@ impl Mode {
             gc_stress: false,
             storage: None,
             suspension: None,
+            migration: None,
         }
     }
 
@@ -107,6 +112,11 @@ impl Mode {
         Self { suspension: Some(seed), ..self }
     }
 
+    /// The same with calls that are suspended at random polls, and move to other tiers through snapshots.
+    pub fn with_migration(self, seed: u16) -> Self {
+        Self { migration: Some(seed), ..self }
+    }
+
     /// The modes that are held to the plain interpreter. `variety` picks the options of each, and when tier-up happens.
     pub fn all(variety: u32) -> Vec<Self> {
         let [early, late, first, second] = variety.to_le_bytes();
@@ -139,7 +149,8 @@ impl Mode {
     pub fn config(self, rules: Rules) -> Config {
         let mut config = Config::new();
         config.tier(self.tier).templates(self.templates).guard_memories(!self.checked_bounds).gc_stress(self.gc_stress);
-        config.low_memory(self.low_memory).epoch_interruption(self.suspension.is_some());
+        config.low_memory(self.low_memory).suspendable(self.migration.is_some());
+        config.epoch_interruption(self.suspension.is_some() || self.migration.is_some_and(Migration::uses_epochs));
         config.cpu_features(self.feature_list().parse().expect("the names are those of the features"));
         config.opt_level([OptLevel::None, OptLevel::Speed, OptLevel::Full][usize::from(self.opt_level)]);
         config.deterministic(rules.deterministic).consume_fuel(rules.fuel.is_some());
@@ -175,6 +186,7 @@ impl fmt::Display for Mode {
             self.gc_stress.then(|| "--gc-stress".to_owned()),
             self.storage.map(|storage| format!("(through {storage:?})")),
             self.suspension.map(|seed| format!("(suspended by seed {seed})")),
+            self.migration.map(|seed| format!("(moved between tiers by seed {seed})")),
         ];
         write!(out, "{}", options.into_iter().flatten().collect::<Vec<_>>().join(" "))
     }

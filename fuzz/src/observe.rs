@@ -9,19 +9,25 @@ use mimeo::{
 };
 
 use crate::case::{Contents, LIBRARY};
+use crate::migration::Migration;
 use crate::{Call, Case, Mode, Outcome, Step, Storage, Trace, Value, suspension};
 
 /// No case takes nearly this long, unless a wrong translation has made it endless.
-const PATIENCE: Duration = Duration::from_secs(30);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
 
 /// A store of a new engine.
 pub(crate) fn new_store(case: &Case, mode: Mode) -> Store<StoreLimits> {
     let engine = Engine::new(&mode.config(case.rules)).expect("the machine can run every tier");
-    let mut store = Store::new(&engine, StoreLimitsBuilder::new().memory_size(32 << 20).table_elements(10_000).build());
-    store.limiter(|limits| limits);
+    let mut store = limited_store(&engine);
     if let Some(seed) = mode.suspension {
         suspension::arrange(&mut store, seed);
     }
+    store
+}
+
+pub(crate) fn limited_store(engine: &Engine) -> Store<StoreLimits> {
+    let mut store = Store::new(engine, StoreLimitsBuilder::new().memory_size(32 << 20).table_elements(10_000).build());
+    store.limiter(|limits| limits);
     store
 }
 
@@ -31,14 +37,22 @@ pub fn observe(case: &Case, mode: Mode) -> Trace {
     let mut store = new_store(case, mode);
     store.set_timeout(PATIENCE).expect("the timer can start");
 
+    let mut migration = Migration::new(case, mode, &mut store);
     let (mut trace, mut instance, mut moves) = (Trace::default(), None, 0);
     step(&mut trace, case, &mut store, |store| {
         instance = Some(instantiate(case, mode, store)?);
         Ok(Vec::new())
     });
-    if let Some(instance) = instance {
+    if let Some(mut instance) = instance {
         for call in &case.calls {
             step(&mut trace, case, &mut store, |store| match mode.suspension {
+                None if let Some(migration) = &mut migration => {
+                    invoke_with(store, instance, call, |store, func, arguments, results| {
+                        let start =
+                            |store: &mut Store<_>| func.call(store, arguments, results).map(|()| results.to_vec());
+                        migration.call(store, &mut instance, start).map(|given| results.copy_from_slice(&given))
+                    })
+                }
                 None => invoke(store, instance, call),
                 Some(_) => invoke_with(store, instance, call, |store, func, arguments, results| {
                     suspension::drive(std::pin::pin!(func.call_async(store, arguments, results)), &mut moves)
@@ -51,6 +65,7 @@ pub fn observe(case: &Case, mode: Mode) -> Trace {
         trace.state =
             exports.into_iter().filter_map(|(name, item)| Some((name, contents(&mut store, item)?))).collect();
     }
+    moves += migration.map_or(0, |migration| migration.moves);
     let statistics = store.engine().statistics();
     // A function that Cranelift refuses stays in the baseline, where it would pass unnoticed.
     assert_eq!(statistics.failed_functions, 0, "the optimizer failed");
@@ -81,14 +96,21 @@ fn outcome_of(error: Error) -> Outcome {
 }
 
 pub(crate) fn instantiate(case: &Case, mode: Mode, store: &mut Store<StoreLimits>) -> Result<Instance> {
-    let engine = store.engine().clone();
-    let mut linker = Linker::new(&engine);
+    let modules = case.library.iter().chain([&case.module]).map(|source| load(store.engine(), mode, &source.binary));
+    let modules = modules.collect::<Result<Vec<_>>>()?;
+    link(store, &modules)
+}
+
+/// Instantiates a case's library, if it has one, and then its module.
+pub(crate) fn link(store: &mut Store<StoreLimits>, modules: &[Module]) -> Result<Instance> {
+    let (mut linker, (module, libraries)) =
+        (Linker::new(store.engine()), modules.split_last().expect("it has a module"));
     linker.func_wrap("spectest", "print_i32", |_: i32| {})?;
-    if let Some(library) = &case.library {
-        let library = linker.instantiate(&mut *store, &load(&engine, mode, &library.binary)?)?;
+    for library in libraries {
+        let library = linker.instantiate(&mut *store, library)?;
         linker.instance(&mut *store, LIBRARY, library)?;
     }
-    linker.instantiate(store, &load(&engine, mode, &case.module.binary)?)
+    linker.instantiate(store, module)
 }
 
 #[allow(unsafe_code)]

@@ -10,10 +10,10 @@ const MOST_MOVES: u32 = 6;
 const MOST_COLLECTIONS: u32 = 100;
 
 /// A linear congruential generator.
-struct Dice(u32);
+pub(crate) struct Dice(pub u32);
 
 impl Dice {
-    fn below(&mut self, sides: u32) -> u32 {
+    pub fn below(&mut self, sides: u32) -> u32 {
         self.0 = self.0.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
         (self.0 >> 16) % sides
     }

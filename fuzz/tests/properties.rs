@@ -119,6 +119,26 @@ fn suspended_programs_agree_on_every_tier() {
     assert!(total.get() < 30 || moved.get() >= total.get() / 2, "{moved:?} of {total:?} programs were suspended");
 }
 
+#[test]
+fn programs_that_move_between_tiers_give_the_results_and_fuel_of_an_unbroken_run() {
+    let [total, moved] = [0; 2].map(Cell::new);
+    check(60, 4, (Genome::strategy(), any::<u16>()), |(genome, seed)| {
+        let Program { case, modes } = Program::new(&genome);
+        // The baseline under stress, the optimizer, and early tier-up.
+        let modes = [modes[2], modes[4], modes[5]].map(|mode: Mode| mode.with_migration(seed)).into();
+        Program { case, modes }.check().map(|summary| {
+            total.update(|count| count + 1);
+            moved.update(|count| count + u32::from(summary.moved));
+        })
+    });
+    assert!(total.get() < 30 || moved.get() >= total.get() / 2, "{moved:?} of {total:?} programs were moved");
+}
+
+#[test]
+fn forged_snapshots_give_errors_or_ordinary_guests() {
+    check_target(targets::snapshots, 2000, 16);
+}
+
 /// Both processes have one seed, so the second finds each program that it makes. While it shrinks one, it does not.
 fn check_stored(test: &str, storage: fn(&'static Path) -> Storage) {
     let turn = |folder: &Path, turn| {

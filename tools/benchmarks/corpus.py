@@ -27,6 +27,7 @@ COMPARISONS: list[str] = [
     "vm --kind io --vs cached,node --runs 5",
     "vm --kind long --vs vm+--opt-level=1 --runs 3",
     "vm+--timeout=1h --kind long --vs vm --runs 3",
+    "vm+--suspend-to=snapshot --kind long --vs vm --runs 3",
     f"vm+--fuel={FUEL} --kind long --vs vm",
     f"cached+-Wfuel={FUEL} --kind long --vs cached",
     "vm+--optimizer=process --kind long --vs vm",

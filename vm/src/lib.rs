@@ -31,6 +31,7 @@
 //! | Call, and be called | [`TypedFunc`], [`Func`], [`Caller`] |
 //! | Share state with a guest | [`Store`], [`Memory`], [`Global`], [`Table`], [`ExternRef`] |
 //! | Bound a guest | [`Store::set_fuel`], [`Store::set_timeout`], [`InterruptHandle`], [`StoreLimitsBuilder`] |
+//! | Save a guest, copy it or move it | [`Snapshot`], [`SuspendHandle`], [`Store::resume`] |
 //! | Tell what went wrong | [`InvalidModule`], [`MissingImports`], [`Trap`], [`ThrownException`], [`WasmBacktrace`] |
 //!
 //! [`Error`] is `anyhow`'s, and downcasts to the types in the last row.

@@ -35,7 +35,7 @@ pub struct Summary {
     pub had_low_memory: bool,
     /// Whether some mode took code from where it was stored.
     pub loaded_code: bool,
-    /// Whether a suspended call went on in another thread.
+    /// Whether a suspended call went on in another thread, or in another store.
     pub moved: bool,
 }
 

@@ -5,6 +5,7 @@ mod api;
 mod bytes;
 mod components;
 mod smith;
+mod snapshots;
 mod stored;
 mod wasi;
 
@@ -13,6 +14,7 @@ pub use self::api::api;
 pub use self::bytes::bytes;
 pub use self::components::components;
 pub use self::smith::smith;
+pub use self::snapshots::snapshots;
 pub use self::stored::stored;
 pub use self::wasi::wasi;
 use crate::programs::{Genome, Program};

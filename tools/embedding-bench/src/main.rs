@@ -5,6 +5,7 @@
 //! ```
 
 mod components;
+mod snapshots;
 
 use std::pin::pin;
 use std::task::{self, Poll, Waker};
@@ -196,7 +197,8 @@ fn main() -> Result<()> {
     let compiled = wasmtime::Module::new(&wasmtime, &binary)?;
     compare("instantiate", INSTANCES, [ours::instantiate(&module)?, theirs::instantiate(&compiled)?])?;
     let pooled = with_pooling(&compiled)?;
-    compare("instantiate, Wasmtime pooling", INSTANCES, [ours::instantiate(&module)?, theirs::instantiate(&pooled)?])
+    compare("instantiate, Wasmtime pooling", INSTANCES, [ours::instantiate(&module)?, theirs::instantiate(&pooled)?])?;
+    snapshots::time_all(&binary)
 }
 
 /// The same code in an engine with Wasmtime's pooling allocator, which is not its default.

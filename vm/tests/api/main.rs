@@ -15,7 +15,9 @@ mod loading;
 mod misuse;
 mod reentry;
 mod references;
+mod snapshots;
 mod stored;
+mod suspension;
 #[cfg(feature = "async")]
 mod tasks;
 mod threads;

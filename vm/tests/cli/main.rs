@@ -15,10 +15,12 @@ mod run;
 mod scratch;
 mod scripts;
 mod serve;
+mod suspend;
 mod threads;
 mod tools;
 mod wasi_components;
 mod wasmtime;
+mod wizer;
 
 #[path = "../wasi/p2/componentize.rs"]
 mod componentize;

@@ -5,6 +5,7 @@ mod guest;
 mod limits;
 mod linking;
 mod resources;
+mod snapshots;
 mod tasks;
 #[allow(dead_code, reason = "the tests of modules use the rest")]
 #[path = "../api/tiers.rs"]

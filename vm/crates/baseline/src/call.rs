@@ -125,6 +125,9 @@ impl<B: Backend> Function<'_, B> {
         }
         self.pass(abi::params(&signature.params), param_register::<B>, &mut moves);
         if transfer == Transfer::Call {
+            if self.env.options.suspendable {
+                self.settle_all();
+            }
             self.prepare_for_call();
         }
         self.shuffle(&mut moves);
@@ -213,7 +216,9 @@ impl<B: Backend> Function<'_, B> {
             return self.skip_dead_code();
         }
         self.note_call();
+        self.land_in_call();
         self.recover_from_call();
+        self.unwind_if_asked();
         self.load_fuel();
         match *signature.results {
             [] => {}

@@ -17,7 +17,7 @@ use super::value::{RegSet, Slot, Ty, Value};
 pub struct FrameLayout {
     used: u32,
     /// By position on the operand stack: the slots for scalars, then those for vectors.
-    operands: [Vec<Option<Slot>>; 2],
+    pub operands: [Vec<Option<Slot>>; 2],
     /// Where a helper takes its arguments.
     helper_cells: Option<Slot>,
     /// The slots of the locals that hold managed references.

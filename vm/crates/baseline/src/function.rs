@@ -5,7 +5,7 @@ use std::mem::take;
 
 use mimeo_code::liveness::{LocalAt, Renaming};
 use mimeo_code::tables::{Position, SideTables};
-use mimeo_code::{Mark, ModuleEnv};
+use mimeo_code::{CodeKind, Mark, ModuleEnv};
 use mimeo_module::effects::{FLOW_BY_BYTE, Flow};
 use mimeo_module::opcode::*;
 use mimeo_module::{DefinedFuncIndex, FuncIndex, GlobalIndex, Module, ModuleOffset, TableIndex, TagIndex, TypeIndex};
@@ -25,6 +25,7 @@ use super::route::Route;
 use super::scan::Survey;
 use super::sites::Sites;
 use super::stack::Stack;
+use super::suspension::Suspension;
 use super::value::{Ty, Value};
 
 #[derive(Clone, Copy)]
@@ -103,6 +104,8 @@ pub struct Function<'a, B> {
     pub frame: FrameLayout,
     pub sites: Sites,
     pub metering: Metering,
+    /// Present in suspendable code.
+    pub suspension: Option<Suspension>,
     pub counts: OpcodeCounts,
     backend: PhantomData<B>,
 }
@@ -115,7 +118,7 @@ impl<B: Backend> Function<'_, B> {
         body: &FunctionBody,
         plans: &Plans,
         buffers: &mut Buffers,
-        options: Options,
+        (options, kind): (Options, CodeKind),
         reach: Reach,
     ) -> Result<SideTables, Refusal> {
         let (module, range) = (&*env.module, body.range());
@@ -126,7 +129,8 @@ impl<B: Backend> Function<'_, B> {
         let (renaming, copy);
         let (mut renamed, mut end) = (None, ModuleOffset(range.end as u32));
         let params = signature.params.len() as u32;
-        if Renaming::is_worthwhile(buffers.locals.count() - params, end.0 - start.0) {
+        // A suspended frame has its locals by their own indices.
+        if Renaming::is_worthwhile(buffers.locals.count() - params, end.0 - start.0) && !env.options.suspendable {
             renaming = Renaming::of(module, func, body).expect("the code is valid");
             copy = renaming.rewrite(body);
             buffers.locals.redeclare(params, &renaming.types);
@@ -155,12 +159,13 @@ impl<B: Backend> Function<'_, B> {
             control: take(&mut buffers.control),
             frame: take(&mut buffers.frame),
             sites: take(&mut buffers.sites),
-            metering: Metering::new::<B>(&env.options, options.counting),
+            metering: Metering::new::<B>(&env.options, options.counting, kind),
+            suspension: None,
             counts: OpcodeCounts::default(),
             backend: PhantomData,
         };
         function.asm.reset(reach, options.listing);
-        function.begin();
+        function.begin(kind);
         let tables = function.walk().and_then(|()| function.finish(&mut buffers.output));
 
         let Function { asm, stack, locals, control, frame, sites, counts, .. } = function;
@@ -376,10 +381,13 @@ impl<B: Backend> Function<'_, B> {
         }
     }
 
-    fn begin(&mut self) {
+    fn begin(&mut self, kind: CodeKind) {
         self.sites.reset();
         self.stack.reset(B::TEMPORARIES);
         self.assign_locals();
+        if self.env.options.suspendable {
+            self.make_suspendable(kind == CodeKind::Resumption);
+        }
         self.open_outermost();
         self.asm.mark(Mark::Section("entry"));
         self.meter_entry();

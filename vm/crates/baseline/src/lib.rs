@@ -31,6 +31,7 @@ mod route;
 mod scan;
 mod sites;
 mod stack;
+mod suspension;
 mod switch;
 mod table;
 mod value;
@@ -62,6 +63,21 @@ thread_local! {
 
 /// Compiles a function. Code for another architecture than the host's takes the feature `cross`.
 pub fn compile(env: &ModuleEnv, func: DefinedFuncIndex, options: Options) -> Result<(Artifact, Statistics)> {
+    compile_as(env, func, options, if options.counting { CodeKind::Counting } else { CodeKind::Baseline })
+}
+
+/// Compiles the [resumption](CodeKind::Resumption) of a function in suspendable code.
+pub fn compile_resumption(env: &ModuleEnv, func: DefinedFuncIndex, options: Options) -> Result<(Artifact, Statistics)> {
+    assert!(env.options.suspendable);
+    compile_as(env, func, options, CodeKind::Resumption)
+}
+
+fn compile_as(
+    env: &ModuleEnv,
+    func: DefinedFuncIndex,
+    options: Options,
+    kind: CodeKind,
+) -> Result<(Artifact, Statistics)> {
     let translate = match env.options.arch {
         Arch::X86_64 if const { has_backend(Arch::X86_64) } => translate::<x86_64::X86_64>,
         Arch::Aarch64 if const { has_backend(Arch::Aarch64) } => translate::<aarch64::Aarch64>,
@@ -71,8 +87,8 @@ pub fn compile(env: &ModuleEnv, func: DefinedFuncIndex, options: Options) -> Res
     WORKSPACE.with_borrow_mut(|(plans, buffers)| {
         let key = PlanKey::new(&env.options);
         plans.take_if(|plans| plans.key != key);
-        let tables = translate(env, func, &body, plans.get_or_insert_with(|| Plans::new(key)), buffers, options);
-        let kind = if options.counting { CodeKind::Counting } else { CodeKind::Baseline };
+        let tables =
+            translate(env, func, &body, plans.get_or_insert_with(|| Plans::new(key)), buffers, (options, kind));
         let outcome = tables.map(|tables| collect(env, func, kind, buffers, tables));
         if outcome.is_err() || buffers.output.offset() > LARGE_CODE {
             *buffers = Buffers::default();
@@ -116,7 +132,7 @@ fn translate<B: Backend>(
     body: &FunctionBody,
     plans: &Plans,
     buffers: &mut Buffers,
-    options: Options,
+    options: (Options, CodeKind),
 ) -> Result<SideTables> {
     for reach in [Reach::Near, Reach::Far, Reach::Anywhere] {
         match Function::<B>::translate(env, func, body, plans, buffers, options, reach) {

@@ -2,10 +2,10 @@
 
 use cranelift_entity::packed_option::PackedOption;
 use mimeo_code::tables::{CodeOffset, FrameOffset, LiveRefId, Location, LoopExit, Operand, OperandId, Replacement};
-use mimeo_code::{CodegenOptions, Stub, Symbol};
+use mimeo_code::{CodeKind, CodegenOptions, Stub, Symbol};
 use mimeo_module::ModuleOffset;
 use mimeo_runtime::Trap;
-use mimeo_runtime::context::StoreOffset;
+use mimeo_runtime::context::{ContextOffset, StoreOffset};
 use mimeo_templates::{Class, Op, Reg};
 
 use super::assembler::Label;
@@ -33,13 +33,13 @@ pub struct Metering {
 }
 
 impl Metering {
-    pub fn new<B: Backend>(options: &CodegenOptions, counting: bool) -> Self {
+    pub fn new<B: Backend>(options: &CodegenOptions, counting: bool, kind: CodeKind) -> Self {
         Self {
             fuel: B::VOLATILE.last().copied().filter(|_| options.fuel),
             unpaid: 0,
             deterministic: options.deterministic,
             counting,
-            profiles: counting && options.devirtualize,
+            profiles: kind == CodeKind::Counting && options.devirtualize,
             depth_slot: None,
         }
     }
@@ -75,6 +75,9 @@ impl<B: Backend> Function<'_, B> {
             let slot = self.frame.local_slot::<B>(Ty::I64);
             self.locals.save_at_calls(Value::local_in_register(Ty::I64, slot, fuel));
             self.load_fuel();
+        }
+        if self.is_resumption() {
+            self.take_up_frame();
         }
         self.poll();
         if self.metering.counting {
@@ -159,7 +162,7 @@ impl<B: Backend> Function<'_, B> {
 
     #[inline(always)]
     fn poll(&mut self) {
-        if self.metering.fuel.is_some() || self.env.options.epoch_polls {
+        if self.metering.fuel.is_some() || self.env.options.epoch_polls || self.env.options.suspendable {
             self.emit_poll();
         }
     }
@@ -172,20 +175,26 @@ impl<B: Backend> Function<'_, B> {
             let has_run_out = self.compare_with(Op::I64LtS, fuel, 0);
             B::jump_if(&mut self.asm, has_run_out, is_due);
         }
-        if self.env.options.epoch_polls {
+        if self.env.options.suspendable {
+            B::load(&mut self.asm, Ty::I32, B::SCRATCH, B::CONTEXT, ContextOffset::ATTENTION.0);
+        } else if self.env.options.epoch_polls {
             self.load_store_context(B::SCRATCH);
             B::load(&mut self.asm, Ty::I32, B::SCRATCH, B::SCRATCH, StoreOffset::POLL_REQUESTED.0);
+        }
+        if self.env.options.suspendable || self.env.options.epoch_polls {
             let is_requested = self.compare_with(Op::I32Ne, B::SCRATCH, 0);
             B::jump_if(&mut self.asm, is_requested, is_due);
         }
         self.asm.bind(resume);
         let live_refs = self.live_operands();
         self.defer(is_due, SlowPath::Poll(PollPath { resume, live_refs }));
+        self.land_after_poll(resume);
     }
 
     pub fn emit_poll_call(&mut self, PollPath { resume, live_refs }: PollPath) {
         B::call_through(&mut self.asm, Transfer::Call, Symbol::StubCell(Stub::Poll));
         self.note_call_with(None.into(), live_refs);
+        self.unwind_if_asked();
         self.load_fuel();
         B::jump(&mut self.asm, resume);
     }

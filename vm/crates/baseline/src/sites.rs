@@ -24,6 +24,7 @@ pub enum SlowPath {
     Allocate(Allocation),
     Hot(HotPath),
     Poll(PollPath),
+    Landing(Box<super::suspension::Landing>),
 }
 
 /// The side tables so far. Offsets count from the end of the prologue, and frame offsets are still [`Slot`]s.
@@ -98,9 +99,11 @@ impl<B: Backend> Function<'_, B> {
                 SlowPath::Allocate(allocation) => self.emit_allocation_call(allocation),
                 SlowPath::Hot(path) => self.emit_hot_call(path),
                 SlowPath::Poll(path) => self.emit_poll_call(path),
+                SlowPath::Landing(landing) => self.emit_landing(*landing),
             }
         }
         self.sites.slow_paths = paths;
+        self.emit_unwinding();
     }
 
     /// Records the call that has just been emitted.
@@ -161,6 +164,7 @@ impl<B: Backend> Function<'_, B> {
             frame_size,
             profiled_calls: self.sites.profiled_calls.clone(),
             replacement: self.replacement(shift, frame_size),
+            frame_slots: self.frame_slots(shift, frame_size),
             ..SideTables::default()
         };
         if !self.sites.handlers.is_empty() {

@@ -2,6 +2,7 @@
 //!
 //! A value is *settled* when it is a constant or in the slot for its position. Everything under the innermost block is
 //! settled, and so is everything under the top [`WINDOW`] values, which bounds every search.
+//! In suspendable code a constant has to be in its slot too.
 
 use mimeo_templates::{Class, Reg};
 
@@ -138,7 +139,7 @@ impl<B: Backend> Function<'_, B> {
 
     #[inline]
     pub fn settle(&mut self, position: usize) {
-        if !self.stack.values[position].is(Place::Constant) {
+        if !self.stack.values[position].is(Place::Constant) || self.env.options.suspendable {
             self.spill(position);
         }
     }

@@ -31,11 +31,13 @@ pub enum CodeKind {
     /// Its one argument points to 16-byte cells: every local, then the operand stack from the bottom. It reads them
     /// all before any call. Fuel has been stored but not tested, and the call's depth has been counted.
     LoopEntry(ModuleOffset),
+    /// Baseline code that takes up a suspended frame, at any of its polls and calls. It takes no arguments.
+    Resumption,
 }
 
 impl CodeKind {
     pub fn is_baseline(self) -> bool {
-        matches!(self, Self::Counting | Self::Baseline)
+        matches!(self, Self::Counting | Self::Baseline | Self::Resumption)
     }
 
     pub fn name(self) -> &'static str {
@@ -43,6 +45,7 @@ impl CodeKind {
             Self::Counting | Self::Baseline => "baseline",
             Self::Optimized => "optimized",
             Self::LoopEntry(_) => "optimized loop",
+            Self::Resumption => "resumed baseline",
         }
     }
 }

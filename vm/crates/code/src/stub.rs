@@ -38,11 +38,13 @@ pub enum Stub {
     ShortCopy,
     /// The same for [`RuntimeCall::MemoryFill`].
     ShortFill,
+    /// Stands in for the callee of a frame that is being resumed. It takes no arguments, and gives the results.
+    Resume,
     Runtime(RuntimeCall),
 }
 
 impl Stub {
-    const FIXED: [Self; 8] = [
+    const FIXED: [Self; 9] = [
         Self::Compile,
         Self::Import,
         Self::Resolve,
@@ -51,6 +53,7 @@ impl Stub {
         Self::Transfer,
         Self::ShortCopy,
         Self::ShortFill,
+        Self::Resume,
     ];
     pub const COUNT: usize = Self::FIXED.len() + RuntimeCall::ALL.len();
 
@@ -81,6 +84,7 @@ impl Stub {
             Self::Transfer => 5,
             Self::ShortCopy => 6,
             Self::ShortFill => 7,
+            Self::Resume => 8,
             Self::Runtime(call) => Self::FIXED.len() + call as usize,
         }
     }
@@ -110,7 +114,7 @@ macro_rules! runtime_calls {
 
             pub const fn param_count(self) -> usize {
                 match self {
-                    $(Self::$name => [$(stringify!($param)),*].len(),)*
+                    $(Self::$name => <[&str]>::len(&[$(stringify!($param)),*]),)*
                 }
             }
 
@@ -118,7 +122,7 @@ macro_rules! runtime_calls {
             pub fn charges_fuel(self) -> bool {
                 match self {
                     $($(Self::$name => effects::of::$operator.is_bulk,)?)*
-                    Self::Allocate | Self::IsInstanceOf => false,
+                    Self::Allocate | Self::IsInstanceOf | Self::SaveFrame | Self::RestoreFrame => false,
                 }
             }
         }
@@ -166,4 +170,10 @@ runtime_calls! {
     AtomicWait32(address, expected, timeout, memory, offset) for MemoryAtomicWait32;
     AtomicWait64(address, expected, timeout, memory, offset) for MemoryAtomicWait64;
     AtomicNotify(address, count, memory, offset) for MemoryAtomicNotify;
+
+    /// Hands over a frame that is unwinding. Unless its code has [slots](crate::tables::FrameSlots), the overflow area
+    /// holds the values of the outermost function, and then those of each that is inlined.
+    SaveFrame();
+    /// Fills the slots of a resumption's frame, and gives the address at which it goes on.
+    RestoreFrame();
 }

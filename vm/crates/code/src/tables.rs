@@ -4,7 +4,7 @@
 
 use cranelift_entity::PrimaryMap;
 use cranelift_entity::packed_option::PackedOption;
-use mimeo_module::{ModuleOffset, TagIndex, indices};
+use mimeo_module::{ModuleOffset, TagIndex, ValType, indices};
 use mimeo_runtime::Trap;
 use serde::{Deserialize, Serialize};
 
@@ -126,6 +126,39 @@ pub struct Replacement {
     pub operands: PrimaryMap<OperandId, Operand>,
 }
 
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct LocalSlot {
+    pub index: u32,
+    pub slot: FrameOffset,
+    pub size: u8,
+}
+
+/// Where suspendable baseline code has its values when it hands over its frame, or takes one up.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FrameSlots {
+    /// Those that the code names, in order.
+    pub locals: Vec<LocalSlot>,
+    /// By position on the stack: the slots for scalars, then those for vectors.
+    pub operands: [Vec<Option<FrameOffset>>; 2],
+    /// In a resumption, where it goes on from each poll and call, in order.
+    pub landings: Vec<(ModuleOffset, CodeOffset)>,
+}
+
+impl FrameSlots {
+    pub fn local(&self, index: u32) -> Option<FrameOffset> {
+        self.locals.binary_search_by_key(&index, |local| local.index).ok().map(|found| self.locals[found].slot)
+    }
+
+    /// The slot of an operand at a poll or a call that the code has.
+    pub fn operand(&self, position: usize, ty: ValType) -> FrameOffset {
+        self.operands[usize::from(ty == ValType::V128)][position].expect("the operand has been spilled")
+    }
+
+    pub fn landing(&self, offset: ModuleOffset) -> Option<CodeOffset> {
+        self.landings.binary_search_by_key(&offset, |&(offset, _)| offset).ok().map(|found| self.landings[found].1)
+    }
+}
+
 /// The side tables of one function.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct SideTables {
@@ -141,6 +174,7 @@ pub struct SideTables {
     /// The indirect calls that keep a [`CallProfile`](super::CallProfile), in order.
     pub profiled_calls: Vec<ModuleOffset>,
     pub replacement: Option<Box<Replacement>>,
+    pub frame_slots: Option<Box<FrameSlots>>,
 }
 
 impl SideTables {

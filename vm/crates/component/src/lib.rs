@@ -40,6 +40,7 @@ mod plan;
 mod resource;
 mod resource_table;
 mod root;
+mod snapshot;
 mod state;
 mod streams;
 mod table;
@@ -64,6 +65,7 @@ pub use self::instance::{Instance, InstancePre};
 pub use self::linker::{Linker, LinkerInstance};
 pub use self::resource::{Resource, ResourceAny, ResourceDynamic, ResourceType};
 pub use self::resource_table::{ResourceTable, ResourceTableError};
+pub use self::snapshot::HeldResource;
 pub use self::streams::{
     Destination, DirectDestination, DirectSource, FutureAny, FutureConsumer, FutureProducer, FutureReader,
     GuardedFutureReader, GuardedStreamReader, ReadBuffer, Source, StreamAny, StreamConsumer, StreamProducer,
@@ -82,5 +84,6 @@ pub mod __internal {
     pub use crate::abi::check::{Check, check_enum, check_flags, check_record, check_variant, format_flags};
     pub use crate::abi::{Cx, Place};
     pub use crate::macros::{find_export, find_func, typed_func};
+    pub use crate::snapshot::holds_handles;
     pub use crate::ty::Ty;
 }

@@ -53,6 +53,10 @@ impl ResourceType {
         matches!(self.0, Origin::Guest { instance, .. } if instance == wanted)
     }
 
+    pub(crate) fn is_of_the_host(self) -> bool {
+        !matches!(self.0, Origin::Guest { .. })
+    }
+
     pub(crate) fn description(self) -> &'static str {
         if let Origin::Guest { .. } = self.0 { "guest-defined resource" } else { "host-defined resource" }
     }

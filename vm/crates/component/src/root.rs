@@ -29,6 +29,13 @@ pub struct Root {
     funcs: SecondaryMap<LiftIndex, Option<FuncIndex>>,
 }
 
+impl Root {
+    /// Whether the instance belongs to this root or to a later one.
+    pub fn holds_or_precedes(&self, instance: InstanceIndex) -> bool {
+        self.first_instance.index() <= instance.index()
+    }
+}
+
 impl Linked {
     pub fn module<'a>(&'a self, module: &ModuleRef) -> &'a Module {
         match *module {

@@ -13,6 +13,19 @@ impl<T> Default for Table<T> {
 }
 
 impl<T> Table<T> {
+    /// Its slots, and the indices that are free.
+    pub fn parts(&self) -> (&[Option<T>], &[u32]) {
+        (&self.slots, &self.free)
+    }
+
+    /// A table with these parts, if they agree.
+    pub fn from_parts(slots: Vec<Option<T>>, free: Vec<u32>) -> Option<Self> {
+        let mut listed = free.clone();
+        listed.sort_unstable();
+        let agree = (1..).zip(&slots).filter(|(_, slot)| slot.is_none()).map(|(index, _)| index).eq(listed);
+        agree.then_some(Self { slots, free })
+    }
+
     pub fn len(&self) -> usize {
         self.slots.len() - self.free.len()
     }

@@ -15,6 +15,7 @@ use mimeo_module::statistics::Counters;
 use mimeo_module::{DefinedFuncIndex, InvalidModule, Module, ModuleBytes};
 #[cfg(native)]
 use mimeo_native as native;
+use mimeo_runtime::suspension::HostCall;
 use mimeo_runtime::{BoundsMode, Extern, Failure, Frames, Function, InstanceId, PreparedModule, RawVal, Store};
 use mimeo_templates::Arch;
 
@@ -120,10 +121,13 @@ impl Executor {
             store.instantiate(&program.prepared, imports, |bounds| self.code(program, bounds).map(Code::for_instance))
         };
         let instance = self.counters.instantiate_time.measure(instantiate)?;
-        if let Some(start) = program.prepared.module.start {
+        if let Some(start) = program.prepared.module.start.filter(|_| store.restoring.is_none()) {
             match store.function(store.instances[instance].func_ref(start)) {
                 // It is the instance that calls an imported start function, so that can reach its exports.
-                Function::Host(id) => store.call_host(id, Some(instance), &mut []).map_err(|cause| *cause)?,
+                Function::Host(id) => {
+                    store.suspension.is_starting = store.settings.suspendable;
+                    store.call_host(id, Some(instance), &mut []).map_err(|cause| *cause)?;
+                }
                 // SAFETY: A start function has no parameters.
                 function => unsafe { self.call(store, function, &mut []) }?,
             }
@@ -146,6 +150,38 @@ impl Executor {
             }
             Function::Guest { instance, func } => interpreter::call(store, instance, func, cells),
         }
+    }
+
+    /// Goes on with the store's suspended call. `cells` is as long as either list of its function, and gets the results.
+    ///
+    /// # Safety
+    /// The store must be this engine's.
+    pub unsafe fn resume(&self, store: &mut Store, cells: &mut [RawVal]) -> Result<(), Box<Failure>> {
+        #[cfg(native)]
+        if let (Some(tiering), Some(call)) = (&self.tiering, &store.suspension.call) {
+            for frame in &call.frames {
+                tiering
+                    .prepare_resumption(&native::shared_code_of(&store.instances[frame.instance]), frame.shape.func)?;
+                native::check_resumable(store, frame)?;
+            }
+        }
+        store.make_ready();
+        let call = store.suspension.call.take().expect("the store has a suspended call");
+        if let (Some(HostCall { caller, arguments, .. }), []) = (&call.host_call, &call.frames[..]) {
+            // A tail call has left no frame.
+            let Function::Host(id) = call.function(store) else { unreachable!("the callee is the host's") };
+            cells[..arguments.len()].copy_from_slice(arguments);
+            return store.call_host(id, Some(*caller), cells).map_err(|cause| (*cause).into());
+        }
+        #[cfg(native)]
+        if self.tiering.is_some() {
+            store.suspension.resuming = Some(call);
+            // SAFETY: A store holds only a call that it has suspended or has checked.
+            let outcome = unsafe { native::resume(store, cells) };
+            store.abandon_suspension();
+            return outcome;
+        }
+        interpreter::resume(store, *call, cells)
     }
 
     /// Gives a function that prepares each function of a program as its first call would.

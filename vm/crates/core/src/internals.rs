@@ -10,6 +10,20 @@ pub use crate::api::concurrent::*;
 pub use crate::api::raw::*;
 use crate::{Engine, Module, StoreContext, StoreContextMut};
 
+/// What a [`Snapshot`](crate::Snapshot) holds.
+pub mod saved {
+    pub use mimeo_runtime::InstanceId;
+    pub use mimeo_runtime::snapshot::{Contents, InstanceState, MemoryState, Reference, Value};
+
+    pub fn contents(snapshot: &crate::Snapshot) -> &Contents {
+        &snapshot.contents
+    }
+
+    pub fn components(snapshot: &crate::Snapshot) -> Option<&[u8]> {
+        snapshot.components.as_deref()
+    }
+}
+
 pub fn settings(engine: &Engine) -> &Settings {
     &engine.executor().settings
 }

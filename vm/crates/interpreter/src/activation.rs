@@ -1,6 +1,7 @@
 //! The outermost loop: runs one call from the host, with the whole store at hand.
 
 use mimeo_module::{DefinedFuncIndex, FuncIndex, TypeId};
+use mimeo_runtime::suspension::SuspendedCall;
 use mimeo_runtime::{Backtrace, Cause, Failure, Function, HostFuncId, InstanceId, RawVal, Ref, Store, Trap};
 use smallvec::{SmallVec, smallvec};
 
@@ -8,7 +9,7 @@ use super::instr::{Action, Instr};
 use super::reentry::Nesting;
 use super::slots::{Slot, Slots, words_of};
 use super::stack::{CallStack, Frame, Stack};
-use super::{calls, operation, switching};
+use super::{calls, operation, suspension, switching};
 
 /// Calls a guest function. `cells` holds the arguments and receives the results.
 pub fn call(
@@ -17,11 +18,25 @@ pub fn call(
     func: DefinedFuncIndex,
     cells: &mut [RawVal],
 ) -> Result<(), Box<Failure>> {
+    activate(store, |activation| activation.call(instance, func, cells))
+}
+
+/// Goes on with a suspended call that has a frame. `cells` receives its results.
+pub fn resume(store: &mut Store, call: SuspendedCall, cells: &mut [RawVal]) -> Result<(), Box<Failure>> {
+    activate(store, |activation| activation.resume(call, cells))
+}
+
+#[inline]
+fn activate(
+    store: &mut Store,
+    work: impl FnOnce(&mut Activation<'_>) -> Result<(), Cause>,
+) -> Result<(), Box<Failure>> {
     store.make_ready();
-    let floor = Stack::of(&mut store.frames).calls.frames.len();
-    let mut activation = Activation { store, floor };
-    let outcome = activation.call(instance, func, cells);
-    outcome.map_err(|cause| {
+    let stack = Stack::of(&mut store.frames);
+    stack.activations += 1;
+    let mut activation = Activation { floor: stack.calls.frames.len(), store };
+    work(&mut activation).map_err(|cause| {
+        suspension::save_frames(activation.store);
         let Store { frames, context, .. } = &mut *activation.store;
         Box::new(Failure { cause, backtrace: Backtrace::collect(context, Stack::of(frames).backtrace()) })
     })
@@ -38,6 +53,7 @@ impl Drop for Activation<'_> {
     fn drop(&mut self) {
         let stack = Stack::of(&mut self.store.frames);
         stack.calls.truncate(self.floor);
+        stack.activations -= 1;
         // A trap reports the count as it was last stored.
         stack.unstored_fuel = 0;
     }
@@ -58,6 +74,35 @@ impl Activation<'_> {
             slots.put(&mut next, ty, cell);
         }
         self.enter(Frame::new(instance, func, base))?;
+        self.finish(Frame::new(instance, func, base), cells)
+    }
+
+    fn resume(
+        &mut self,
+        SuspendedCall { frames, host_call }: SuspendedCall,
+        cells: &mut [RawVal],
+    ) -> Result<(), Cause> {
+        let _nesting = Nesting::enter()?;
+        let first = frames.last().expect("the call has a frame");
+        let outermost = Frame::new(first.instance, first.shape.func, self.stack().free_word());
+        let restore = |base, frame| suspension::restore_frame(self.store, frame, base);
+        let base = frames.iter().rev().try_fold(outermost.base, restore)?;
+        if let Some(call) = host_call {
+            let (params, depth) = (&call.ty.signature().params, self.calls().frames.len());
+            self.calls().make_room(base + words_of(params) as usize, depth)?;
+            let (mut slots, mut next) = (self.calls().slots(base), Slot(0));
+            params.iter().zip(call.arguments).for_each(|(&ty, value)| slots.put(&mut next, ty, value));
+            match self.invoke(self.store.function(call.callee), call.caller, base) {
+                Err(Cause::Exception(exception)) => self.catch(exception)?,
+                outcome => outcome?,
+            }
+        }
+        self.finish(outermost, cells)
+    }
+
+    /// Runs until the outermost frame has returned, and takes its results.
+    #[inline]
+    fn finish(&mut self, Frame { instance, func, base, .. }: Frame, cells: &mut [RawVal]) -> Result<(), Cause> {
         self.run()?;
         let (slots, module) =
             (Stack::of(&mut self.store.frames).calls.slots(base), &self.store.instances[instance].module);

@@ -14,7 +14,7 @@ use super::stack::{Frame, Stack};
 /// Gives the first instruction that needs the whole store, or nothing when a return leaves the instance or the floor.
 pub fn run(store: &mut Store, floor: usize) -> Result<Option<Instr>, Cause> {
     let Store { frames, instances, memories, tables, globals, context, .. } = store;
-    let Stack { calls, code, unstored_fuel } = Stack::of(frames);
+    let Stack { calls, code, unstored_fuel, .. } = Stack::of(frames);
     let (id, code) = (calls.top().instance, calls.top().code(code));
     let instance = &instances[id];
     let (memory, shared) = match instance.memories.get(MemoryIndex(0)).map(|&memory| &mut memories[memory]) {

@@ -40,6 +40,8 @@ pub struct Function {
     /// In the order of their instructions. One with no operand roots and no handlers is left out.
     pub sites: Vec<Site>,
     pub managed_locals: Vec<Range<u32>>,
+    /// Present in a suspendable engine.
+    pub locals: Option<Box<super::translate::Locals>>,
     pub roots: PrimaryMap<RootId, Root>,
     pub scopes: PrimaryMap<ScopeId, Scope>,
 }

@@ -15,6 +15,7 @@ mod operation;
 mod reentry;
 mod slots;
 mod stack;
+mod suspension;
 mod switching;
 mod translate;
 
@@ -23,7 +24,7 @@ use std::sync::{Arc, OnceLock};
 use mimeo_module::settings::Settings;
 use mimeo_module::{DefinedFuncIndex, Module};
 
-pub use self::activation::call;
+pub use self::activation::{call, resume};
 use self::function::Function;
 pub use self::reentry::Entries;
 pub use self::stack::Stack;

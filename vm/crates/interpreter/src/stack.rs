@@ -6,6 +6,7 @@ use std::sync::Arc;
 use cranelift_entity::SecondaryMap;
 use mimeo_module::DefinedFuncIndex;
 use mimeo_module::settings::Settings;
+use mimeo_runtime::suspension::{Obstacle, Survey};
 use mimeo_runtime::{self as runtime, Frames, Instance, InstanceId, Ref, Store, Trap};
 
 use super::Code;
@@ -112,6 +113,8 @@ pub struct Stack {
     pub(super) code: SecondaryMap<InstanceId, Option<Arc<Code>>>,
     /// Fuel that has been used since the count was stored.
     pub(super) unstored_fuel: u64,
+    /// How many calls from the host are in progress.
+    pub(super) activations: usize,
 }
 
 impl Stack {
@@ -121,7 +124,7 @@ impl Stack {
             false => (settings.max_stack, usize::MAX),
         };
         let calls = CallStack { max_bytes, max_frames, ..CallStack::default() };
-        Self { calls, code: SecondaryMap::new(), unstored_fuel: 0 }
+        Self { calls, code: SecondaryMap::new(), unstored_fuel: 0, activations: 0 }
     }
 
     /// The stack behind an interpreted store's `frames`.
@@ -190,5 +193,13 @@ impl Frames for Stack {
 
     fn capture(&self, store: &Store) -> runtime::Backtrace {
         runtime::Backtrace::collect(&store.context, self.backtrace())
+    }
+
+    fn is_running(&self, _: &runtime::Execution) -> bool {
+        self.activations > 0
+    }
+
+    fn survey(&self, _: &runtime::Execution) -> Result<Survey, Obstacle> {
+        self.survey_frames()
     }
 }

@@ -41,20 +41,10 @@ impl Module {
             postcard::take_from_bytes(outline).map_err(|_| InvalidModule::new(0, "the stored outline is damaged"))?;
         let mut module = Self { custom_sections, start, data, ..Self::default() };
         for &(id, span) in &sections {
-            let reader = || bytes.around(span.range()).map(|all| span.reader(all));
-            module.decode_section(match id {
-                1 => Payload::TypeSection(SectionLimited::new(reader()?)?),
-                2 => Payload::ImportSection(SectionLimited::new(reader()?)?),
-                3 => Payload::FunctionSection(SectionLimited::new(reader()?)?),
-                4 => Payload::TableSection(SectionLimited::new(reader()?)?),
-                5 => Payload::MemorySection(SectionLimited::new(reader()?)?),
-                6 => Payload::GlobalSection(SectionLimited::new(reader()?)?),
-                7 => Payload::ExportSection(SectionLimited::new(reader()?)?),
-                9 => Payload::ElementSection(SectionLimited::new(reader()?)?),
-                13 => Payload::TagSection(SectionLimited::new(reader()?)?),
-                // The outline has the start function, the code and the data.
-                _ => continue,
-            })?;
+            // The outline has the start function, the code and the data.
+            if let Some(section) = parse_section(&bytes, id, span)? {
+                module.decode_section(section)?;
+            }
         }
         let span = |&word| u64::from_le_bytes(word);
         let bodies = bodies
@@ -66,4 +56,21 @@ impl Module {
         _ = module.unwritten_tables.set(Box::new(unwritten_tables));
         Ok(Self { bytes, sections, bodies: bodies.collect(), ..module })
     }
+}
+
+/// A section that declares something, unless it is about the start function, code or data.
+pub(crate) fn parse_section(bytes: &ModuleBytes, id: u8, span: Span) -> Result<Option<Payload<'_>>, InvalidModule> {
+    let reader = || bytes.around(span.range()).map(|all| span.reader(all));
+    Ok(Some(match id {
+        1 => Payload::TypeSection(SectionLimited::new(reader()?)?),
+        2 => Payload::ImportSection(SectionLimited::new(reader()?)?),
+        3 => Payload::FunctionSection(SectionLimited::new(reader()?)?),
+        4 => Payload::TableSection(SectionLimited::new(reader()?)?),
+        5 => Payload::MemorySection(SectionLimited::new(reader()?)?),
+        6 => Payload::GlobalSection(SectionLimited::new(reader()?)?),
+        7 => Payload::ExportSection(SectionLimited::new(reader()?)?),
+        9 => Payload::ElementSection(SectionLimited::new(reader()?)?),
+        13 => Payload::TagSection(SectionLimited::new(reader()?)?),
+        _ => return Ok(None),
+    }))
 }

@@ -95,6 +95,8 @@ pub struct Settings {
     pub fuel: bool,
     /// Whether code polls for the host's requests, as epoch callbacks need.
     pub epoch_polls: bool,
+    /// Whether a call can be taken off the stack at a poll, and put back.
+    pub suspendable: bool,
     pub deterministic: bool,
     /// Whether arithmetic gives only one NaN, as it does in deterministic mode.
     pub canonical_nans: bool,
@@ -153,6 +155,7 @@ impl Default for Settings {
             huge_pages: true,
             fuel: false,
             epoch_polls: false,
+            suspendable: false,
             deterministic: false,
             canonical_nans: false,
             gc_stress: false,

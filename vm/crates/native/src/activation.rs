@@ -132,10 +132,11 @@ impl Activation {
         shared.activation.store(activation.outer.cast_mut().cast(), Relaxed);
         shared.entry_frame.store(activation.outer_entry_frame, Relaxed);
         shared.depth_left.store(depth_left, Relaxed);
-        match activation.ending.into_inner() {
-            None => Ok(()),
-            Some(Ending::Failure(failure)) => Err(failure),
-            Some(Ending::Panic(panic)) => std::panic::resume_unwind(panic),
+        let Some(ending) = activation.ending.into_inner() else { return Ok(()) };
+        store.abandon_suspension();
+        match ending {
+            Ending::Failure(failure) => Err(failure),
+            Ending::Panic(panic) => std::panic::resume_unwind(panic),
         }
     }
 

@@ -149,6 +149,6 @@ pub(super) unsafe fn code_of(instance: &Instance) -> &ModuleCode {
     unsafe { &*Arc::as_ptr(&instance.code).cast() }
 }
 
-pub(super) fn shared_code_of(instance: &Instance) -> Arc<ModuleCode> {
+pub fn shared_code_of(instance: &Instance) -> Arc<ModuleCode> {
     Arc::<dyn Any + Send + Sync>::downcast(instance.code.clone()).expect("the store runs native code")
 }

@@ -136,6 +136,24 @@ pub unsafe fn call(
     }
 }
 
+/// Calls code that takes no arguments and gives the results of a function, which `cells` receives.
+///
+/// # Safety
+/// The code must be that of the function, in a store that runs native code.
+pub(super) unsafe fn call_code(
+    store: &mut Store,
+    instance: InstanceId,
+    func: DefinedFuncIndex,
+    code: super::CodeAddress,
+    cells: &mut [RawVal],
+) -> Result<(), Box<Failure>> {
+    let (instance, slot) = (&store.instances[instance], AtomicUsize::new(code.0));
+    let (context, ty) =
+        (instance.context.pinned(), instance.module.func_type(instance.module.func_index(func)).clone());
+    // SAFETY: The caller's promise.
+    unsafe { Callee { context, slot: &slot, func }.call(store, (&[], &ty.signature().results), cells) }
+}
+
 /// Reads no more than the value: one wide load of a cell that was just stored as a word would stall.
 ///
 /// # Safety

@@ -14,7 +14,7 @@ macro_rules! handlers {
         pub(super) fn handler(call: RuntimeCall) -> Handler {
             match call {
                 $(RuntimeCall::$name => {
-                    const { assert!(RuntimeCall::$name.param_count() == [$(stringify!($param)),*].len()) };
+                    const { assert!(RuntimeCall::$name.param_count() == <[&str]>::len(&[$(stringify!($param)),*])) };
                     unsafe extern "C" fn run(a: u64, b: u64, c: u64, d: u64, e: u64, shared: &VmStoreContext) -> Outcome {
                         let [$($param,)* ..] = [a, b, c, d, e];
                         let work = |$exit: Exit<'_>| Ok(Returned::bits($body));
@@ -117,6 +117,9 @@ handlers! {
     AtomicNotify(address, count, memory, offset) |exit| {
         exit.store.atomic_notify(exit.instance, (MemoryIndex(memory as u32), address, offset), count as u32)?
     };
+
+    SaveFrame() |exit| super::suspension::save_frame(exit)?;
+    RestoreFrame() |exit| super::suspension::restore_frame(exit);
 }
 
 /// # Safety

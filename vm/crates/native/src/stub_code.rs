@@ -67,6 +67,7 @@ pub(super) fn assemble(base: usize) -> StubCode {
             Stub::Transfer => writer.transfer(switch),
             Stub::ShortCopy => writer.short_bulk(bulk::copy, RuntimeCall::MemoryCopy),
             Stub::ShortFill => writer.short_bulk(bulk::fill, RuntimeCall::MemoryFill),
+            Stub::Resume => writer.dispatch(crate::suspension::resume_callee, switch),
             Stub::Runtime(call) => writer.runtime_call(call),
         }
     }

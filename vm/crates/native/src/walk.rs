@@ -3,6 +3,7 @@
 
 use mimeo_code::tables::{CallSite, Position};
 use mimeo_runtime::context::{ContextPtr, Landing};
+use mimeo_runtime::suspension::{Obstacle, Survey};
 use mimeo_runtime::{Backtrace, BacktraceFrame, Execution, Frames, Ref, Store, TagId};
 use smallvec::SmallVec;
 
@@ -140,6 +141,32 @@ impl Frames for NativeFrames {
     fn capture(&self, store: &Store) -> Backtrace {
         // SAFETY: Rust has borrowed the store, so its guests are all suspended in stubs.
         unsafe { backtrace(store, None) }
+    }
+
+    fn is_running(&self, execution: &Execution) -> bool {
+        execution.activation != 0
+    }
+
+    fn survey(&self, execution: &Execution) -> Result<Survey, Obstacle> {
+        let (segment @ (exit, entry), mut survey) = ((execution.exit_frame, execution.entry_frame), Survey::default());
+        // SAFETY: Rust has the store, so its guests are all suspended in stubs. Each context is of a live instance.
+        unsafe {
+            match segments(*execution).count() {
+                // A host function that was the target of a tail call is being resumed.
+                0 => return Ok(survey),
+                1 => {}
+                _ => return Err(Obstacle::HostFrame),
+            }
+            if callers(exit, entry).any(|record| record.pc == stubs().transfer_return) {
+                return Err(Obstacle::Continuation);
+            }
+            for Suspended { context, function, site, .. } in suspended_frames(segment) {
+                let (instance, before) = ((*context.header()).instance, survey.frames.len());
+                survey.frames.extend(function.tables().offsets_of(site.position).map(|offset| (instance, offset)));
+                survey.per_machine_frame.push(survey.frames.len() - before);
+            }
+        }
+        Ok(survey)
     }
 }
 

@@ -1,11 +1,14 @@
 //! A function body, decoded once so that the translator can look ahead in it and go back.
 
+use mimeo_code::ModuleEnv;
 use mimeo_code::liveness::{LocalAt, Renaming};
-use mimeo_module::effects::effects;
-use mimeo_module::{DefinedFuncIndex, InvalidModule, Module, ModuleOffset, ValType};
+use mimeo_module::effects::{Flow, effects};
+use mimeo_module::live_locals::{LiveLocals, live_locals};
+use mimeo_module::{DefinedFuncIndex, InvalidModule, ModuleOffset, ValType};
 use wasmparser::Operator;
 
 use super::Refusal;
+use super::budget::{MOST_LIVE_VALUES, MOST_SAVED_LOCALS};
 
 /// How a body uses one of its locals.
 #[derive(Clone, Copy)]
@@ -21,10 +24,15 @@ pub struct Body<'a> {
     pub locals: Vec<LocalUse>,
     /// The renamed locals to set to zero before an operator, in order.
     clearings: Vec<LocalAt>,
+    /// Present in suspendable code, whose locals are never renamed.
+    pub live_locals: Option<LiveLocals>,
+    /// These two are known only there.
+    pub has_calls: bool,
+    pub has_legacy_catch: bool,
 }
 
 impl<'a> Body<'a> {
-    pub fn decode(module: &'a Module, func: DefinedFuncIndex) -> Result<Self, Refusal> {
+    pub fn decode(ModuleEnv { module, options, .. }: &'a ModuleEnv, func: DefinedFuncIndex) -> Result<Self, Refusal> {
         let body = module.body(func)?;
         let unused = |ty| LocalUse { ty, is_read: false, is_written: false };
         let params = &module.func_signature(module.func_index(func)).params;
@@ -32,7 +40,9 @@ impl<'a> Body<'a> {
         let groups = body.get_locals_reader().and_then(|groups| groups.into_iter().collect::<Result<Vec<_>, _>>());
         let groups = groups.map_err(InvalidModule::from)?;
         let mut renaming = Renaming::default();
-        if Renaming::is_worthwhile(groups.iter().map(|&(count, _)| count).sum(), module.bodies[func].len) {
+        if Renaming::is_worthwhile(groups.iter().map(|&(count, _)| count).sum(), module.bodies[func].len)
+            && !options.suspendable
+        {
             renaming = Renaming::of(module, func, &body)?;
             locals.extend(renaming.types.iter().copied().map(unused));
         } else {
@@ -60,7 +70,26 @@ impl<'a> Body<'a> {
             }
             operators.push((operator, ModuleOffset(offset as u32)));
         }
-        Ok(Self { operators, locals, clearings: renaming.clearings })
+        let clearings = renaming.clearings;
+        let mut decoded =
+            Self { operators, locals, clearings, live_locals: None, has_calls: true, has_legacy_catch: true };
+        if options.suspendable {
+            let is_affordable = decoded.locals.len() <= MOST_LIVE_VALUES;
+            let live = if is_affordable { live_locals(&body, |_| true, MOST_SAVED_LOCALS)? } else { None };
+            decoded.live_locals = Some(live.ok_or(Refusal::OverBudget)?);
+            decoded.has_calls = decoded.has(|operator| {
+                use Operator::*;
+                let is_tail_call =
+                    matches!(operator, ReturnCall { .. } | ReturnCallIndirect { .. } | ReturnCallRef { .. });
+                is_tail_call || effects(operator).flow == Flow::Calls
+            });
+            decoded.has_legacy_catch = decoded.has(|operator| matches!(operator, Operator::Try { .. }));
+        }
+        Ok(decoded)
+    }
+
+    fn has(&self, is_wanted: impl Fn(&Operator<'a>) -> bool) -> bool {
+        self.operators.iter().any(|(operator, _)| is_wanted(operator))
     }
 
     /// The locals to set to zero before the operator at `offset`.

@@ -21,7 +21,9 @@ const MOST_VALUES: usize = 1_500_000;
 /// SSA construction keeps a table with an entry for each variable in each block.
 const MOST_VARIABLES_BY_BLOCKS: usize = 30_000_000;
 /// Each value that is live at once slows the register allocator down on all the others.
-const MOST_LIVE_VALUES: usize = 4_000;
+pub const MOST_LIVE_VALUES: usize = 4_000;
+/// Live locals, summed over the polls and calls of suspendable code, each of which is an instruction.
+pub const MOST_SAVED_LOCALS: usize = MOST_INSTRUCTIONS;
 /// Waiting operands, summed over blocks and calls, at each of which the allocator tracks them all.
 const MOST_WAITING_OPERANDS: usize = 1_000_000;
 /// Loop analysis and code motion look at every enclosing loop.

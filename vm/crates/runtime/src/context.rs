@@ -11,6 +11,7 @@
 
 use std::mem::offset_of;
 use std::ptr::NonNull;
+use std::sync::atomic::AtomicU32;
 
 use mimeo_module::object_layout::Header;
 use mimeo_module::{FuncIndex, GlobalIndex, MemoryIndex, Module, TableIndex, TagIndex, TypeIndex};
@@ -36,6 +37,8 @@ pub struct ContextHeader {
     /// The reference to the instance's first defined function; the others follow it.
     pub func_base: u32,
     pub instance: InstanceId,
+    /// In suspendable code: not 0 if a poll is due, and negative while the frames are to unwind.
+    pub attention: AtomicU32,
     pub store: *const VmStoreContext,
     /// What managed references are offsets from. Constant if [`Module::allocates`]; otherwise a call may set it.
     pub heap_base: *mut u8,
@@ -59,6 +62,7 @@ impl ContextOffset {
     pub const EXPECTED_TYPE: Self = Self(HEADER + offset_of!(ContextHeader, expected_type) as i32);
     pub const TAIL_CALL: Self = Self(HEADER + offset_of!(ContextHeader, tail_call) as i32);
     pub const FUNC_BASE: Self = Self(HEADER + offset_of!(ContextHeader, func_base) as i32);
+    pub const ATTENTION: Self = Self(HEADER + offset_of!(ContextHeader, attention) as i32);
     pub const STORE: Self = Self(HEADER + offset_of!(ContextHeader, store) as i32);
     pub const HEAP_BASE: Self = Self(HEADER + offset_of!(ContextHeader, heap_base) as i32);
     pub const CODE_DATA: Self = Self(HEADER + offset_of!(ContextHeader, code_data) as i32);

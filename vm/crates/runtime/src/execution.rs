@@ -87,6 +87,10 @@ struct Task {
 pub(super) struct Tasks(Slab<Task>);
 
 impl Tasks {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// Shows the collector the references of every task. Gives the number of frames.
     pub fn visit_roots(&mut self, visit: &mut dyn FnMut(&mut Ref)) -> usize {
         let mut frames = 0;

@@ -60,6 +60,11 @@ impl Store {
         Ref(FIRST_HOST_REF | self.host_funcs.push(func).0)
     }
 
+    /// The reference that the next host function gets.
+    pub fn next_host_func(&self) -> Ref {
+        Ref(FIRST_HOST_REF | self.host_funcs.next_key().0)
+    }
+
     /// What a function reference of this store, other than null, stands for.
     #[inline]
     pub fn function(&self, reference: Ref) -> Function {

@@ -72,6 +72,11 @@ pub struct Instance {
 }
 
 impl Instance {
+    /// Whether all of its instantiation has succeeded, short of the start function.
+    pub fn is_complete(&self) -> bool {
+        self.data_initialized
+    }
+
     /// The result of `ref.func`.
     #[inline]
     pub fn func_ref(&self, func: FuncIndex) -> Ref {

@@ -9,6 +9,7 @@ use mimeo_module::*;
 use super::context::{Context, ContextHeader, ContextLayout, GlobalPlace};
 use super::function::FIRST_HOST_REF;
 use super::memory_template::MemoryTemplate;
+use super::snapshot::is_constant;
 use super::*;
 
 /// A module, with what makes its later instances cheap.
@@ -48,6 +49,9 @@ impl Store {
         self.heap.finish_collection();
         self.check_imports(module, imports)?;
         self.check_counts(module)?;
+        if let Some(snapshot) = &self.restoring {
+            snapshot.check_instance(self.instances.next_key(), module)?;
+        }
         // No instruction could report that a stored segment is damaged.
         for segment in module.data.values().filter(|segment| segment.target.is_none()) {
             module.slice(segment.bytes).map_err(anyhow::Error::new)?;
@@ -60,7 +64,7 @@ impl Store {
         self.initialize_globals(id, module)?;
         self.initialize_tables(id, module)?;
         self.initialize_elements(id, module)?;
-        if !has_image {
+        if !has_image && self.restoring.is_none() {
             self.initialize_data(id, module)?;
         }
         self.instances[id].data_initialized = true;
@@ -132,7 +136,10 @@ impl Store {
         let mut has_image = false;
         for (index, &ty) in module.memories.iter().skip(memories.len()) {
             let template = (index == MemoryIndex(0)).then_some((&prepared.template, &**module));
-            let id = self.create_memory(ty, template)?;
+            let id = match self.restoring.clone() {
+                Some(snapshot) => self.create_saved_memory(&snapshot, prepared, index)?,
+                None => self.create_memory(ty, template)?,
+            };
             self.defined_memories += 1;
             has_image |= self.memories[id].has_image();
             memories.push(id);
@@ -149,6 +156,7 @@ impl Store {
             tail_call: 0,
             func_base,
             instance: id,
+            attention: 0.into(),
             store: Arc::as_ptr(&self.context),
             heap_base: self.heap.base(),
             code: Arc::as_ptr(&code),
@@ -190,6 +198,9 @@ impl Store {
             data_initialized: false,
         });
         module.memories.keys().for_each(|index| self.subscribe(id, index));
+        if self.settings.suspendable {
+            self.attend(id);
+        }
         Ok((id, has_image))
     }
 
@@ -218,7 +229,9 @@ impl Store {
                 if table.ty.limits.minimum > 1 << 20 {
                     self.context.check_interrupt()?;
                 }
-                let created = self.new_table(table.ty, value)?;
+                let ty = self.restoring.as_ref().map_or(Ok(table.ty), |it| it.table_type(id, module, index))?;
+                let created = self.new_table(ty, value)?;
+                self.tables[created].ty = table.ty;
                 self.defined_tables += 1;
                 self.instances[id].tables.push(created);
             }
@@ -231,8 +244,13 @@ impl Store {
     }
 
     fn initialize_elements(&mut self, id: InstanceId, module: &Module) -> Result<(), Cause> {
+        // A snapshot has all but the constant tables.
+        let is_restoring = self.restoring.is_some();
+        let is_needed = |(_, segment): &(_, &ElementSegment)| {
+            !is_restoring || matches!(segment.mode, ElementMode::Active { table, .. } if is_constant(module, table))
+        };
         // Every segment is evaluated before any is copied, as a function that leaks out may use a later one.
-        for (index, segment) in &module.elements {
+        for (index, segment) in module.elements.iter().filter(is_needed) {
             match (&segment.items, segment.mode) {
                 (_, ElementMode::Declared) => {}
                 (ElementItems::Functions(functions), _) => {
@@ -247,7 +265,7 @@ impl Store {
                 }
             }
         }
-        for (index, segment) in &module.elements {
+        for (index, segment) in module.elements.iter().filter(is_needed) {
             let ElementMode::Active { table, offset } = segment.mode else { continue };
             let offset = self.evaluate_offset(id, offset, module.tables[table].ty.is_64)?;
             let instance = &mut self.instances[id];

@@ -70,7 +70,10 @@ impl Interrupter {
 
     /// Says whether code that polls should stop at its next poll, and at each one after it.
     pub fn request_poll(&self, is_wanted: bool) {
-        self.context.poll_requested.store(is_wanted.into(), Relaxed);
+        if self.context.poll_requested.load(Relaxed) != u32::from(is_wanted) {
+            self.context.poll_requested.store(is_wanted.into(), Relaxed);
+            self.context.draw_attention(super::attention::POLL_REQUESTED, is_wanted);
+        }
     }
 
     /// Fails while a request stands.

@@ -1,6 +1,7 @@
 //! The state of running programs, and the operations on it that every tier shares.
 #![allow(missing_docs, reason = "this crate is internal")]
 
+mod attention;
 pub mod backtrace;
 mod bulk;
 mod const_expr;
@@ -22,9 +23,11 @@ mod poll;
 mod readiness;
 mod routes;
 mod shared_memory;
+pub mod snapshot;
 mod sparse;
 mod store;
 mod store_context;
+pub mod suspension;
 pub mod switching;
 mod table;
 mod trap;

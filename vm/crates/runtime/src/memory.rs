@@ -64,6 +64,8 @@ pub struct Memory {
     private: View,
     /// Takes the pages back for another instance.
     template: Option<Arc<MemoryTemplate>>,
+    /// What it had at first, which is more than its type says if it comes from a snapshot.
+    first_len: usize,
     /// The contexts that hold a copy of the view.
     pub(super) users: Vec<(InstanceId, MemoryIndex)>,
 }
@@ -84,7 +86,7 @@ unsafe impl Send for Memory {}
 unsafe impl Sync for Memory {}
 
 impl Memory {
-    /// With a template it is that module's memory 0, and has room for the instance's context.
+    /// With a template it is one of that module's, and as memory 0 it has room for the instance's context.
     pub(super) fn new(
         ty: MemoryType,
         template: Option<(&Arc<MemoryTemplate>, &Module)>,
@@ -105,11 +107,18 @@ impl Memory {
             }
         };
         let private = View { base: pages.base(), len: len as u64 };
-        Ok(Self { ty, backing: Backing::Own(pages), private, template, users: Vec::new() })
+        Ok(Self { ty, backing: Backing::Own(pages), private, template, first_len: len, users: Vec::new() })
     }
 
     pub(super) fn around(shared: Arc<SharedMemory>) -> Self {
-        Self { ty: shared.ty, backing: Backing::Shared(shared), private: NO_BYTES, template: None, users: Vec::new() }
+        Self {
+            ty: shared.ty,
+            backing: Backing::Shared(shared),
+            private: NO_BYTES,
+            template: None,
+            first_len: 0,
+            users: Vec::new(),
+        }
     }
 
     /// The memory may move, so its users need the new view.
@@ -221,7 +230,7 @@ impl Drop for Memory {
         if let (Some(template), Backing::Own(pages)) =
             (&self.template, std::mem::replace(&mut self.backing, Backing::Taken))
         {
-            template.recycle(pages, self.ty.bytes_in(self.ty.limits.minimum) as usize);
+            template.recycle(pages, self.first_len);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Makes a module's memory cheaply for its second and later instances.
+//! Makes a memory cheaply for the second and later instances of a module, or of a snapshot.
 //!
 //! The first instance copies the module's data, unless a file holds its image. Later ones map it copy-on-write, or take over the pages of an
 //! instance that has been dropped.
@@ -9,6 +9,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, OnceLock};
 
+use bytes::Bytes;
 use mimeo_module::settings::Settings;
 use mimeo_module::{ConstExpr, MemoryIndex, Module, PAGE_SIZE};
 use mimeo_sys::{Image, Need};
@@ -29,18 +30,33 @@ pub(super) struct MemoryTemplate {
     /// The initial data with its offset, where it can be mapped.
     image: OnceLock<Option<(Image, usize)>>,
     spare: Mutex<Vec<Pages>>,
+    /// Which of its module's memories it makes.
+    index: MemoryIndex,
+    /// What a snapshot has in place of the module's data, by address and in order.
+    saved: Option<Vec<(usize, Bytes)>>,
 }
 
 impl MemoryTemplate {
     pub fn new(low_address: LowAddress, stored: Option<(Image, usize)>) -> Self {
         let (used, image) = (stored.is_some().into(), stored.map_or_else(OnceLock::new, |image| Some(image).into()));
-        Self { low_address, used, image, spare: Mutex::default() }
+        Self { low_address, used, image, spare: Mutex::default(), index: MemoryIndex(0), saved: None }
+    }
+
+    pub fn saved(low_address: LowAddress, index: MemoryIndex, pieces: Vec<(usize, Bytes)>) -> Self {
+        Self { index, saved: Some(pieces), ..Self::new(low_address, None) }
+    }
+
+    pub fn saved_pieces(&self) -> &[(usize, Bytes)] {
+        self.saved.as_deref().unwrap_or_default()
     }
 
     /// Guarded pages of `len` bytes with room for a context, unless address space is short.
     pub fn pages(&self, module: &Module, len: usize, settings: &Settings) -> Option<Pages> {
         let spare = self.spare.lock().ok().and_then(|mut spare| spare.pop());
         let mut pages = spare.or_else(|| {
+            if self.index != MemoryIndex(0) {
+                return Pages::guarded(0, Placement::Anywhere, settings.huge_page_policy());
+            }
             let context_size = ContextLayout::new(module, BoundsMode::Guarded).size();
             let placement = Placement::new(settings, Arch::HOST, self.low_address);
             Pages::guarded(context_size, placement, settings.huge_page_policy())
@@ -49,7 +65,7 @@ impl MemoryTemplate {
         if !pages.has_image
             && self.used.swap(true, Relaxed)
             && Need::Optional.is_affordable()
-            && let Some((image, offset)) = self.image.get_or_init(|| build_image(module))
+            && let Some((image, offset)) = self.image.get_or_init(|| self.build_image(module))
         {
             // SAFETY: A memory keeps the template that has made it, and so the image.
             unsafe { pages.map_image(image, *offset) }.ok()?;
@@ -68,11 +84,15 @@ impl MemoryTemplate {
             spare.push(pages);
         }
     }
-}
 
-fn build_image(module: &Module) -> Option<(Image, usize)> {
-    let data = InitialData::of(module).filter(|data| data.size() >= SMALLEST_IMAGE)?;
-    Some((Image::new(data.pages.len(), data.pieces.into_iter()).ok()?, data.pages.start))
+    fn build_image(&self, module: &Module) -> Option<(Image, usize)> {
+        let data = match &self.saved {
+            Some(pieces) => InitialData::around(pieces.iter().map(|(offset, bytes)| (*offset, &**bytes)).collect()),
+            None => InitialData::of(module),
+        };
+        let data = data.filter(|data| data.size() >= SMALLEST_IMAGE)?;
+        Some((Image::new(data.pages.len(), data.pieces.into_iter()).ok()?, data.pages.start))
+    }
 }
 
 /// What memory 0 holds once a module has been instantiated.
@@ -102,6 +122,10 @@ impl<'a> InitialData<'a> {
                 Some(_) => return None,
             }
         }
+        Self::around(pieces)
+    }
+
+    fn around(mut pieces: Vec<(usize, &'a [u8])>) -> Option<Self> {
         let page = PAGE_SIZE as usize;
         let start = pieces.iter().map(|(offset, _)| offset / page * page).min()?;
         let end = pieces.iter().map(|(offset, bytes)| (offset + bytes.len()).next_multiple_of(page)).max()?;

@@ -1,6 +1,6 @@
 //! Fuel, and the polls at which a guest lets the host act and then goes on.
 //!
-//! Code polls at function entries and loop headers, and only if it counts fuel or the engine has epoch callbacks.
+//! Code polls at function entries and loop headers, and only if it counts fuel, is suspendable or has epoch callbacks.
 
 use std::sync::atomic::Ordering::Relaxed;
 

@@ -21,6 +21,11 @@ pub(super) fn copy(target: &mut [u8], source: &[u8]) {
     }
 }
 
+/// The pieces that are not all zeros, each with its offset.
+pub(super) fn pieces(bytes: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
+    (0..).step_by(PIECE).zip(bytes.chunks(PIECE)).filter(|(_, piece)| !is_zero(piece))
+}
+
 fn is_zero(piece: &[u8]) -> bool {
     piece == &[0; PIECE][..piece.len()]
 }

@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 use super::context::VmStoreContext;
 use super::global::GlobalCell;
 use super::heap::Heap;
+use super::suspension::{Obstacle, Survey, Suspension};
 use super::*;
 
 /// The guest frames of one chain of calls, kept by whichever tier runs it.
@@ -20,6 +21,12 @@ pub trait Frames: Any + Send + Sync {
 
     /// The guest frames of `store`, whose running chain this is, as a host function sees them.
     fn capture(&self, store: &Store) -> Backtrace;
+
+    /// Whether a call from the host is in progress.
+    fn is_running(&self, execution: &Execution) -> bool;
+
+    /// Where each frame is, while the innermost is at a poll or in a call to a host function.
+    fn survey(&self, execution: &Execution) -> Result<Survey, Obstacle>;
 }
 
 /// Finds the limiter in the embedder's data, and calls a function with it.
@@ -31,6 +38,8 @@ pub struct Store {
     pub context: Arc<VmStoreContext>,
     /// Declared before the instances and memories, in which their contexts lie.
     pub(super) subscriptions: Vec<super::shared_memory::Subscription>,
+    /// Likewise.
+    pub(super) attending: Option<super::attention::Attending>,
     pub instances: PrimaryMap<InstanceId, Instance>,
     pub host_funcs: PrimaryMap<HostFuncId, Arc<HostFunc>>,
     pub memories: PrimaryMap<MemoryId, Memory>,
@@ -40,6 +49,9 @@ pub struct Store {
     pub heap: Heap,
     pub frames: Box<dyn Frames>,
     pub(super) tasks: super::execution::Tasks,
+    pub suspension: Suspension,
+    /// The snapshot from which new instances get their state.
+    pub restoring: Option<Arc<super::snapshot::Contents>>,
     pub on_poll: PollHandler,
     /// Whether an error carries a backtrace already.
     pub is_traced: fn(&anyhow::Error) -> bool,
@@ -68,6 +80,9 @@ impl Store {
             heap: Heap::new(context.clone()),
             frames,
             tasks: Default::default(),
+            suspension: Suspension::default(),
+            restoring: None,
+            attending: None,
             on_poll: |_, _| Ok(()),
             is_traced: |_| false,
             fuel_interval: i64::MAX,

@@ -97,6 +97,8 @@ pub struct VmStoreContext {
     pub(super) sleeper: ForkSafeMutex<Option<std::thread::Thread>>,
     /// The arguments or results that do not fit in registers.
     pub overflow: UnsafeCell<[MaybeUninit<RawVal>; MAX_VALUES]>,
+    /// The exposed address of each instance's [word](super::attention), in a suspendable store.
+    pub(super) attention_words: ForkSafeMutex<Vec<usize>>,
 }
 
 // SAFETY: `landing` and `overflow` are used only by the thread that has the store borrowed mutably.
@@ -132,6 +134,7 @@ impl VmStoreContext {
             signalling: ForkSafeMutex::default(),
             sleeper: ForkSafeMutex::default(),
             overflow: UnsafeCell::new([const { MaybeUninit::uninit() }; MAX_VALUES]),
+            attention_words: ForkSafeMutex::default(),
         }
     }
 }

@@ -79,13 +79,13 @@ pub fn run(options: &Compile) -> Result<Status> {
 }
 
 /// The file to write. It replaces an old one only when it is complete, as a running program may have that one mapped.
-struct Output<'a> {
+pub struct Output<'a> {
     path: &'a Path,
 }
 
 impl<'a> Output<'a> {
     /// Finds out now, and not after a long compile, whether it can be written.
-    fn create(path: &'a Path) -> Result<Self> {
+    pub fn create(path: &'a Path) -> Result<Self> {
         let output = Self { path };
         ensure!(!path.is_dir(), "{}: it is a folder", output.failure());
         output.draft().with_context(|| output.failure())?;
@@ -102,7 +102,7 @@ impl<'a> Output<'a> {
         Ok(Some((tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?, target)))
     }
 
-    fn fill(&self, bytes: &[u8]) -> Result<()> {
+    pub fn fill(&self, bytes: &[u8]) -> Result<()> {
         let write = || match self.draft()? {
             Some((mut draft, target)) => draft.write_all(bytes).and_then(|()| Ok(draft.persist(target).map(drop)?)),
             None => File::create(self.path)?.write_all(bytes),

@@ -5,9 +5,9 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use mimeo::component::Component;
-use mimeo::{Engine, Module, Precompiled};
+use mimeo::{Engine, Module, Precompiled, Snapshot};
 
 /// Past the largest module, so that an endless stream is refused as too large.
 const MOST_BYTES: u64 = (1 << 30) + 1;
@@ -46,6 +46,7 @@ pub fn program(engine: &Engine, path: &Path, allow_precompiled: bool) -> Result<
     let is_file = !is_stdin(path) && path.is_file();
     let bytes = if is_file { telling_part(path) } else { bytes(path) }
         .with_context(|| format!("cannot read {}", name(path)))?;
+    ensure!(!Snapshot::detect(&bytes), "{}: this is a snapshot; `vm resume` goes on with it", name(path));
     let precompiled = Engine::detect_precompiled(&bytes);
     let is_component = precompiled == Some(Precompiled::Component) || Component::detect(&bytes);
     macro_rules! load {

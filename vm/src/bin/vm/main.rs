@@ -23,6 +23,7 @@ mod stats;
 mod suggestion;
 mod wast;
 mod watchdog;
+mod wizer;
 
 use anyhow::Result;
 use options::Command;
@@ -36,10 +37,12 @@ fn main() -> ! {
 fn execute(command: Command) -> Result<Status> {
     match command {
         Command::Run(options) => run::run(Box::leak(options)),
+        Command::Resume(options) => run::resume(options.into_run()),
         Command::Serve(options) => serve::run(Box::leak(options)),
         Command::Wast(options) => wast::run(&options),
         Command::Validate(options) => examine::validate(&options.module),
         Command::Compile(options) => compile::run(&options),
+        Command::Wizer(options) => wizer::run(*options),
         Command::Cache { action } => cache::run(action),
         Command::Disasm(options) => examine::disassemble(&options),
         Command::Inspect(options) => examine::inspect(&options.module),

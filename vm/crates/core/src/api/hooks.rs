@@ -166,6 +166,16 @@ impl Core {
         if let PollReason::Refuelled = reason {
             return self.yield_now();
         }
+        if !self.settings.suspendable {
+            return self.serve_epoch_deadline();
+        }
+        if self.is_at_epoch_deadline() {
+            self.serve_epoch_deadline()?;
+        }
+        self.suspend_at_poll()
+    }
+
+    fn serve_epoch_deadline(&mut self) -> Result<()> {
         // A guest that the callback itself calls finds it gone, and is stopped.
         let update = self.lend(|hooks| &mut hooks.epoch, |callback, store| callback(store));
         let ticks = match update.unwrap_or(Ok(UpdateDeadline::Interrupt))? {

@@ -91,6 +91,15 @@ impl Instance {
     }
 }
 
+impl<T> super::Store<T> {
+    /// Its instances, in the order in which they were made. One whose start function has failed, or has been
+    /// [suspended](crate::SuspendHandle), is among them.
+    pub fn instances(&self) -> impl DoubleEndedIterator<Item = Instance> {
+        let core = super::AsContext::as_context(self).core();
+        core.instances.iter().filter(|(_, instance)| instance.is_complete()).map(|(id, _)| Instance(core.handle(id)))
+    }
+}
+
 impl Core {
     pub(super) fn new_instance(&mut self, module: &Module, imports: &[runtime::Extern]) -> Result<Instance> {
         ensure!(Engine::same(self.engine(), module.engine()), "the module and the store belong to different engines");
@@ -105,6 +114,9 @@ impl Core {
         self.take_from_pool(module)?;
         // The start function may call the host, which may look up exports through the module.
         let id = self.instances.next_key();
+        if let Some(saved) = &self.state().restored_modules {
+            saved.check(id, module)?;
+        }
         self.state_mut().modules[id] = Some(module.clone());
         match self.with_executor(|executor, store| executor.instantiate(store, module.program(), imports)) {
             Ok(id) => Ok(Instance(self.handle(id))),

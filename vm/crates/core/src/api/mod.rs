@@ -32,7 +32,9 @@ mod pool;
 mod precompiled;
 pub(crate) mod raw;
 mod shared_memory;
+mod snapshot;
 mod store;
+mod suspension;
 mod table;
 #[cfg(feature = "wat")]
 mod text;
@@ -43,6 +45,7 @@ pub use mimeo_module::InvalidModule;
 pub use mimeo_module::settings::{OptLevel, OptimizerPlace, Tier, Validation};
 pub use mimeo_module::statistics::Statistics;
 pub use mimeo_runtime::backtrace::FrameSymbol;
+pub use mimeo_runtime::suspension::Suspended;
 pub use mimeo_runtime::{LimitExceeded, ResourceLimiter, Trap, WaitResult};
 pub use wasmparser::WasmFeatures;
 
@@ -65,7 +68,7 @@ pub use self::gc::{
 pub use self::global::Global;
 pub use self::hooks::{CallHook, UpdateDeadline};
 pub use self::instance::Instance;
-pub use self::interrupt::{InterruptHandle, Interruption};
+pub use self::interrupt::{InterruptHandle, Interruption, SuspendHandle};
 pub use self::limits::{StoreLimits, StoreLimitsBuilder};
 pub use self::linker::{InstancePre, Linker, MissingImports, UnknownImportError};
 pub use self::memory::{Memory, MemoryAccessError};
@@ -73,7 +76,9 @@ pub use self::module::{ExportType, ImportType, Module, ModuleExport, ResourcesRe
 pub use self::pool::{Enabled, InstanceAllocationStrategy, PoolConcurrencyLimitError, PoolingAllocationConfig};
 pub use self::precompiled::Precompiled;
 pub use self::shared_memory::{SharedMemory, SharedMemoryId};
+pub use self::snapshot::Snapshot;
 pub use self::store::{AsContext, AsContextMut, Store, StoreContext, StoreContextMut};
+pub use self::suspension::SuspendBeforeCall;
 pub use self::table::Table;
 pub use self::types::{
     ArrayType, ContType, ExnType, ExternType, FieldType, Finality, FuncType, GlobalType, HeapType, MemoryType,

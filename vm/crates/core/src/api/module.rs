@@ -105,6 +105,10 @@ impl Module {
         source: Option<Source>,
     ) -> Result<Self, InvalidModule> {
         refuse_precompiled(bytes.all()?)?;
+        if super::Snapshot::detect(bytes.all()?) {
+            let cause = "this is a snapshot; go on with it by `vm resume`, or load it with `Snapshot::from_file`";
+            return Err(InvalidModule::new(0, cause));
+        }
         let program = match engine.cache() {
             Some(cache) => cache.load(engine.executor(), bytes, source)?,
             None => engine.executor().load(bytes)?,

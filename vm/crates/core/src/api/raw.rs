@@ -5,6 +5,7 @@ use std::any::Any;
 
 use anyhow::Result;
 pub use mimeo_runtime::RawVal;
+pub use mimeo_runtime::snapshot::{LoadObject, SaveObject};
 
 #[cfg(feature = "async")]
 pub use super::fiber::{Fiber, Resumed, await_host, block_on, can_block, can_suspend, on_fiber, suspend};
@@ -31,17 +32,43 @@ pub unsafe fn restore<T>(store: AnyStore<'_>) -> StoreContextMut<'_, T> {
     unsafe { store.cast() }
 }
 
+/// State that a store keeps for a layer above, and that is part of its snapshots.
+pub trait Extension: Any + Default + Send + Sync {
+    /// Describes it.
+    fn save(&self, save_object: &mut SaveObject<'_>) -> Result<Vec<u8>>;
+
+    /// Completes it, once the instances have been made again. `saved` is not to be trusted.
+    fn restore(&mut self, saved: &[u8], load_object: &mut LoadObject<'_>) -> Result<()>;
+}
+
+pub(super) struct AnyExtension {
+    pub state: Box<dyn Any + Send + Sync>,
+    pub save: fn(&dyn Any, &mut SaveObject<'_>) -> Result<Vec<u8>>,
+    pub restore: fn(&mut dyn Any, &[u8], &mut LoadObject<'_>) -> Result<()>,
+}
+
+impl AnyExtension {
+    #[cold]
+    fn new<E: Extension>() -> Self {
+        Self {
+            state: Box::new(E::default()),
+            save: |state, save| E::save(state.downcast_ref().expect("it keeps its type"), save),
+            restore: |state, saved, load| E::restore(state.downcast_mut().expect("it keeps its type"), saved, load),
+        }
+    }
+}
+
 /// The state that the component layer keeps in a store, if it has any.
 #[inline]
 pub fn extension<E: Any, T>(store: StoreContext<'_, T>) -> Option<&E> {
-    store.core().state().extension.as_ref()?.downcast_ref()
+    store.core().state().extension.as_ref()?.state.downcast_ref()
 }
 
 /// The same, made at its first use. There is room for one type.
 #[inline]
-pub fn extension_mut<E: Any + Default + Send + Sync>(store: AnyStore<'_>) -> &mut E {
-    let slot = store.core().state_mut().extension.get_or_insert_with(|| Box::new(E::default()));
-    slot.downcast_mut().expect("a store has one extension")
+pub fn extension_mut<E: Extension>(store: AnyStore<'_>) -> &mut E {
+    let slot = store.core().state_mut().extension.get_or_insert_with(AnyExtension::new::<E>);
+    slot.state.downcast_mut().expect("a store has one extension")
 }
 
 /// Tells stores apart, even after one has been dropped.

@@ -48,14 +48,33 @@ impl Cache {
 
     /// Loads a module from the cache's own copy, if an earlier process has noted what this file holds.
     pub(crate) fn find(&self, executor: &Executor, source: &Source) -> Option<Program> {
+        let hash = self.is_trusted().then(|| self.noted_hash(source.identity))??;
+        let (path, threads) = (source.path.clone(), executor.settings.threads);
+        let recover: Recover = Box::new(move || {
+            let bytes = ModuleBytes::read(&File::open(&path).ok()?, threads).ok()?;
+            (blake3::hash(bytes.all().ok()?) == hash).then_some(bytes)
+        });
+        self.find_copy(executor, source.identity.size(), hash, recover)
+    }
+
+    /// The same for a module whose hash is known. `recover` gives its bytes, should the copy be damaged.
+    pub(crate) fn find_by_hash(
+        &self,
+        executor: &Executor,
+        size: u64,
+        hash: blake3::Hash,
+        recover: Recover,
+    ) -> Option<Program> {
+        (self.admits(size) && self.is_trusted()).then(|| self.find_copy(executor, size, hash, recover))?
+    }
+
+    fn find_copy(&self, executor: &Executor, size: u64, hash: blake3::Hash, recover: Recover) -> Option<Program> {
         executor.counters.load_time.measure(|| {
-            let hash = self.is_trusted().then(|| self.noted_hash(source.identity))??;
-            let entry = self.entry_folder(source.identity.size(), &hash);
-            let (path, stored, threads) = (source.path.clone(), entry.join(MODULE_FILE), executor.settings.threads);
+            let entry = self.entry_folder(size, &hash);
+            let stored = entry.join(MODULE_FILE);
             let recover: Recover = Box::new(move || {
                 _ = std::fs::remove_file(&stored);
-                let bytes = ModuleBytes::read(&File::open(&path).ok()?, threads).ok()?;
-                (blake3::hash(bytes.all().ok()?) == hash).then_some(bytes)
+                recover()
             });
             let (prepared, found) = open(&entry, hash, |container| container.stored_bytes(recover))?;
             Some(self.hit(executor, prepared, found, None))

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::ops::Range;
 use std::path::Path;
 
-use mimeo_module::{InvalidModule, ModuleBytes};
+use mimeo_module::{InvalidModule, ModuleBytes, Recover};
 
 use super::Cache;
 use crate::executor::Executor;
@@ -29,6 +29,10 @@ impl Cache {
 
     pub(crate) fn find(&self, _: &Executor, source: &Source) -> Option<Program> {
         match *source {}
+    }
+
+    pub(crate) fn find_by_hash(&self, _: &Executor, _: u64, _: blake3::Hash, _: Recover) -> Option<Program> {
+        None
     }
 
     pub(crate) fn load(

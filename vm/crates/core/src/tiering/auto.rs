@@ -15,7 +15,7 @@ use super::queue::{Queue, Task, cost_of};
 use super::state::{HotFunction, ModuleState, Progress};
 
 /// The work between two reports from one function: rare enough to cost little, often enough to order the queue.
-const QUANTUM: u32 = 30_000;
+pub const QUANTUM: u32 = 30_000;
 /// Reports from a function that waits in the queue are this many times rarer.
 const WAITING_FACTOR: u32 = 4;
 /// The work until a function reports again, after no thread could be started for it.
@@ -23,7 +23,7 @@ const PAUSE_WITHOUT_THREADS: u32 = 100 * QUANTUM;
 /// By default a function is optimized after this much work for each byte of its cost.
 const WORK_PER_BYTE: u64 = 100;
 /// Each entry at a loop is another copy of most of the function.
-const MOST_LOOP_ENTRIES: usize = 8;
+pub const MOST_LOOP_ENTRIES: usize = 8;
 
 #[derive(Clone)]
 pub struct Auto {

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use mimeo_module::DefinedFuncIndex;
-use mimeo_native::{Compiler, ModuleCode};
+use mimeo_module::{DefinedFuncIndex, ModuleOffset};
+use mimeo_native::{CodeAddress, Compiler, ModuleCode};
 use mimeo_sys::fork;
 
+use super::auto::{MOST_LOOP_ENTRIES, QUANTUM, report_after};
 use super::install_baseline;
 use super::queue::{self, Queue, Task};
 use super::state::{Heat, ModuleState, Progress};
@@ -22,24 +23,47 @@ impl Compiler for Eager {
             whole @ (Progress::Refused | Progress::Installed(_)) => whole,
             _ => std::mem::replace(&mut function.whole, Progress::Wanted(fork::incarnation())),
         });
-        let (module, state, cost) = (Arc::downgrade(code), self.state.clone(), queue::cost_of(code, func));
         let optimized = match before {
             Progress::Installed(address) => Some(address),
             Progress::Refused => None,
-            _ if before.is_under_way() => queue::await_other(&state, func)?,
-            _ => self.queue.run_and_wait(Task {
-                module,
-                state,
-                func,
-                header: None,
-                heat: Heat::default(),
-                cost,
-                done: None,
-            })?,
+            _ if before.is_under_way() => queue::await_other(&self.state, func)?,
+            _ => self.queue.run_and_wait(self.task(code, func, None))?,
         };
         if optimized.is_none() {
             install_baseline(code, func, false)?;
         }
         Ok(())
+    }
+
+    /// Only a frame that has been resumed counts. It leaves the baseline at its first loop.
+    fn on_hot(
+        &self,
+        code: &Arc<ModuleCode>,
+        func: DefinedFuncIndex,
+        header: Option<ModuleOffset>,
+    ) -> Option<CodeAddress> {
+        let progress = self.state.with_function(func, |function| {
+            let is_known = function.loops.contains_key(&header?);
+            let progress = (is_known || function.loops.len() < MOST_LOOP_ENTRIES).then(|| function.progress(header))?;
+            let before = *progress;
+            if before == Progress::NotWanted {
+                *progress = Progress::Wanted(fork::incarnation());
+            }
+            Some(before)
+        });
+        let entry = match progress {
+            Some(Progress::Installed(address)) => Some(address),
+            Some(Progress::NotWanted) => self.queue.run_and_wait(self.task(code, func, header)).ok().flatten(),
+            _ => None,
+        };
+        report_after(code, func, if entry.is_some() { 1 } else { QUANTUM });
+        entry
+    }
+}
+
+impl Eager {
+    fn task(&self, code: &Arc<ModuleCode>, func: DefinedFuncIndex, header: Option<ModuleOffset>) -> Task {
+        let (module, state, cost) = (Arc::downgrade(code), self.state.clone(), queue::cost_of(code, func));
+        Task { module, state, func, header, heat: Heat::default(), cost, done: None }
     }
 }

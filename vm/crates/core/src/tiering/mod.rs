@@ -21,8 +21,10 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use mimeo_baseline::Options;
+use mimeo_code::Artifact;
 use mimeo_module::DefinedFuncIndex;
 use mimeo_module::settings::{Settings, Tier};
+use mimeo_module::statistics::Statistics;
 use mimeo_native::{Compiler, ModuleCode};
 
 #[cfg(feature = "cranelift")]
@@ -78,6 +80,18 @@ impl Tiering {
     pub fn optimizes(&self) -> bool {
         !matches!(self, Self::BaselineOnly)
     }
+
+    /// Installs the code that takes up a function's suspended frames. Its loops lead to optimized code, if any is made.
+    pub fn prepare_resumption(&self, code: &Arc<ModuleCode>, func: DefinedFuncIndex) -> Result<()> {
+        if code.resumption(func).is_some() {
+            return Ok(());
+        }
+        if code.settings.tier == Tier::Auto && !code.is_compiled(func) {
+            code.compiler.compile(code, func)?;
+        }
+        let options = Options { counting: self.optimizes(), listing: false };
+        install(code, || mimeo_baseline::compile_resumption(&code.env, func, options))
+    }
 }
 
 struct BaselineOnly;
@@ -89,8 +103,12 @@ impl Compiler for BaselineOnly {
 }
 
 fn install_baseline(code: &ModuleCode, func: DefinedFuncIndex, counting: bool) -> Result<()> {
+    install(code, || mimeo_baseline::compile(&code.env, func, Options { counting, listing: false }))
+}
+
+fn install(code: &ModuleCode, compile: impl FnOnce() -> Result<(Artifact, Statistics)>) -> Result<()> {
     code.counters.baseline_time.measure(|| {
-        let (artifact, statistics) = mimeo_baseline::compile(&code.env, func, Options { counting, listing: false })?;
+        let (artifact, statistics) = compile()?;
         // SAFETY: It has just been compiled for this module.
         unsafe { code.install(artifact) }?;
         code.counters.add(&statistics);

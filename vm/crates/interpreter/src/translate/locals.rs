@@ -47,7 +47,12 @@ pub struct Locals {
 }
 
 impl Locals {
-    pub fn read(module: &Module, signature: &Signature, body: &FunctionBody<'_>) -> Result<Self, InvalidModule> {
+    pub fn read(
+        module: &Module,
+        signature: &Signature,
+        body: &FunctionBody<'_>,
+        may_share: bool,
+    ) -> Result<Self, InvalidModule> {
         let mut locals = Self::default();
         signature.params.iter().for_each(|&ty| locals.add(1, ty.into()));
         let (first_declared, mut managed) = (Slot(words_of(&signature.params)), locals.managed_runs());
@@ -55,7 +60,7 @@ impl Locals {
             let (count, ty) = declaration?;
             locals.add(count, module.val_type(ty).into());
         }
-        if locals.end.0 - first_declared.0 <= FEW_WORDS {
+        if locals.end.0 - first_declared.0 <= FEW_WORDS || !may_share {
             (managed, locals.zero, locals.end) = (locals.managed_runs(), locals.end, locals.end.plus(1));
             locals.zeroed_words = locals.end.0 - first_declared.0;
         } else {

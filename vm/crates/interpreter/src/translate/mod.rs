@@ -16,7 +16,7 @@ use mimeo_runtime::Trap;
 use wasmparser::{MemArg, MemArgTarget, Operator};
 
 use self::control::{Block, Construct};
-use self::locals::Locals;
+pub use self::locals::Locals;
 use self::operands::{Operand, Source};
 use super::function::{Function, Label, Pc, Site};
 use super::instr::{Action, Instr};
@@ -25,7 +25,7 @@ use super::slots::{Kind, Slot, words_of};
 
 pub fn translate(module: &Module, settings: &Settings, func: DefinedFuncIndex) -> Result<Function, InvalidModule> {
     let (body, signature) = (module.body(func)?, module.func_signature(module.func_index(func)));
-    let locals = Locals::read(module, signature, &body)?;
+    let locals = Locals::read(module, signature, &body, !settings.suspendable)?;
     let function = Function {
         param_words: words_of(&signature.params),
         zeroed_words: locals.zeroed_words,
@@ -223,6 +223,9 @@ impl<'a> Translator<'a> {
 
     fn call(&mut self, instr: Instr, signature: &Signature) {
         let arguments = self.pop_settled(signature.params.len());
+        if self.settings.suspendable {
+            self.settle_all();
+        }
         self.store_fuel();
         // The callee's frame takes over the arguments, so they are not among this site's roots.
         self.emit_site(Instr { a: arguments.0, ..instr });
@@ -306,7 +309,7 @@ impl<'a> Translator<'a> {
     }
 
     fn poll(&mut self) {
-        if self.settings.fuel || self.settings.epoch_polls {
+        if self.settings.fuel || self.settings.epoch_polls || self.settings.suspendable {
             self.store_fuel();
             self.emit_site(Instr::new(Action::Poll, 0, 0, 0));
         }
@@ -321,6 +324,7 @@ impl<'a> Translator<'a> {
         }
         self.function.instrs.shrink_to_fit();
         self.function.offsets.shrink_to_fit();
+        self.function.locals = self.settings.suspendable.then(|| Box::new(self.locals));
         self.function
     }
 }

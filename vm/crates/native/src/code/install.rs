@@ -28,6 +28,8 @@ pub(super) struct Versions {
     /// The number, among the installed functions, of the code with counters that calls have run.
     pub counting: FxHashMap<DefinedFuncIndex, usize>,
     pub optimized: FxHashMap<DefinedFuncIndex, CodeAddress>,
+    /// The number of its resumption.
+    resumptions: FxHashMap<DefinedFuncIndex, usize>,
     pub profiles_taken: u32,
     /// In order of address, where the code can be stored.
     pub thunks: Vec<(DefinedFuncIndex, CodeAddress)>,
@@ -77,8 +79,17 @@ impl ModuleCode {
             CodeKind::Baseline if !versions.optimized.contains_key(&func) => {}
             CodeKind::Optimized => _ = versions.optimized.insert(func, start),
             CodeKind::Counting | CodeKind::Baseline | CodeKind::LoopEntry(_) => return false,
+            CodeKind::Resumption => {
+                versions.resumptions.insert(func, number);
+                return false;
+            }
         }
         true
+    }
+
+    /// The code that takes up a function's suspended frames, if that has been installed.
+    pub fn resumption(&self, func: DefinedFuncIndex) -> Option<&FunctionCode> {
+        self.versions.lock().resumptions.get(&func).map(|&number| self.installed.get(number))
     }
 
     pub(super) fn publish(&self, func: DefinedFuncIndex, start: CodeAddress, barrier: fn()) {
@@ -125,7 +136,8 @@ impl Linker<'_> {
                 }
                 _ => continue,
             };
-            let is_being_filled = callee == self.func && !matches!(self.kind, CodeKind::LoopEntry(_));
+            let is_being_filled =
+                callee == self.func && !matches!(self.kind, CodeKind::LoopEntry(_) | CodeKind::Resumption);
             if !is_being_filled && self.code.cells().slot(callee).load(Relaxed) == 0 {
                 empty_slots.push(callee);
             }

@@ -14,6 +14,8 @@ use mimeo_runtime::context::{ContextOffset, StoreOffset};
 use smallvec::SmallVec;
 
 use super::context::Region;
+use super::frame::FunctionState;
+use super::suspension::StateId;
 use super::values::{Values, ir_type};
 use super::{ScopeId, Translator};
 use crate::Refusal;
@@ -27,6 +29,8 @@ pub struct Site {
     pub scope: Option<ScopeId>,
     /// The instruction, if it is a tail call.
     pub tail_call: Option<ModuleOffset>,
+    /// In suspendable code, the values of the frames that wait for the callee.
+    pub state: Option<StateId>,
 }
 
 #[derive(Clone, Copy)]
@@ -84,14 +88,13 @@ impl Translator<'_, '_> {
     ) -> Result<(), Refusal> {
         if !is_tail {
             self.store_fuel();
-            return call(self, Site { caller: Some(self.position()), scope: self.scope, tail_call: None });
+            let state = self.frame_state();
+            return call(self, Site { caller: Some(self.position()), scope: self.scope, tail_call: None, state });
         }
         // In a frame that was inlined at an ordinary call, this is a call from that frame's caller.
         self.leave_frame();
-        call(
-            self,
-            Site { caller: self.frame.caller, scope: self.frame.outer_scope, tail_call: Some(self.frame.offset) },
-        )?;
+        let FunctionState { caller, outer_scope: scope, outer_state: state, offset, .. } = self.frame;
+        call(self, Site { caller, scope, tail_call: Some(offset), state })?;
         if self.reachable {
             self.return_();
         }
@@ -159,6 +162,7 @@ impl Translator<'_, '_> {
         self.set_position(position);
         let in_registers = self.emit_call(callee, signature, &arguments, site.scope);
         self.set_position(own_position);
+        self.unwind_if_asked(site.state);
         let results = self.receive(&ty.results, abi::results(&ty.results), &in_registers);
         self.stack.extend(results);
         self.load_fuel();

@@ -9,6 +9,7 @@ use mimeo_code::tables::{InlinedPosition, Position};
 use mimeo_module::{DefinedFuncIndex, ModuleOffset, Signature, ValType};
 
 use super::control::Kind;
+use super::suspension::StateId;
 use super::values::{Values, ir_type};
 use super::{ScopeId, Translator};
 use crate::body::Body;
@@ -36,6 +37,8 @@ pub struct FunctionState<'a> {
     pub caller: Option<Position>,
     /// The `try` around that call.
     pub outer_scope: Option<ScopeId>,
+    /// In suspendable code, the values that wait during that call.
+    pub outer_state: Option<StateId>,
     /// The functions into which this one has been inlined.
     pub ancestors: Vec<DefinedFuncIndex>,
     /// In deterministic mode, how many calls may nest inside this one.
@@ -53,6 +56,7 @@ impl<'a> FunctionState<'a> {
             body_construct: 0,
             caller: None,
             outer_scope: None,
+            outer_state: None,
             ancestors: Vec::new(),
             depth_left: None,
         }
@@ -115,9 +119,17 @@ impl<'a> Translator<'a, '_> {
     pub(super) fn enter_frame(&mut self, arguments: &[Value]) {
         self.attribute_to(self.module.bodies[self.frame.func].start);
         self.count_call();
-        self.poll();
+        let options = self.env.options;
+        if !options.suspendable {
+            self.poll();
+        }
         self.define_locals(|this, index, ty| arguments.get(index).copied().unwrap_or_else(|| this.zero(ty)));
         self.open_body();
+        // A request to suspend may wait for the next poll, which is never far from a leaf or an inlined call.
+        let may_go_on_for_long = self.frame.body.has_calls && !self.frame.is_inlined();
+        if options.suspendable && (options.fuel || options.epoch_polls || may_go_on_for_long) {
+            self.poll();
+        }
     }
 
     pub(super) fn open_body(&mut self) {

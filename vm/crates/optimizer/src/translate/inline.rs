@@ -52,7 +52,7 @@ impl<'a> Translator<'a, '_> {
         }
         if !self.bodies.contains_key(&func) {
             // Under lazy validation the callee may be invalid, which its own first call will report.
-            self.bodies.insert(func, Rc::new(Body::decode(self.module, func).ok()?));
+            self.bodies.insert(func, Rc::new(Body::decode(self.env, func).ok()?));
         }
         self.inlining_allowance -= size;
         Some(self.bodies[&func].clone()).filter(|body| body.locals.len() <= MOST_LOCALS)
@@ -71,6 +71,7 @@ impl<'a> Translator<'a, '_> {
         let callee = FunctionState {
             caller: site.caller,
             outer_scope: site.scope,
+            outer_state: site.state,
             ancestors,
             ..FunctionState::outermost(func, body)
         };

@@ -83,18 +83,23 @@ impl Translator<'_, '_> {
 
     /// Lets the host act if it has asked to, or if the count of fuel, which has just been stored or loaded, is negative.
     pub(super) fn poll(&mut self) {
-        if self.fuel.is_none() && !self.env.options.epoch_polls {
+        let options = self.env.options;
+        if self.fuel.is_none() && !options.epoch_polls && !options.suspendable {
             return;
         }
+        let state = self.frame_state();
         let (is_due, done, cold) = (self.new_block(), self.new_block(), self.cold);
         if let Some(fuel) = &self.fuel {
             let left = self.builder.use_var(fuel.left);
             let has_fuel = self.ins().icmp_imm_s(IntCC::SignedGreaterThanOrEqual, left, 0);
             self.continue_if(has_fuel, is_due);
         }
-        if self.env.options.epoch_polls {
+        if options.epoch_polls || options.suspendable {
             // No earlier load can stand in for this one, as the call below lies on a path from each.
-            let request = self.store_field(I32, Region::Limits, StoreOffset::POLL_REQUESTED);
+            let request = match options.suspendable {
+                true => self.attention(),
+                false => self.store_field(I32, Region::Limits, StoreOffset::POLL_REQUESTED),
+            };
             let is_unwanted = self.ins().icmp_imm_u(IntCC::Equal, request, 0);
             self.continue_if(is_unwanted, is_due);
         }
@@ -103,6 +108,7 @@ impl Translator<'_, '_> {
         self.continue_in(is_due, true);
         let signature = self.signature_ref(Signature::new(CallConv::PreserveAll));
         self.emit_call(Callee::Symbol(Symbol::StubCell(Stub::Poll)), signature, &[], None);
+        self.unwind_if_asked(state);
         self.load_fuel();
         self.ins().jump(done, &[]);
         self.continue_in(done, cold);

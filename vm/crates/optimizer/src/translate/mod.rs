@@ -19,6 +19,7 @@ mod memory;
 mod operators;
 mod ordinary;
 mod structs;
+mod suspension;
 mod tables;
 mod values;
 mod wide;
@@ -42,6 +43,7 @@ pub use self::exceptions::Scope;
 use self::facts::Facts;
 use self::frame::FunctionState;
 use self::limits::Fuel;
+use self::suspension::StateId;
 use super::backend::IsaOptions;
 use super::body::Body;
 use super::budget::Budget;
@@ -67,7 +69,7 @@ pub struct Metadata {
 pub fn translate(request: &Request<'_>, isa: IsaOptions) -> Result<(Function, Metadata), Refusal> {
     let module = &request.env.module;
     Budget::check_body(module.bodies[request.func].len)?;
-    let body = Rc::new(Body::decode(module, request.func)?);
+    let body = Rc::new(Body::decode(request.env, request.func)?);
     let resumption = request.header.map(|header| loop_entry::survey(request, isa, &body, header)).transpose()?;
 
     let (mut function, mut context) = (empty_function(request), FunctionBuilderContext::new());
@@ -77,6 +79,7 @@ pub fn translate(request: &Request<'_>, isa: IsaOptions) -> Result<(Function, Me
         None => translator.enter_at_start(),
     }
     translator.translate_until(usize::MAX)?;
+    translator.finish_unwinding()?;
 
     let Translator { builder, metadata, budget, .. } = translator;
     let clauses = metadata.scopes.values().flat_map(|scope| &scope.tags);
@@ -123,6 +126,9 @@ struct Translator<'a, 'f> {
     facts: Facts,
     /// The values that the collector must find.
     managed: EntitySet<Value>,
+    /// In suspendable code, what may have to be handed over, and the block that does so.
+    states: PrimaryMap<StateId, Vec<Value>>,
+    unwind: Option<ir::Block>,
 
     /// Bytes of callees that may still be inlined.
     inlining_allowance: u32,
@@ -163,6 +169,8 @@ impl<'a, 'f> Translator<'a, 'f> {
             cold: false,
             facts: Facts::default(),
             managed: EntitySet::new(),
+            states: PrimaryMap::new(),
+            unwind: None,
             inlining_allowance: inline::allowance(request),
             array_loops_left: array_ranges::MOST_LOOPS,
             bodies: HashMap::new(),

@@ -53,9 +53,7 @@ impl Store {
     pub fn new_extern(&mut self, data: impl FnOnce() -> ExternData) -> Result<Ref, Cause> {
         self.heap.finish_collection();
         let object = self.allocate(OBJECT_ALIGNMENT.into())?;
-        self.heap.set_word(object, 0, Header::EXTERN.0);
-        self.heap.set_word(object, EXTERN_DATA_OFFSET, self.heap.externs.len() as u32);
-        self.heap.externs.push((object, data()));
+        self.heap.make_extern(object, data());
         Ok(object)
     }
 

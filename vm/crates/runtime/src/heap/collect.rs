@@ -109,6 +109,7 @@ impl Store {
         };
         let frames =
             self.frames.visit_roots(&self.context.execution(), &mut visit) + self.tasks.visit_roots(&mut visit);
+        self.suspension.visit_roots(&mut visit);
         roots.visit(&mut |reference| *reference = copier.forward(*reference));
         for global in self.globals.values_mut().filter(|global| global.ty.content.is_managed()) {
             global.cell.set(copier.forward(global.cell.get().reference()).into());

@@ -11,6 +11,7 @@ mod cards;
 mod casts;
 mod collect;
 mod continuations;
+mod fields;
 mod roots;
 mod sizing;
 mod spaces;
@@ -155,6 +156,13 @@ impl Heap {
         Some(&mut *self.externs[index].1)
     }
 
+    /// Makes room that has just been allocated an external object.
+    pub(crate) fn make_extern(&mut self, object: Ref, data: ExternData) {
+        self.set_word(object, 0, Header::EXTERN.0);
+        self.set_word(object, EXTERN_DATA_OFFSET, self.externs.len() as u32);
+        self.externs.push((object, data));
+    }
+
     pub(super) fn base(&self) -> *mut u8 {
         self.spaces.as_ref().map_or(std::ptr::null_mut(), Spaces::base)
     }
@@ -201,12 +209,12 @@ impl Heap {
     }
 
     #[inline]
-    fn bytes(&self, start: u32, len: u32) -> &[u8] {
+    pub(crate) fn bytes(&self, start: u32, len: u32) -> &[u8] {
         self.spaces.as_ref().expect("an object implies a heap").bytes(start, len)
     }
 
     #[inline]
-    fn bytes_mut(&mut self, start: u32, len: u32) -> &mut [u8] {
+    pub(crate) fn bytes_mut(&mut self, start: u32, len: u32) -> &mut [u8] {
         self.spaces.as_mut().expect("an object implies a heap").bytes_mut(start, len)
     }
 }

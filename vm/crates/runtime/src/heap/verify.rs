@@ -22,6 +22,7 @@ impl Store {
         let mut note = |reference: &mut Ref| untyped.push(*reference);
         self.frames.visit_roots(&self.context.execution(), &mut note);
         self.tasks.visit_roots(&mut note);
+        self.suspension.visit_roots(&mut note);
         self.heap.roots.visit(&mut note);
 
         let mut verifier = Verifier { store: self, ends: BTreeMap::new(), unscanned: Vec::new() };

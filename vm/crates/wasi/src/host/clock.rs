@@ -27,15 +27,29 @@ pub(crate) enum Clocks {
     Real {
         start: Instant,
         supplied: SuppliedClocks,
+        /// What is added to each reading, for a guest that has begun in another process.
+        leads: SavedClocks,
     },
     Simulated {
         elapsed: Timestamp,
     },
 }
 
+/// A time for each of the clocks that never run backwards. It is part of the stored state of WASI.
+#[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
+pub(crate) struct SavedClocks([Timestamp; 3]);
+
+const STEADY: [ClockId; 3] = [ClockId::Monotonic, ClockId::ProcessCpuTime, ClockId::ThreadCpuTime];
+
+impl SavedClocks {
+    fn of(&self, clock: ClockId) -> Timestamp {
+        STEADY.iter().position(|&steady| steady == clock).map_or(0, |index| self.0[index])
+    }
+}
+
 impl Clocks {
     pub fn real(supplied: SuppliedClocks) -> Self {
-        Self::Real { start: Instant::now(), supplied }
+        Self::Real { start: Instant::now(), supplied, leads: SavedClocks::default() }
     }
 
     pub fn simulated() -> Self {
@@ -56,7 +70,7 @@ impl Clocks {
 
     pub fn now(&mut self, clock: ClockId) -> Timestamp {
         match self {
-            Self::Real { start, supplied } => nanoseconds(match clock {
+            Self::Real { start, supplied, leads } => leads.of(clock).saturating_add(nanoseconds(match clock {
                 ClockId::Realtime if let Some(wall) = &supplied.wall => lock(wall).now(),
                 ClockId::Monotonic if let Some(monotonic) = &supplied.monotonic => {
                     Duration::from_nanos(lock(monotonic).now())
@@ -67,11 +81,24 @@ impl Clocks {
                     HostClock::Monotonic => start.elapsed(),
                     clock => duration(rustix::time::clock_gettime(clock)),
                 },
-            }),
+            })),
             Self::Simulated { elapsed } => {
                 *elapsed = elapsed.saturating_add(SIMULATED_TICK);
                 elapsed.saturating_add(if clock == ClockId::Realtime { SIMULATED_EPOCH } else { 0 })
             }
+        }
+    }
+
+    pub fn save(&self) -> SavedClocks {
+        SavedClocks(STEADY.map(|clock| self.simulated_time().unwrap_or_else(|| self.clone().now(clock))))
+    }
+
+    /// Moves new clocks on, so that none is behind its saved reading.
+    pub fn go_on_from(&mut self, saved: SavedClocks) {
+        let own = self.save();
+        match self {
+            Self::Real { leads, .. } => leads.0 = STEADY.map(|clock| saved.of(clock).saturating_sub(own.of(clock))),
+            Self::Simulated { elapsed } => *elapsed = saved.0.into_iter().fold(*elapsed, Timestamp::max),
         }
     }
 

@@ -88,7 +88,7 @@ errors! {
     ReadOnlyFs from ROFS,
     NotSeekable from SPIPE,
     Stale from STALE,
-    /// The call has to be made again after a [`Suspension`](super::Suspension). No guest sees this.
+    /// The call has to be made again once the task or the guest that is suspended goes on. No guest sees this.
     Suspended,
     TimedOut from TIMEDOUT,
     TextBusy from TXTBSY,

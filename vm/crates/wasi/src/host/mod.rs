@@ -10,6 +10,7 @@ mod event;
 mod file;
 mod fork;
 mod listing;
+mod location;
 mod metadata;
 #[cfg(feature = "p2")]
 pub(crate) mod net;
@@ -27,11 +28,11 @@ mod wait;
 
 pub(crate) use allowance::{Allowance, Permit};
 pub(crate) use backing::{Directory, File};
-pub(crate) use clock::{Clocks, SuppliedClocks};
+pub(crate) use clock::{Clocks, SavedClocks, SuppliedClocks};
 pub(crate) use error::{Error, Failure, Result};
 pub(crate) use event::{Direction, Event, Task};
 pub(crate) use file::{StandardStream, Transfer, Waiting};
-pub(crate) use listing::{Listing, ListingBudget};
+pub(crate) use listing::{Listing, ListingBudget, SavedListing};
 pub(crate) use metadata::Inode;
 pub(crate) use object::Object;
 pub(crate) use open::{OpenRequest, Opened};

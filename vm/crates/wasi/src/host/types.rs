@@ -55,7 +55,8 @@ pub(crate) enum Advice {
     NoReuse,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+/// The order is part of the stored state of WASI.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub(crate) enum Filetype {
     #[default]
     Unknown,

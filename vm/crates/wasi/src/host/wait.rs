@@ -22,20 +22,30 @@ pub(super) const PAUSE: Duration = Duration::from_millis(2);
 pub(crate) struct Waiter<'a> {
     /// Is there if anything could stop the store.
     interruption: Option<&'a Interruption>,
+    /// Whether a wait ends with [`Error::Suspended`] once the host asks to suspend the guest's call.
+    gives_way: bool,
     /// Is there if the thread must not be blocked.
     #[cfg(feature = "async")]
     pub(super) suspension: Option<&'a super::Suspension>,
 }
 
 impl<'a> Waiter<'a> {
-    #[allow(clippy::needless_update, reason = "the other field depends on a feature")]
     pub fn blocking(interruption: Option<&'a Interruption>) -> Self {
         Self { interruption, ..Self::default() }
     }
 
+    /// Like [`Waiter::blocking`], for a call that can be made again when the guest is resumed.
+    pub fn giving_way(interruption: Option<&'a Interruption>) -> Self {
+        Self { gives_way: true, ..Self::blocking(interruption) }
+    }
+
+    pub fn gives_way(self) -> bool {
+        self.gives_way
+    }
+
     #[cfg(feature = "async")]
     pub fn suspending(interruption: Option<&'a Interruption>, suspension: &'a super::Suspension) -> Self {
-        Self { interruption, suspension: Some(suspension) }
+        Self { suspension: Some(suspension), ..Self::blocking(interruption) }
     }
 
     pub fn suspends(self) -> bool {
@@ -90,9 +100,13 @@ impl<'a> Waiter<'a> {
         let waker = Waker::from(Arc::clone(&alarm));
         let mut context = Context::from_waker(&waker);
         let mut stopped = pin!(self.stopped());
+        let mut request = pin!(self.interruption.filter(|_| self.gives_way).map(Interruption::suspension_requested));
         loop {
             if stopped.as_mut().poll(&mut context).is_ready() {
                 return Err(Error::Interrupted);
+            }
+            if request.as_mut().as_pin_mut().is_some_and(|request| request.poll(&mut context).is_ready()) {
+                return Err(Error::Suspended);
             }
             if look(events, &mut context, Sleep::Until(Some(&alarm)))? {
                 return Ok(());

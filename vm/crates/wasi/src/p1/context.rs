@@ -1,14 +1,19 @@
 //! The state that one guest's calls share.
 
 use std::fmt;
+use std::time::Duration;
 
 use super::descriptor::{Descriptor, Descriptors, Table};
+use super::saved::BeforeInput;
 use crate::context::{Preopens, WasiCtx};
 
 /// What a guest has been granted and what it has open. [`WasiCtxBuilder`](crate::WasiCtxBuilder) makes one.
 pub struct WasiP1Ctx {
     pub(super) granted: WasiCtx,
     pub(super) descriptors: Descriptors,
+    /// How long `poll_oneoff` had waited when the guest was suspended in it.
+    pub(super) waited: Duration,
+    pub(super) before_input: Option<BeforeInput>,
     /// Made when a component first uses this context.
     #[cfg(feature = "p2")]
     table: Option<crate::ResourceTable>,
@@ -18,11 +23,13 @@ impl WasiP1Ctx {
     /// The descriptors take over the streams and directories, so that closing one releases it.
     pub(crate) fn new(mut granted: WasiCtx) -> Self {
         let Preopens { stdin, stdout, stderr, directories } = std::mem::take(&mut granted.preopens);
-        let streams = [Descriptor::input(stdin), Descriptor::output(stdout), Descriptor::output(stderr)];
-        let initial = streams.into_iter().chain(directories.into_iter().map(Descriptor::grant));
+        let streams = (0..).zip([stdin, stdout, stderr]).map(|(number, it)| Descriptor::standard_stream(number, it));
+        let initial = streams.chain(directories.into_iter().map(Descriptor::grant));
         Self {
             granted,
             descriptors: Descriptors::Own(Table::new(initial)),
+            waited: Duration::ZERO,
+            before_input: None,
             #[cfg(feature = "p2")]
             table: None,
         }
@@ -33,6 +40,8 @@ impl WasiP1Ctx {
         Self {
             granted: self.granted.for_thread(),
             descriptors: self.descriptors.share(),
+            waited: Duration::ZERO,
+            before_input: None,
             #[cfg(feature = "p2")]
             table: None,
         }

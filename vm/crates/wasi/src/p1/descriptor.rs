@@ -12,7 +12,8 @@ use crate::pipe::lock;
 
 #[derive(Clone)]
 pub(super) enum Origin {
-    StandardStream,
+    /// With the number that it had at first.
+    StandardStream(u8),
     /// A directory that the embedder granted, with the guest's name for it.
     Grant(Box<str>),
     Opened {
@@ -35,21 +36,13 @@ pub(super) struct Descriptor {
 }
 
 impl Descriptor {
-    pub fn input(object: Object) -> Self {
-        Self::standard_stream(object, Rights::READ)
-    }
-
-    pub fn output(object: Object) -> Self {
-        Self::standard_stream(object, Rights::WRITE)
-    }
-
     /// The stream may be a file that others write too, so the guest may not truncate it or change its times.
-    fn standard_stream(object: Object, direction: Rights) -> Self {
-        let mut rights = direction | Rights::STREAM;
+    pub fn standard_stream(number: u8, object: Object) -> Self {
+        let mut rights = Rights::STREAM | if number == 0 { Rights::READ } else { Rights::WRITE };
         rights.set(Rights::POSITION | Rights::FLUSH | Rights::ADVISE, matches!(object, Object::File(_)));
         Self {
             object,
-            origin: Origin::StandardStream,
+            origin: Origin::StandardStream(number),
             flags: FdFlags::empty(),
             rights,
             inheritable_rights: Rights::empty(),
@@ -85,7 +78,7 @@ impl Descriptor {
         match missing {
             _ if missing.is_empty() => Ok(()),
             _ if missing.intersects(Rights::WRITING) && !self.rights.contains(Rights::WRITE) => Err(Error::BadFd),
-            _ if missing.intersects(Rights::MUTATING) && matches!(self.origin, Origin::StandardStream) => {
+            _ if missing.intersects(Rights::MUTATING) && matches!(self.origin, Origin::StandardStream(_)) => {
                 Err(Error::NotPermitted)
             }
             _ => Err(Error::NotCapable),
@@ -159,7 +152,15 @@ pub(super) struct Table {
 
 impl Table {
     pub fn new(initial: impl Iterator<Item = Descriptor>) -> Self {
-        Self { slots: initial.map(Some).collect(), search_from: 0 }
+        Self::of_slots(initial.map(Some).collect())
+    }
+
+    pub fn of_slots(slots: Vec<Option<Descriptor>>) -> Self {
+        Self { slots, search_from: 0 }
+    }
+
+    pub fn slots(&self) -> &[Option<Descriptor>] {
+        &self.slots
     }
 
     /// The standard streams and the grants that are still open.
@@ -167,9 +168,9 @@ impl Table {
         let mut preopens = Preopens::default();
         for (fd, descriptor) in self.slots.iter().enumerate().filter_map(|(fd, slot)| Some((fd, slot.as_ref()?))) {
             match (fd, &descriptor.origin, descriptor.object.clone()) {
-                (0, Origin::StandardStream, object) => preopens.stdin = object,
-                (1, Origin::StandardStream, object) => preopens.stdout = object,
-                (2, Origin::StandardStream, object) => preopens.stderr = object,
+                (0, Origin::StandardStream(_), object) => preopens.stdin = object,
+                (1, Origin::StandardStream(_), object) => preopens.stdout = object,
+                (2, Origin::StandardStream(_), object) => preopens.stderr = object,
                 (_, Origin::Grant(name), Object::Directory(directory)) => {
                     preopens.directories.push(Grant { directory, name: name.clone(), perms: descriptor.perms });
                 }

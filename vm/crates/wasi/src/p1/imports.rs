@@ -1,7 +1,7 @@
 //! Defines the WASI functions in a [`Linker`].
 
 use anyhow::bail;
-use mimeo_core::{Caller, Extern, Linker, Result, Trap};
+use mimeo_core::{Caller, Extern, Linker, Result, SuspendBeforeCall, Trap};
 
 use super::abi::{Fd, Pointer, Version};
 use super::calls::Call;
@@ -207,7 +207,7 @@ fn enter<T: 'static>(
     function: &dyn Fn(&mut Call<'_>) -> host::Result,
 ) -> Result<u32> {
     let interruption = caller.interruption();
-    report(attempt(&mut caller, version, context, Waiter::blocking(interruption.as_ref()), function)?)
+    report(attempt(&mut caller, version, context, Waiter::giving_way(interruption.as_ref()), function)?)
 }
 
 #[cfg(feature = "async")]
@@ -261,6 +261,7 @@ fn report(outcome: host::Result) -> Result<u32> {
         Ok(()) => Ok(0),
         // The request to stop may have been withdrawn since, but the call has been given up.
         Err(Error::Interrupted) => Err(Trap::Interrupt.into()),
+        Err(Error::Suspended) => Err(SuspendBeforeCall.into()),
         Err(error) => Ok(errno(error)),
     }
 }

@@ -8,6 +8,7 @@ mod descriptor;
 mod errno;
 mod imports;
 mod memory;
+mod saved;
 mod trace;
 
 use mimeo_core::{Linker, Result};

@@ -4,6 +4,8 @@ mod engine;
 mod keys;
 mod quantity;
 mod serve;
+mod suspend;
+mod wizer;
 
 use std::env;
 use std::ffi::{OsStr, OsString};
@@ -20,6 +22,8 @@ use keys::Keys;
 pub use keys::WasiKeys;
 use mimeo::wasi::FsPerms;
 pub use serve::Serve;
+pub use suspend::{Moment, Resume, Suspending};
+pub use wizer::{Rewriting, Wizer};
 
 use crate::suggestion;
 
@@ -40,6 +44,9 @@ struct CommandLine {
 #[derive(Subcommand)]
 pub enum Command {
     Run(Box<Run>),
+    /// Go on with a program that `vm run --suspend-to` has written; its directories must be granted again
+    #[command(after_help = "Example:\n  vm resume --dir . --suspend-to job.snapshot job.snapshot")]
+    Resume(Box<Resume>),
     /// Answer HTTP requests with a component; the limits apply to each, with a --timeout of 30s by default
     #[command(after_help = "Example:\n  vm serve --addr 127.0.0.1:8080 --timeout 5s --max-memory 64MiB handler.wasm")]
     Serve(Box<Serve>),
@@ -54,6 +61,9 @@ pub enum Command {
         after_help = "Examples:\n  vm compile app.wasm -o app.cwasm\n  vm compile --tier optimized --threads 4 app.wasm"
     )]
     Compile(Box<Compile>),
+    /// Run a program's initializer, and write a module or a component that starts in the state which that leaves
+    #[command(after_help = "Example:\n  vm wizer --dir lib --rename-func _start=serve app.wasm -o ready.wasm")]
+    Wizer(Box<Wizer>),
     /// List the entries of the cache, which lies in $MIMEO_CACHE_DIR if that is set; or empty it
     #[command(after_help = "Examples:\n  vm cache\n  vm cache clear")]
     Cache {
@@ -110,8 +120,14 @@ impl Command {
     fn parse_named(arguments: Vec<OsString>) -> Self {
         let matches = CommandLine::command().get_matches_from(arguments);
         let mut command = CommandLine::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command;
-        if let (Self::Serve(serve), Some((_, matches))) = (&mut command, matches.subcommand()) {
-            serve.grants.merge_directories(matches);
+        let grants = match &mut command {
+            Self::Resume(resume) => Some(&mut resume.grants),
+            Self::Serve(serve) => Some(&mut serve.grants),
+            Self::Wizer(wizer) => Some(&mut wizer.grants),
+            _ => None,
+        };
+        if let (Some(grants), Some((_, matches))) = (grants, matches.subcommand()) {
+            grants.merge_directories(matches);
         }
         command
     }
@@ -153,7 +169,8 @@ pub fn completions(shell: Shell) -> String {
   vm run --invoke 'greet(\"world\")' component.wasm
   vm run --fuel 1000000 --timeout 500ms --max-memory 64MiB untrusted.wasm
 
-Exit status: the guest's own; 134 for a trap, a limit or an uncaught exception; 2 for wrong usage; otherwise 1.")]
+Exit status: the guest's own; 134 for a trap, a limit or an uncaught exception; 75 if it was suspended;
+2 for wrong usage; otherwise 1.")]
 #[command(bin_name = "vm run", args_override_self = true)]
 pub struct Run {
     /// The module or component, binary or text (- for standard input), and then the guest's arguments
@@ -179,6 +196,11 @@ pub struct Run {
     pub grants: Grants,
     #[command(flatten)]
     pub engine: EngineOptions,
+    #[command(flatten)]
+    pub suspending: Suspending,
+    /// Whether the file is a snapshot.
+    #[arg(skip)]
+    pub is_resumed: bool,
     /// Name generated code for `perf`; or write a sampled profile [default PATH: mimeo-profile.json]
     #[arg(long, value_name = "perfmap|guest[=PATH]", value_parser = OsStringValueParser::new().try_map(Profiling::parse))]
     #[arg(help_heading = "Diagnostics")]
@@ -191,6 +213,11 @@ pub struct Run {
 }
 
 impl Run {
+    /// The options of a plain run of this file.
+    fn of(file: OsString) -> Self {
+        Self::parse_from(["vm".into(), "--".into(), file])
+    }
+
     pub fn guest_profile(&self) -> Option<&GuestProfile> {
         self.profile.iter().rev().find_map(|kind| if let Profiling::Guest(wanted) = kind { Some(wanted) } else { None })
     }

@@ -17,7 +17,7 @@ use crate::watchdog::Watchdog;
 
 type Host = Guest<Interfaces>;
 
-enum Entry {
+pub enum Entry {
     Export(Call),
     Command,
     AsyncCommand,
@@ -31,32 +31,49 @@ pub fn run(store: &mut Store<Host>, options: &Run, watchdog: &Watchdog<'_>, comp
         None if exports("wasi:cli/run@0.2.0") => Entry::Command,
         None => bail!("there is no `wasi:cli/run@0.2` or `@0.3` to run; {}", wave::advice(component)),
     };
+    let results = instantiate(store, options, watchdog, component, Some(&entry))?;
+    Ok(if entry.conclude(&results)? { Status::SUCCESS } else { Status::FAILURE })
+}
+
+/// Makes an instance, and gives the results of calling `entry` in it.
+pub fn instantiate(
+    store: &mut Store<Host>,
+    options: &Run,
+    watchdog: &Watchdog<'_>,
+    component: &Component,
+    entry: Option<&Entry>,
+) -> Result<Vec<Val>> {
     let imports = Imports::of(component);
     let linked =
         guest::link(imports.linker(store.engine(), imports.has_p3)?, component, &options.engine, &options.grants)?;
-    let succeeded = if imports.has_p3 {
+    if imports.has_p3 {
         call_async(store, watchdog, linked, entry, imports)
     } else {
         call(store, watchdog, linked, entry)
-    };
-    Ok(if succeeded? { Status::SUCCESS } else { Status::FAILURE })
+    }
 }
 
 /// With nothing of 0.3 to wait for, a guest needs no runtime, even if its function is `async`.
-fn call(store: &mut Store<Host>, watchdog: &Watchdog<'_>, linked: InstancePre<Host>, entry: Entry) -> Result<bool> {
+fn call(
+    store: &mut Store<Host>,
+    watchdog: &Watchdog<'_>,
+    linked: InstancePre<Host>,
+    entry: Option<&Entry>,
+) -> Result<Vec<Val>> {
     let instance = watchdog.watch(|| linked.instantiate(&mut *store))?;
+    let Some(entry) = entry else { return Ok(Vec::new()) };
     let (func, mut results) = entry.func(store, instance)?;
     func.call(store, entry.arguments(), &mut results)?;
-    entry.conclude(&results)
+    Ok(results)
 }
 
 fn call_async(
     store: &mut Store<Host>,
     watchdog: &Watchdog<'_>,
     linked: InstancePre<Host>,
-    entry: Entry,
+    entry: Option<&Entry>,
     imports: Imports,
-) -> Result<bool> {
+) -> Result<Vec<Val>> {
     // Requests go on while the guest computes. Nothing else needs a second thread.
     let mut runtime = if imports.has_http() { Builder::new_multi_thread() } else { Builder::new_current_thread() };
     let runtime =
@@ -64,9 +81,10 @@ fn call_async(
     // The store outlives this call, with what it has registered.
     let runtime = Box::leak(Box::new(runtime));
     let instance = watchdog.watch(|| runtime.block_on(linked.instantiate_async(&mut *store)))?;
+    let Some(entry) = entry else { return Ok(Vec::new()) };
     let (func, mut results) = entry.func(store, instance)?;
     runtime.block_on(func.call_async(store, entry.arguments(), &mut results))?;
-    entry.conclude(&results)
+    Ok(results)
 }
 
 impl Entry {

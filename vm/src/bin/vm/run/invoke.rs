@@ -52,12 +52,16 @@ impl<'a> Entry<'a> {
         Ok(Self { name, arguments: arguments.collect::<Result<_>>()?, result_count: ty.results().len() })
     }
 
-    pub fn call<T: 'static>(&self, store: &mut Store<T>, instance: Instance) -> Result<()> {
+    pub fn call<T: 'static>(&self, store: &mut Store<T>, instance: Instance) -> Result<Vec<Val>> {
         let func = instance.get_func(&mut *store, self.name).expect("the module exports this function");
         let mut results = vec![Val::I32(0); self.result_count];
         func.call(&mut *store, &self.arguments, &mut results)?;
-        results.iter().try_for_each(|result| print_line(text(store, result)?))
+        Ok(results)
     }
+}
+
+pub fn print<T: 'static>(store: &Store<T>, results: &[Val]) -> Result<()> {
+    results.iter().try_for_each(|result| print_line(text(store, result)?))
 }
 
 fn function_type(module: &Module, name: &str) -> Result<FuncType> {

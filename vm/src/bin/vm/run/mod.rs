@@ -1,18 +1,23 @@
 //! `vm run`: loads a module or a component, and runs it within the command line's limits.
 
-mod component;
+pub mod component;
 mod failure;
-mod invoke;
-mod module;
+pub mod invoke;
+pub mod module;
+mod suspend;
 mod threads;
-mod wave;
+mod trigger;
+pub mod wave;
 
 use std::mem;
 
 use anyhow::{Context, Result, ensure};
+use mimeo::wasi::WasiCtxBuilder;
 use mimeo::wasi::p1::WasiP1Ctx;
-use mimeo::{Module, ProfilingStrategy, Store};
+use mimeo::{Engine, Module, ProfilingStrategy, Store};
 
+use self::suspend::{Saved, Session};
+use self::trigger::Trigger;
 use crate::cache;
 use crate::grants::{self, Interfaces};
 use crate::guest::{self, Guest};
@@ -25,36 +30,36 @@ use crate::recorder::Recorder;
 use crate::watchdog::{Deadline, Watchdog};
 
 pub fn run(options: &'static Run) -> Result<Status> {
+    launch(options, Trigger::install(&options.suspending)?, None)
+}
+
+pub fn resume(mut options: Run) -> Result<Status> {
+    let trigger = Trigger::install(&options.suspending)?;
+    let saved = Saved::read(&mut options)?;
+    launch(Box::leak(Box::new(options)), trigger, Some(saved))
+}
+
+fn launch(options: &'static Run, trigger: Option<Trigger>, saved: Option<Saved>) -> Result<Status> {
     let deadline = Deadline::after(options.engine.timeout());
     let recorder = Recorder::start(&options.engine.reports)?;
-    let mut config = options.engine.config()?;
-    if options.profile.contains(&Profiling::PerfMap) {
-        config.profiler(ProfilingStrategy::PerfMap);
-    }
-    config.cache(cache::open(&options.engine.caching, &options.grants.dir));
-    if options.debug_jit {
-        config.debug_jit(true);
-    }
-    let engine = guest::engine(config.coredump_on_trap(options.engine.keys.core_dump.is_some()))?;
+    let engine = engine(options)?;
     let watchdog = Watchdog { deadline, engine: &engine, recorder: &recorder };
-    let (path, title) = (options.module(), input::name(options.module()));
-    let (mut wasi, program, preloads) = watchdog.watch(|| {
-        let wasi = grants::builder(&options.grants, &options.engine)?;
-        let program = input::program(&engine, path, options.allow_precompiled)?;
-        let preloads =
-            options.preload.iter().map(|preload| input::module(&engine, &preload.module, options.allow_precompiled));
-        Ok((wasi, program, preloads.collect::<Result<Vec<_>>>()?))
-    })?;
-    let name = options.argv0.as_deref().or(path.file_name()).unwrap_or(path.as_os_str());
-    grants::inherit_streams(&mut wasi, &options.engine.keys.wasi).arg(name).args(options.arguments());
+    let title = input::name(options.module());
+    let load = || saved.as_ref().map_or_else(|| load(options, &engine), |saved| saved.load(options, &engine));
+    let (mut wasi, (program, preloads)) = watchdog.watch(|| Ok((wasi(options)?, load()?)))?;
 
     let (status, fuel_consumed) = match &program {
         Program::Module(main) => execute(options, &watchdog, wasi.build_p1(), WasiP1Ctx::lacked_directory, |store| {
-            let ending = module::run(store, options, &watchdog, main, &preloads);
+            let session = Session { options, watchdog: &watchdog, main, preloads: &preloads };
+            let ending = match (saved, trigger) {
+                (None, None) => module::run(store, options, &watchdog, main, &preloads),
+                (None, Some(trigger)) => session.start(store, trigger),
+                (Some(saved), trigger) => session.resume(store, saved, trigger).context(title),
+            };
             ending.map_or_else(|error| failure::conclude(store, options, &error, outcome::report), |()| Status::SUCCESS)
         }),
         Program::Component(main) => {
-            ensure!(preloads.is_empty(), "{title}: this is a component, and --preload is for modules");
+            ensure!(trigger.is_none(), "{title}: this is a component, and --suspend-to is for modules");
             let state = Interfaces::new(wasi.build(), Outgoing::granted(&options.grants, None)).within(&options.grants);
             execute(options, &watchdog, state, Interfaces::lacked_directory, |store| {
                 let ending = component::run(store, options, &watchdog, main).context(title);
@@ -70,6 +75,38 @@ pub fn run(options: &'static Run) -> Result<Status> {
     Ok(status)
 }
 
+pub fn engine(options: &Run) -> Result<Engine> {
+    let mut config = options.engine.config()?;
+    if options.profile.contains(&Profiling::PerfMap) {
+        config.profiler(ProfilingStrategy::PerfMap);
+    }
+    config.cache(cache::open(&options.engine.caching, &options.grants.dir));
+    if options.debug_jit {
+        config.debug_jit(true);
+    }
+    config.suspendable(options.is_resumed || options.suspending.suspend_to.is_some());
+    guest::engine(config.coredump_on_trap(options.engine.keys.core_dump.is_some()))
+}
+
+pub fn wasi(options: &Run) -> Result<WasiCtxBuilder> {
+    let (mut wasi, path) = (grants::builder(&options.grants, &options.engine)?, options.module());
+    let name = options.argv0.as_deref().or(path.file_name()).unwrap_or(path.as_os_str());
+    grants::inherit_streams(&mut wasi, &options.engine.keys.wasi);
+    if !options.is_resumed {
+        wasi.arg(name).args(options.arguments());
+    }
+    Ok(wasi)
+}
+
+/// The program, and the modules to preload.
+pub fn load(options: &Run, engine: &Engine) -> Result<(Program, Vec<Module>)> {
+    let program = input::program(engine, options.module(), options.allow_precompiled)?;
+    let preloads = options.preload.iter().map(|it| input::module(engine, &it.module, options.allow_precompiled));
+    let is_allowed = options.preload.is_empty() || matches!(program, Program::Module(_));
+    ensure!(is_allowed, "{}: this is a component, and --preload is for modules", input::name(options.module()));
+    Ok((program, preloads.collect::<Result<_>>()?))
+}
+
 /// Does `work` in a new store, and gives its status and the fuel that it took.
 fn execute<S: 'static>(
     options: &Run,
@@ -80,7 +117,7 @@ fn execute<S: 'static>(
 ) -> Result<(Status, u64)> {
     let mut store = guest::store(watchdog.engine, &options.engine, watchdog.deadline, state)?;
     let status = watchdog.recorder.sample(&mut store, options.guest_profile(), &input::name(options.module()), work)?;
-    if status != Status::SUCCESS && lacked_directory(&store.data().state) {
+    if !matches!(status, Status::SUCCESS | Status::SUSPENDED) && lacked_directory(&store.data().state) {
         note("hint: the guest was granted no directory, so it can open no file; `--dir .` grants this one");
         failure::note_misplaced_option(options);
     }

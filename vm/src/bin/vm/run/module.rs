@@ -5,14 +5,14 @@ use mimeo::wasi::p0;
 use mimeo::wasi::p1::{self, WasiP1Ctx};
 use mimeo::{Instance, Linker, MissingImports, Module, Store};
 
-use super::invoke::Entry;
+use super::invoke::{self, Entry};
 use super::threads;
 use crate::guest::Guest;
 use crate::options::Run;
 use crate::watchdog::Watchdog;
 use crate::{grants, input};
 
-type Host = Guest<WasiP1Ctx>;
+pub type Host = Guest<WasiP1Ctx>;
 
 pub fn run(
     store: &mut Store<Host>,
@@ -21,7 +21,7 @@ pub fn run(
     module: &Module,
     preloads: &[Module],
 ) -> Result<()> {
-    let mut linker = watchdog.watch(|| link(store, options, module, preloads))?;
+    let mut linker = watchdog.watch(|| link(store, options, module, preloads, initialize))?;
     let mut run = || {
         let threads = threads::offer(&mut linker, store, options, module, watchdog.deadline)?;
         let instance = watchdog.watch(|| instantiate(store, &linker, module));
@@ -31,8 +31,14 @@ pub fn run(
     run().with_context(|| input::name(options.module()))
 }
 
-/// Defines WASI, and instantiates the preloaded modules.
-fn link(store: &mut Store<Host>, options: &Run, module: &Module, preloads: &[Module]) -> Result<Linker<Host>> {
+/// Defines WASI, and instantiates the preloaded modules, each of which is then given to `prepare`.
+pub fn link(
+    store: &mut Store<Host>,
+    options: &Run,
+    module: &Module,
+    preloads: &[Module],
+    prepare: fn(&mut Store<Host>, Instance) -> Result<()>,
+) -> Result<Linker<Host>> {
     let mut linker = Linker::new(store.engine());
     p1::add_to_linker_sync(&mut linker, |host: &mut Host| &mut host.state)?;
     if preloads.iter().chain([module]).flat_map(Module::imports).any(|import| import.module() == "wasi_unstable") {
@@ -42,22 +48,27 @@ fn link(store: &mut Store<Host>, options: &Run, module: &Module, preloads: &[Mod
     linker.allow_shadowing(true);
     for (preload, module) in options.preload.iter().zip(preloads) {
         let instance = stand_in(store, &mut linker, options, module).and_then(|()| instantiate(store, &linker, module));
-        let instance = instance.and_then(|instance| initialize(store, instance).map(|()| instance));
+        let instance = instance.and_then(|instance| prepare(store, instance).map(|()| instance));
         linker.instance(&mut *store, &preload.name, instance.with_context(|| input::name(&preload.module))?)?;
     }
     stand_in(store, &mut linker, options, module).with_context(|| input::name(options.module()))?;
     Ok(linker)
 }
 
-fn call(store: &mut Store<Host>, options: &Run, module: &Module, instance: Instance) -> Result<()> {
-    let entry = match &options.invoke {
-        Some(name) => Some(Entry::export(module, name, options.arguments())?),
-        None => Entry::command(module)?,
-    };
+pub fn call(store: &mut Store<Host>, options: &Run, module: &Module, instance: Instance) -> Result<()> {
+    let entry = entry(options, module)?;
     if options.invoke.as_deref() != Some("_initialize") {
         initialize(store, instance)?;
     }
-    entry.map_or(Ok(()), |entry| entry.call(store, instance))
+    let results = entry.map_or(Ok(Vec::new()), |entry| entry.call(store, instance))?;
+    invoke::print(store, &results)
+}
+
+pub fn entry<'a>(options: &'a Run, module: &Module) -> Result<Option<Entry<'a>>> {
+    match &options.invoke {
+        Some(name) => Entry::export(module, name, options.arguments()).map(Some),
+        None => Entry::command(module),
+    }
 }
 
 fn stand_in(store: &mut Store<Host>, linker: &mut Linker<Host>, options: &Run, module: &Module) -> Result<()> {
@@ -73,7 +84,7 @@ fn stand_in(store: &mut Store<Host>, linker: &mut Linker<Host>, options: &Run, m
     Ok(())
 }
 
-fn instantiate(store: &mut Store<Host>, linker: &Linker<Host>, module: &Module) -> Result<Instance> {
+pub fn instantiate(store: &mut Store<Host>, linker: &Linker<Host>, module: &Module) -> Result<Instance> {
     linker.instantiate(store, module).map_err(|error| error.downcast_ref().map(list_missing).unwrap_or(error))
 }
 
@@ -89,7 +100,7 @@ fn list_missing(missing: &MissingImports) -> Error {
 }
 
 /// Runs a module's constructors, as WASI asks before any other export is used.
-fn initialize(store: &mut Store<Host>, instance: Instance) -> Result<()> {
+pub fn initialize(store: &mut Store<Host>, instance: Instance) -> Result<()> {
     match instance.get_func(&mut *store, "_initialize") {
         Some(func) => func.typed::<(), ()>(&*store).context("`_initialize` has the wrong type")?.call(store, ()),
         None => Ok(()),

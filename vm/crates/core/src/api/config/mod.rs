@@ -127,6 +127,9 @@ impl Config {
         /// Whether an epoch deadline can yield or call back, as by default. That takes a test in each function and loop.
         /// Without it every deadline traps, and running code pays nothing for epochs.
         epoch_callbacks(enable: bool) => epoch_callbacks;
+        /// Whether a running call can be [suspended](crate::SuspendHandle) and resumed, which takes a test in each loop
+        /// and after each call. Off by default. A [`Snapshot`](crate::Snapshot) between calls needs no option.
+        suspendable(enable: bool) => settings.suspendable;
         /// The bytes of stack for the host functions of an async call. The default is 4 MiB, and none gets less.
         /// Guest frames have [their own](Config::max_wasm_stack).
         async_stack_size(bytes: usize) => async_stack_size;

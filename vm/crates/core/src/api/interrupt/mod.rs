@@ -2,6 +2,7 @@
 
 mod epochs;
 mod schedule;
+mod suspend;
 mod timer;
 mod watchers;
 
@@ -16,6 +17,7 @@ use mimeo_sys::ForkSafeMutex;
 
 pub(super) use self::epochs::Epochs;
 use self::schedule::Unsignalled;
+pub use self::suspend::SuspendHandle;
 use self::watchers::Watchers;
 use super::store::Core;
 use super::{AsContext, Engine, StoreContextMut};
@@ -26,6 +28,8 @@ enum Reason {
     Request,
     Timeout,
     Epoch,
+    /// It only ever requests a poll.
+    Suspension,
     /// A suspended call is being unwound.
     #[cfg(feature = "async")]
     Cancellation,
@@ -36,6 +40,8 @@ struct StopState {
     interrupter: Interrupter,
     reasons: ForkSafeMutex<Reasons>,
     watchers: Watchers,
+    /// Present while [`Reason::Suspension`] stands. It is locked before the reasons.
+    request_to_suspend: ForkSafeMutex<Option<suspend::OnRefusal>>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -66,6 +72,11 @@ impl StopState {
 
     fn withdraw(&self, reason: Reason) {
         self.change(|reasons| reasons.standing &= !reason.bit());
+    }
+
+    fn is_polled_for(&self, reason: Reason) -> bool {
+        let reasons = self.reasons.lock();
+        reasons.standing & reasons.polled & reason.bit() != 0
     }
 
     /// Gives the reasons as they were.
@@ -213,8 +224,8 @@ impl Deadlines {
 impl Core {
     fn stop(&self) -> &Arc<StopState> {
         let new = || {
-            let (reasons, watchers) = Default::default();
-            Arc::new(StopState { interrupter: self.interrupter(), reasons, watchers })
+            let (reasons, watchers, request_to_suspend) = Default::default();
+            Arc::new(StopState { interrupter: self.interrupter(), reasons, watchers, request_to_suspend })
         };
         self.state().deadlines.stop.get_or_init(new)
     }
@@ -260,8 +271,13 @@ impl Core {
     /// Says whether the epoch deadline requests a poll, or stops the store. Only code that polls can have the former.
     pub(super) fn poll_at_epoch_deadline(&mut self, polls: bool) {
         if self.settings.epoch_polls {
-            self.stop().change(|reasons| reasons.polled = if polls { Reason::Epoch.bit() } else { 0 });
+            let bit = Reason::Epoch.bit();
+            self.stop().change(|reasons| reasons.polled = reasons.polled & !bit | if polls { bit } else { 0 });
         }
+    }
+
+    pub(super) fn is_at_epoch_deadline(&self) -> bool {
+        self.stop().is_polled_for(Reason::Epoch)
     }
 
     /// Does `work`, in which any guest code traps at once. It must not panic.

@@ -185,7 +185,7 @@ const NO_FUEL: &str = "fuel is not configured in this store; turn on Config::con
 
 impl Core {
     #[inline]
-    fn fuel(&self) -> Result<u64> {
+    pub(in crate::api) fn fuel(&self) -> Result<u64> {
         ensure!(self.settings.fuel, NO_FUEL);
         Ok(self.state().spare_fuel.saturating_add_signed(self.fuel_left()))
     }

@@ -6,7 +6,6 @@ mod hostcall_fuel;
 mod methods;
 mod typed;
 
-use std::any::Any;
 use std::fmt;
 
 use cranelift_entity::SecondaryMap;
@@ -34,7 +33,9 @@ pub(super) struct State {
     #[cfg(feature = "async")]
     pub fibers: super::fiber::Fibers,
     /// See [`raw::extension`](super::raw::extension).
-    pub extension: Option<Box<dyn Any + Send + Sync>>,
+    pub extension: Option<super::raw::AnyExtension>,
+    /// Those of the snapshot that is being restored.
+    pub restored_modules: Option<std::sync::Arc<super::snapshot::Modules>>,
     #[cfg(feature = "async")]
     pub event_loop: Option<Box<super::concurrent::EventLoop>>,
     pub exposed: Exposed,
@@ -57,6 +58,7 @@ impl State {
             #[cfg(feature = "async")]
             fibers: Default::default(),
             extension: None,
+            restored_modules: None,
             #[cfg(feature = "async")]
             event_loop: None,
             exposed: Exposed::default(),

@@ -305,7 +305,15 @@ impl<T: 'static> HostFunction<T> {
 
     #[inline]
     pub(in crate::api) fn add_to(&self, store: &mut StoreContextMut<'_, T>) -> Ref {
-        store.core.new_host_func(self.func.clone())
+        let (core, func) = (&mut *store.core, self.func.clone());
+        if core.settings.suspendable { core.add_repeatable(func) } else { core.new_host_func(func) }
+    }
+}
+
+impl HostFunction<()> {
+    /// A function that asks nothing of the data suits any core.
+    pub(in crate::api) fn into_raw(self) -> Arc<HostFunc> {
+        self.func
     }
 }
 

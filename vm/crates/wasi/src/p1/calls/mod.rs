@@ -8,6 +8,7 @@ mod poll;
 mod process;
 mod transfer;
 
+pub(super) use self::path::open_beneath;
 use super::abi::Version;
 use super::context::WasiP1Ctx;
 use super::memory::GuestMemory;

@@ -133,7 +133,7 @@ fn follows(lookup: u32) -> Result<bool> {
     Ok(flags::<LookupFlags>(lookup)?.contains(LookupFlags::FOLLOW))
 }
 
-fn open_beneath(
+pub(in crate::p1) fn open_beneath(
     parent: &Descriptor,
     path: &str,
     request: &OpenRequest,

@@ -1,5 +1,6 @@
 //! `poll_oneoff`, with which a guest sleeps or waits for its streams.
 
+use std::mem;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -42,7 +43,7 @@ impl Call<'_> {
         let result = self.memory.reserve(result)?;
         let events = self.memory.range(events, u64::from(count) * EVENT_SIZE as u64)?;
         let (deterministic, clocks) = (self.wasi.granted.deterministic, &mut self.wasi.granted.clocks);
-        let mut time = Time { clocks, waited: self.waiter.time_suspended() };
+        let mut time = Time { clocks, waited: self.waiter.time_suspended() + mem::take(&mut self.wasi.waited) };
         let size = subscription_size(self.version);
         let subscriptions: Vec<_> = (self.memory.bytes(subscriptions, u64::from(count) * size as u64)?.chunks(size))
             .map(|bytes| Subscription::decode(bytes, self.version, &self.wasi.descriptors, &mut time, deterministic))
@@ -60,7 +61,11 @@ impl Call<'_> {
             _ => {
                 let start = Instant::now();
                 awaited.extend(timeout.map(Event::after));
-                self.waiter.wait(&mut awaited)?;
+                let outcome = self.waiter.wait(&mut awaited);
+                if outcome == Err(Error::Suspended) && self.waiter.gives_way() {
+                    self.wasi.waited = time.waited + start.elapsed();
+                }
+                outcome?;
                 start.elapsed()
             }
         };

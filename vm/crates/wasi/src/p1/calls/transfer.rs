@@ -3,7 +3,7 @@
 use super::Call;
 use crate::host::{Error, FdFlags, Result, Transfer, Waiting};
 use crate::p1::abi::{Fd, Pointer, Rights};
-use crate::p1::descriptor::Descriptor;
+use crate::p1::descriptor::{Descriptor, Origin};
 
 const STDERR: Fd = Fd(2);
 
@@ -63,6 +63,11 @@ impl<'a> Call<'a> {
 
     fn read(&mut self, fd: Fd, list: Pointer, count: u32, offset: Option<u64>, result: Pointer) -> Result {
         let descriptor = self.wasi.descriptors.get(fd)?;
+        let is_input = |_: &mut _| matches!(descriptor.origin, Origin::StandardStream(0)) && self.waiter.gives_way();
+        if let Some(ask_to_suspend) = self.wasi.before_input.take_if(is_input) {
+            ask_to_suspend();
+            return Err(Error::Suspended);
+        }
         let how = self.permit(&descriptor, Rights::READ, offset)?;
         let (result, buffers) = (self.memory.reserve(result)?, self.memory.buffers(list, count)?);
         let count = self.memory.scatter(&buffers, |buffers, done| match done {

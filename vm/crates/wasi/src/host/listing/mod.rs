@@ -3,6 +3,8 @@
 //! A cookie is an entry's number. The system's own offsets would not do: C libraries keep only 32 bits of a cookie.
 //! A directory that fits its share of the [`ListingBudget`] is read at once, and any other through a window.
 
+mod saved;
+
 use std::collections::{BinaryHeap, VecDeque};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::fd::BorrowedFd;
@@ -12,6 +14,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rustix::fs::SeekFrom;
 
+pub(crate) use self::saved::SavedListing;
 use super::metadata::filetype;
 use super::{Error, Filetype, Inode, Result, Waiter, supplied};
 

@@ -1,0 +1,4 @@
+//! Forged snapshots.
+#![cfg_attr(any(fuzzing, feature = "libfuzzer"), no_main)]
+
+mimeo_fuzz::executable!(snapshots);
