@@ -23,6 +23,7 @@ pub fn trials() -> Vec<Trial> {
         a_child_keeps_the_code_and_data_that_its_parent_drops,
         dropping_a_module_returns_its_mappings_and_descriptors,
         a_reused_memory_shows_nothing_of_its_last_user,
+        a_memory_that_is_kept_resident_shows_nothing_of_its_last_user,
         only_one_memory_lies_low_and_only_if_that_is_asked_for,
     ];
     let need_the_kernel = scenarios![
@@ -155,6 +156,37 @@ fn a_reused_memory_shows_nothing_of_its_last_user() {
                 guest.call("mark", address).unwrap();
             }
         }
+    }
+}
+
+fn a_memory_that_is_kept_resident_shows_nothing_of_its_last_user() {
+    let text = format!(
+        r#"(module (import "host" "call" (func)) (memory 128) (data (i32.const 70000) "{}")
+          (func (export "sum") (param $at i32) (result i32) (local $sum i32)
+            (loop
+              (local.set $sum (i32.add (local.get $sum) (i32.load8_u (local.get $at))))
+              (br_if 0 (i32.lt_u (local.tee $at (i32.add (local.get $at) (i32.const 4096))) (i32.const 0x800000))))
+            (local.get $sum))
+          (func (export "mark") (param $step i32) (result i32) (local $at i32)
+            (loop
+              (i32.store8 (local.get $at) (i32.const 200))
+              (br_if 0 (i32.lt_u (local.tee $at (i32.add (local.get $at) (local.get $step))) (i32.const 0x800000))))
+            (i32.const 0)))"#,
+        "x".repeat(40_960)
+    );
+    for kept in [1 << 20, 8 << 20] {
+        let engine = Engine::new(Config::new().tier(Tier::Baseline).huge_pages(false).memory_keep_resident(kept));
+        let module = Module::new(&engine.unwrap(), &text).unwrap();
+        // A few pages, every other one, which is too many runs for one search, and all of them.
+        let use_in_turn = |steps: [i32; 6]| {
+            for pages in steps {
+                let mut guest = Guest::of(&module, || ());
+                assert_eq!(guest.call("sum", 0).unwrap(), 10 * i32::from(b'x'));
+                guest.call("mark", pages * 4096).unwrap();
+            }
+        };
+        use_in_turn([19, 23, 2, 1, 2, 999]);
+        assert!(Child::start(|| use_in_turn([19, 23, 2, 1, 7, 19])).wait().success());
     }
 }
 

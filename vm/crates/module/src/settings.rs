@@ -92,6 +92,8 @@ pub struct Settings {
     pub low_memory: bool,
     /// Whether dense parts of memories and heaps get huge pages.
     pub huge_pages: bool,
+    /// How many written bytes of a memory are restored in place for the next instance.
+    pub keep_resident: usize,
     pub fuel: bool,
     /// Whether code polls for the host's requests, as epoch callbacks need.
     pub epoch_polls: bool,
@@ -153,6 +155,7 @@ impl Default for Settings {
             guard_memories: true,
             low_memory: false,
             huge_pages: true,
+            keep_resident: 0,
             fuel: false,
             epoch_polls: false,
             suspendable: false,

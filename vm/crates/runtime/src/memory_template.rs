@@ -61,6 +61,7 @@ impl MemoryTemplate {
             let placement = Placement::new(settings, Arch::HOST, self.low_address);
             Pages::guarded(context_size, placement, settings.huge_page_policy())
         })?;
+        pages.keep_resident = settings.keep_resident;
         pages.grow_to(len).ok()?;
         if !pages.has_image
             && self.used.swap(true, Relaxed)
@@ -77,7 +78,7 @@ impl MemoryTemplate {
     pub fn recycle(&self, mut pages: Pages, len: usize) {
         if Need::Optional.is_affordable()
             && pages.is_worth_reusing()
-            && pages.reset(len).is_ok()
+            && pages.reset(len, self.image.get().and_then(Option::as_ref)).is_ok()
             && let Ok(mut spare) = self.spare.lock()
             && spare.len() < SPARE_RESERVATIONS
         {

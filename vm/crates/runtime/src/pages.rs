@@ -13,6 +13,8 @@ use mimeo_templates::Arch;
 use super::limits::saturate;
 use super::sparse;
 
+/// A page that is kept counts as written from then on, so what only one user has needed must go at some point.
+const RESETS_PER_DISCARD: u32 = 128;
 /// Inaccessible bytes below a guarded memory; a multiple of every page size.
 pub const LEADING_GUARD: usize = 64 << 10;
 /// Inaccessible bytes above a guarded memory's 4 GiB. An access whose offset plus width is more needs a check.
@@ -82,6 +84,9 @@ pub(super) struct Pages {
     pub context_room: Option<usize>,
     /// Whether the module's data is mapped into it.
     pub has_image: bool,
+    /// How many written bytes a reset may leave resident.
+    pub keep_resident: usize,
+    resets: u32,
 }
 
 impl Pages {
@@ -104,7 +109,16 @@ impl Pages {
         let origin = reservation.align(room + LEADING_GUARD, HUGE_PAGE);
         reservation.commit(origin - LEADING_GUARD - room..origin - LEADING_GUARD).ok()?;
         let accessible = Growable::new(origin..reservation.size(), huge_pages);
-        Some(Self { accessible, reservation, origin, claim, context_room: Some(room), has_image: false })
+        Some(Self {
+            accessible,
+            reservation,
+            origin,
+            claim,
+            context_room: Some(room),
+            has_image: false,
+            keep_resident: 0,
+            resets: 0,
+        })
     }
 
     /// At least `len` accessible bytes.
@@ -114,7 +128,16 @@ impl Pages {
         let reservation = Reservation::new(len)?;
         let size = reservation.size();
         let accessible = Growable::new(0..size, huge_pages);
-        let mut pages = Self { accessible, reservation, origin: 0, claim, context_room: None, has_image: false };
+        let mut pages = Self {
+            accessible,
+            reservation,
+            origin: 0,
+            claim,
+            context_room: None,
+            has_image: false,
+            keep_resident: 0,
+            resets: 0,
+        };
         pages.reservation.commit(0..size)?;
         if size >= HUGE_PAGE {
             // Linux joins the parts of a mapping again, as moving it needs, only if it was written before it was split.
@@ -205,12 +228,17 @@ impl Pages {
         !self.accessible.has_dense_part()
     }
 
-    /// Brings back the contents and the length that the pages had when they were new.
-    pub fn reset(&mut self, len: usize) -> io::Result<()> {
+    /// Brings back the contents and the length that the pages had when they were new. `image` is their template's.
+    pub fn reset(&mut self, len: usize, image: Option<&(sys::Image, usize)>) -> io::Result<()> {
         self.accessible.forget_huge_pages(&self.reservation);
-        // SAFETY: `&mut self` shows that nothing refers to the contents.
+        let image = image.filter(|_| self.has_image).map(|(image, offset)| (image, *offset));
+        self.resets = self.resets.wrapping_add(1);
+        let may_keep = self.keep_resident > 0 && !self.resets.is_multiple_of(RESETS_PER_DISCARD);
+        // SAFETY: `&mut self` shows that nothing refers to the contents, and only their template maps an image into them.
         unsafe {
-            self.reservation.discard(self.origin..self.origin + len)?;
+            if !(may_keep && self.reservation.rewrite(self.origin..self.origin + len, image, self.keep_resident)) {
+                self.reservation.discard(self.origin..self.origin + len)?;
+            }
             self.accessible.shrink(&self.reservation, len)
         }
     }

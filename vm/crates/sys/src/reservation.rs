@@ -96,6 +96,28 @@ impl Reservation {
         self.locate(&range).map_or(Ok(()), |start| unsafe { Host::discard(start, range.len()) })
     }
 
+    /// Like [`Reservation::discard`], but rewrites the pages that have changed, which spares their next user the faults.
+    /// It says whether it has, and does not if they are more than `most` bytes or cannot be found.
+    ///
+    /// # Safety
+    /// Nothing may refer to the range, which must be writable. All that is mapped in it is `image`, at that offset in it.
+    pub unsafe fn rewrite(&self, range: Range<usize>, image: Option<(&Image, usize)>, most: usize) -> bool {
+        let Some(start) = self.locate(&range) else { return true };
+        let runs = Host::find_written(start, range.len());
+        let Some(runs) = runs.filter(|runs| runs.iter().map(Range::len).sum::<usize>() <= most) else { return false };
+        // SAFETY: The range is ours, and the caller's promise covers the rest.
+        let bytes = unsafe { std::slice::from_raw_parts_mut(start, range.len()) };
+        let mapped = image.map_or(0..0, |(image, offset)| offset..offset + image.size());
+        runs.into_iter().all(|run| {
+            let [first, last] = [mapped.start, mapped.end].map(|border| border.clamp(run.start, run.end));
+            bytes[run.start..first].fill(0);
+            bytes[last..run.end].fill(0);
+            image
+                .filter(|_| first < last)
+                .is_none_or(|(image, offset)| image.read(first - offset, &mut bytes[first..last]).is_ok())
+        })
+    }
+
     /// Replaces the pages at `offset` by a writable, private view of `image`.
     ///
     /// # Safety

@@ -47,6 +47,11 @@ pub(crate) trait System {
     /// The caller must own the pages, and nothing may refer to them.
     unsafe fn discard(start: *mut u8, len: usize) -> io::Result<()>;
 
+    /// The offsets of all the pages from `start` on that may no longer have their first contents, if that can be told.
+    fn find_written(_start: *mut u8, _len: usize) -> Option<Vec<Range<usize>>> {
+        None
+    }
+
     /// Whether the administrator allows transparent huge pages.
     fn has_huge_pages() -> bool {
         false

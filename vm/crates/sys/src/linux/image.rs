@@ -3,6 +3,7 @@
 
 use std::fs::File;
 use std::io;
+use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
@@ -55,18 +56,25 @@ impl Image {
         self.len
     }
 
+    fn file(&self) -> &File {
+        match &self.source {
+            Source::Shared(shared) => &shared.file,
+            Source::Own(file) => file,
+        }
+    }
+
+    pub(crate) fn read(&self, offset: usize, target: &mut [u8]) -> io::Result<()> {
+        self.file().read_exact_at(target, self.start + offset as u64)
+    }
+
     /// # Safety
     /// The caller must own the pages at `start`, nothing may refer to them, and nothing may use them after the image
     /// has been dropped.
     pub(crate) unsafe fn map_at(&self, start: *mut u8) -> io::Result<()> {
         let protection = ProtFlags::READ | ProtFlags::WRITE;
         let flags = MapFlags::PRIVATE | MapFlags::FIXED | MapFlags::NORESERVE;
-        let file = match &self.source {
-            Source::Shared(shared) => &shared.file,
-            Source::Own(file) => file,
-        };
         // SAFETY: The caller's promise. This part of the file does not change while the image exists.
-        unsafe { mmap(start.cast(), self.len, protection, flags, file, self.start) }?;
+        unsafe { mmap(start.cast(), self.len, protection, flags, self.file(), self.start) }?;
         Ok(())
     }
 }

@@ -14,6 +14,7 @@ pub mod interrupts;
 mod machine;
 mod memory_file;
 mod operations;
+mod pagemap;
 #[cfg(native)]
 pub mod perf_map;
 #[cfg(native)]

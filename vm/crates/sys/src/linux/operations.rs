@@ -57,6 +57,10 @@ impl System for Linux {
         Ok(unsafe { mm::madvise(start.cast(), len, mm::Advice::LinuxDontNeed) }?)
     }
 
+    fn find_written(start: *mut u8, len: usize) -> Option<Vec<Range<usize>>> {
+        super::pagemap::written(start, len)
+    }
+
     fn has_huge_pages() -> bool {
         let setting = std::fs::read_to_string("/sys/kernel/mm/transparent_hugepage/enabled");
         setting.is_ok_and(|setting| !setting.contains("[never]"))

@@ -20,6 +20,10 @@ impl Image {
         match *self {}
     }
 
+    pub(crate) fn read(&self, _offset: usize, _target: &mut [u8]) -> io::Result<()> {
+        match *self {}
+    }
+
     /// # Safety
     /// There is no image on which to call this.
     pub(crate) unsafe fn map_at(&self, _start: *mut u8) -> io::Result<()> {

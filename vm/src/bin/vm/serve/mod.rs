@@ -25,11 +25,16 @@ use crate::output::note;
 use crate::recorder::Recorder;
 use crate::{cache, grants, guest, process};
 
+/// An instance that writes more than this has cost far more than its page faults.
+const KEEP_RESIDENT: usize = 8 << 20;
+
 pub fn run(options: &'static Serve) -> Result<Status> {
     let recorder = Recorder::start(&options.engine.reports)?;
     let mut config = options.engine.config()?;
     // Only one memory can lie low, and a server has many.
     config.low_memory(false).epoch_interruption(true).cache(cache::open(&options.engine.caching, &options.grants.dir));
+    // Its memories are short-lived, and are wiped in place.
+    config.huge_pages(false).memory_keep_resident(KEEP_RESIDENT);
     let engine = Engine::new(config.profiler(options.profile.unwrap_or_default()))?;
     // A grant that cannot be made should not wait for the first request to show.
     grants::builder(&options.grants, &options.engine)?;

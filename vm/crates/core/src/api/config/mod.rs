@@ -152,6 +152,11 @@ impl Config {
         /// They spare page faults and TLB misses, and can make up to three times what a guest has touched resident, plus
         /// 16 MiB in the whole process. Without them a guest costs only the pages that it has touched.
         huge_pages(enable: bool) => settings.huge_pages;
+        /// How much of what an instance has written to its memory is restored in place for the next one. None by default.
+        ///
+        /// That spares a host that makes an instance for each request most of its page faults. Each module keeps up to
+        /// eight such memories, and the process one descriptor. It takes Linux 6.7, and has no effect elsewhere.
+        memory_keep_resident(bytes: usize) => settings.keep_resident;
         /// Gives the same NaN bits and the same limit on call depth on every tier and architecture. Off by default.
         deterministic(enable: bool) => settings.deterministic;
 

@@ -31,7 +31,20 @@ unsafe impl corosensei::stack::Stack for Area {
 }
 
 #[derive(Default)]
-pub(in crate::api) struct Stacks(ForkSafeMutex<Vec<Stack>>);
+pub(in crate::api) struct Stacks(ForkSafeMutex<Spare>);
+
+/// They are kept apart, or after one burst of calls the stack that is used again and again would be trimmed each time.
+#[derive(Default)]
+struct Spare {
+    untrimmed: Vec<Stack>,
+    trimmed: Vec<Stack>,
+}
+
+impl Spare {
+    fn pop(&mut self) -> Option<Stack> {
+        self.untrimmed.pop().or_else(|| self.trimmed.pop())
+    }
+}
 
 impl Stacks {
     pub(super) fn take(&self, engine: &Engine) -> Result<(Stack, Area)> {
@@ -49,15 +62,16 @@ impl Stacks {
     /// No call may be in progress on the stack.
     pub(super) unsafe fn keep(&self, stack: Stack) {
         let mut spare = self.0.lock();
-        if !stack.is_worth_keeping() || spare.len() >= MOST_SPARE {
+        if !stack.is_worth_keeping() {
             return;
         }
-        if spare.len() >= MOST_UNTRIMMED {
+        if spare.untrimmed.len() < MOST_UNTRIMMED {
+            spare.untrimmed.push(stack);
+        } else if spare.trimmed.len() < MOST_SPARE - MOST_UNTRIMMED {
             drop(spare);
             // SAFETY: The caller's promise.
             unsafe { stack.trim() };
-            spare = self.0.lock();
+            self.0.lock().trimmed.push(stack);
         }
-        spare.push(stack);
     }
 }
