@@ -83,6 +83,33 @@ macro_rules! jobs {
                 }))
             }
 
+            /// The guest calls `host.mix` or `host.six` in a loop, with arguments of these types.
+            pub fn wide_host_call(engine: &Engine, name: &str, params: &str, result: &str) -> Result<Job> {
+                let (mut linker, mut store) = (Linker::new(engine), Store::new(engine, 0));
+                linker.func_wrap("host", "mix", |mut caller: Caller<'_, u32>, x: f64, y: f32| {
+                    *caller.data_mut() += (x + f64::from(y)) as u32 / 2;
+                    x
+                })?;
+                linker.func_wrap("host", "six", |mut caller: Caller<'_, u32>, a: u32, b: u32, c: u32, d: u32, e: u32, f: u32| {
+                    *caller.data_mut() += a & b & c & d & e & f;
+                    a
+                })?;
+                let arguments: String = params.split(' ').map(|ty| format!("({ty}.const 1)")).collect();
+                let guest = format!(
+                    r#"(import "host" "{name}" (func $host (param {params}) (result {result})))
+                    (func (export "run") (param i32)
+                        (loop (drop (call $host {arguments})) (br_if 0 (local.tee 0 (i32.sub (local.get 0) (i32.const 1))))))"#
+                );
+                let instance = linker.instantiate(&mut store, &Module::new(engine, wat::parse_str(guest)?)?)?;
+                let run = instance.get_typed_func::<u32, ()>(&mut store, "run")?;
+                Ok(Box::new(move |times| {
+                    *store.data_mut() = 0;
+                    run.call(&mut store, times)?;
+                    ensure!(*store.data() == times, "calls are missing");
+                    Ok(())
+                }))
+            }
+
             /// One instance calls another, by an import or through its table.
             pub fn linked_call(engine: &Engine, call: &str) -> Result<Job> {
                 let library = r#"(func $next (export "next") (param i32) (result i32) (i32.sub (local.get 0) (i32.const 1)))
@@ -179,6 +206,12 @@ fn main() -> Result<()> {
     compare("host to guest, typed", CALLS, [ours::typed_call(&mimeo)?, theirs::typed_call(&wasmtime)?])?;
     compare("host to guest, dynamic", CALLS, [ours::dynamic_call(&mimeo)?, theirs::dynamic_call(&wasmtime)?])?;
     compare("guest to host", CALLS, [ours::host_call(&mimeo)?, theirs::host_call(&wasmtime)?])?;
+    for (row, name, params, result) in
+        [("guest to host, floats", "mix", "f64 f32", "f64"), ("guest to host, six integers", "six", "i32 i32 i32 i32 i32 i32", "i32")]
+    {
+        let jobs = [ours::wide_host_call(&mimeo, name, params, result)?, theirs::wide_host_call(&wasmtime, name, params, result)?];
+        compare(row, CALLS, jobs)?;
+    }
     for (name, call) in [
         ("guest to guest, imported", "call $next"),
         ("guest to guest, by a table", "i32.const 0 call_indirect (param i32) (result i32)"),

@@ -209,3 +209,34 @@ fn data_of_any_alignment_keeps_its_place() {
         Ok(())
     });
 }
+
+#[test]
+fn host_functions_get_floats_and_many_values_in_order() {
+    on_every_tier(|engine| {
+        let mut store = Store::new(engine, ());
+        let wide = Func::wrap(
+            &mut store,
+            |a: i32, b: f32, c: i64, d: f64, e: i32, f: i32, g: i32, h: i64, i: i32, j: i64| -> Result<_> {
+                mimeo::ensure!(a != 0, "refused");
+                Ok((d + f64::from(b), a + 10 * e + 100 * f + 1000 * g, -b, c + 10 * h, i64::from(i) - j))
+            },
+        );
+        let ty = wide.ty(&store);
+        let relay = Func::new(&mut store, ty, move |caller, params, results| wide.call(caller, params, results));
+        let text = r#"(type $wide (func (param i32 f32 i64 f64 i32 i32 i32 i64 i32 i64) (result f64 i32 f32 i64 i64)))
+            (import "" "" (func $host (type $wide))) (table funcref (elem $host))
+            (func (export "run") (param $first i32) (param $is_direct i32) (result f64 i32 f32 i64 i64)
+                (local.get $first) (f32.const 0.5) (i64.const 2) (f64.const 8) (i32.const 3) (i32.const 4) (i32.const 5)
+                (i64.const 6) (i32.const 7) (i64.const 9)
+                (if (type $wide) (local.get $is_direct) (then (call $host)) (else (call_indirect (type $wide) (i32.const 0)))))"#;
+        for host in [wide, relay] {
+            let instance = instantiate(&mut store, text, &[host.into()])?;
+            let run = instance.get_typed_func::<(i32, i32), (f64, i32, f32, i64, i64)>(&mut store, "run")?;
+            for is_direct in [1, 0, 0] {
+                assert_eq!(run.call(&mut store, (1, is_direct))?, (8.5, 5431, -0.5, 62, -2));
+                assert_fails(run.call(&mut store, (0, is_direct)), "refused");
+            }
+        }
+        Ok(())
+    });
+}

@@ -3,17 +3,43 @@
 //! Each callback gets a handler of its own, in which it is inlined, so the arguments stay in registers.
 #![allow(unsafe_code)]
 
-use mimeo_module::Signature;
+use mimeo_code::abi::{Place, Places};
+use mimeo_module::{Signature, ValType};
 use mimeo_runtime::context::VmStoreContext;
-use mimeo_runtime::{HostCallback, HostFunc, RawVal};
+use mimeo_runtime::{HostCallback, HostFunc, KnownTypes, RawVal};
 
+use super::dispatch::Arguments;
 use super::exit::{Exit, Handler, Outcome, leave_guest};
 
-/// Gives a host function its shortcut, if it takes up to five integers or references and gives at most one.
-pub fn with_shortcut<F: HostCallback>(mut func: HostFunc<F>) -> HostFunc<F> {
+/// How many integer arguments have to leave their registers for a wide handler's own two.
+pub(super) const DISPLACED: usize = if cfg!(target_arch = "x86_64") { 2 } else { 0 };
+
+/// The most parameters, or results, of a function with a shortcut.
+const MOST_VALUES: usize = 17;
+
+/// Whether they are up to five integers or references, and at most one such result.
+const fn is_narrow((params, results): (&[ValType], &[ValType])) -> bool {
+    const fn has_floats(types: &[ValType]) -> bool {
+        match types {
+            [] => false,
+            [first, rest @ ..] => matches!(first, ValType::F32 | ValType::F64 | ValType::V128) || has_floats(rest),
+        }
+    }
+    params.len() <= 5 && results.len() <= 1 && !has_floats(params) && !has_floats(results)
+}
+
+/// Gives a host function its shortcut, unless it takes a vector or has very many values.
+pub fn with_shortcut<K: KnownTypes, F: HostCallback>(mut func: HostFunc<F>) -> HostFunc<F> {
     let Signature { params, results } = func.ty.signature();
-    if params.len() <= 5 && results.len() <= 1 && !params.iter().chain(results).any(|ty| ty.is_float()) {
+    assert!(K::TYPES.is_none_or(|known| known == (&params[..], &results[..])));
+    // The constant tests keep a handler that cannot be chosen from being compiled.
+    if const { !matches!(K::TYPES, Some(types) if !is_narrow(types)) } && is_narrow((params, results)) {
         func.shortcut = handler::<F> as Handler as usize;
+    } else if const { !matches!(K::TYPES, Some(types) if is_narrow(types)) }
+        && func.cells <= MOST_VALUES
+        && !params.contains(&ValType::V128)
+    {
+        func.wide_shortcut = wide_handler::<K, F> as *const () as usize;
     }
     func
 }
@@ -35,6 +61,57 @@ unsafe extern "C" fn handler<F: HostCallback>(
         let mut cells: [RawVal; 5] = [a.into(), b.into(), c.into(), d.into(), e.into()];
         let result = (func.callback)(exit.store, Some(exit.instance), &mut cells);
         result.map(|()| cells[0].low).inspect_err(|_| exit.store.make_ready())
+    };
+    // SAFETY: The caller's promise.
+    unsafe { leave_guest(shared, work) }
+}
+
+/// Takes the arguments where the guest's convention has put them, and leaves the results as a dispatcher does.
+///
+/// # Safety
+/// As for [`handler`]. The stub must have saved the [`DISPLACED`] arguments in `room`.
+unsafe extern "C" fn wide_handler<K: KnownTypes, F: HostCallback>(
+    shared: &VmStoreContext,
+    room: *mut Arguments,
+    #[cfg(target_arch = "aarch64")] i0: u64,
+    #[cfg(target_arch = "aarch64")] i1: u64,
+    i2: u64,
+    i3: u64,
+    i4: u64,
+    i5: u64,
+    f0: f64,
+    f1: f64,
+    f2: f64,
+    f3: f64,
+    f4: f64,
+    f5: f64,
+    f6: f64,
+    f7: f64,
+) -> Outcome {
+    let cell = |place| Arguments::cell(room, shared, place);
+    // SAFETY: The caller's promise. Only the low half of each cell has been written.
+    #[cfg(target_arch = "x86_64")]
+    let (i0, i1) = unsafe { ((*cell(Place::Int(0))).low, (*cell(Place::Int(1))).low) };
+    let (ints, floats) = ([i0, i1, i2, i3, i4, i5], [f0, f1, f2, f3, f4, f5, f6, f7]);
+    let work = |exit: Exit<'_>| {
+        // SAFETY: As in `handler`.
+        let func = unsafe { &*exit.header().host_callee.cast::<HostFunc<F>>() };
+        let (params, results) = K::TYPES.unwrap_or_else(|| (&func.ty.signature().params, &func.ty.signature().results));
+        let (mut cells, mut places) = ([RawVal::ZERO; MOST_VALUES], Places::PARAMS);
+        for (value, &ty) in cells.iter_mut().zip(params) {
+            *value = match places.take(ty) {
+                Place::Int(index) => ints[usize::from(index)].into(),
+                Place::Float(index) => floats[usize::from(index)].to_bits().into(),
+                Place::Overflow(index) => exit.overflow(index),
+            };
+        }
+        (func.callback)(exit.store, Some(exit.instance), &mut cells).inspect_err(|_| exit.store.make_ready())?;
+        let mut places = Places::RESULTS;
+        for (&value, &ty) in cells.iter().zip(results) {
+            // SAFETY: Each place is a cell of the stub's room or of the overflow area.
+            unsafe { cell(places.take(ty)).write(value) };
+        }
+        Ok(0)
     };
     // SAFETY: The caller's promise.
     unsafe { leave_guest(shared, work) }

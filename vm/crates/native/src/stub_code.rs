@@ -16,9 +16,9 @@ use mimeo_templates::{Code, Condition, Reg};
 use super::dispatch::{self, Arguments, Dispatcher};
 use super::entry::Entry;
 use super::hot::{self, Registers};
-use super::runtime_calls;
 use super::switching::{self, TransferRoom};
 use super::walk::FrameRecord;
+use super::{runtime_calls, shortcut};
 
 /// The integer registers that a call into Rust may change or that on-stack replacement restores, scratch aside.
 #[cfg(target_arch = "x86_64")]
@@ -183,6 +183,19 @@ impl Writer {
         snippets::load_shortcut(&mut self.code, field(ContextOffset::HOST_CALLEE), shortcut as _);
         let no_shortcut = self.skip_if(Condition::Equal);
         self.call_handler();
+        self.bind(no_shortcut);
+
+        let wide_shortcut = offset_of!(HostFunc<()>, wide_shortcut);
+        snippets::load_shortcut(&mut self.code, field(ContextOffset::HOST_CALLEE), wide_shortcut as _);
+        let no_shortcut = self.skip_if(Condition::Equal);
+        snippets::begin_frame(&mut self.code);
+        self.leave_guest(size_of::<Arguments>());
+        for &(number, at) in &argument_cells().0[..shortcut::DISPLACED] {
+            snippets::save_int(&mut self.code, Reg::int(number), at as _);
+        }
+        snippets::call_with_registers(&mut self.code);
+        snippets::return_if_done(&mut self.code);
+        self.land_if_asked();
         no_shortcut
     }
 

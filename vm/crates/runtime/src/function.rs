@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use mimeo_module::{DefinedFuncIndex, TypeHandle, TypeId};
+use mimeo_module::{DefinedFuncIndex, TypeHandle, TypeId, ValType};
 
 use super::context::GROUP_BITS;
 use super::{Cause, HostFuncId, InstanceId, RawVal, Ref, Store, Trap};
@@ -25,11 +25,23 @@ impl<F> HostCallback for F where
 {
 }
 
+/// The types of a host function's parameters and results, if they are known when its handler is compiled.
+pub trait KnownTypes {
+    const TYPES: Option<(&'static [ValType], &'static [ValType])>;
+}
+
+/// The types are known only at run time.
+impl KnownTypes for () {
+    const TYPES: Option<(&'static [ValType], &'static [ValType])> = None;
+}
+
 /// A function written in Rust.
 #[repr(C)]
 pub struct HostFunc<F: ?Sized = dyn HostCallback> {
     /// The address of code that is made for the type of the callback and takes its values in registers, or 0.
     pub shortcut: usize,
+    /// Likewise for one that has more values, or floats. It needs more of its stub.
+    pub wide_shortcut: usize,
     /// The id of `ty`, where generated code can read it.
     pub type_id: u32,
     pub ty: TypeHandle,
@@ -43,7 +55,7 @@ impl<F: HostCallback> HostFunc<F> {
     pub fn new(ty: TypeHandle, callback: F) -> Self {
         let signature = ty.signature();
         let cells = signature.params.len().max(signature.results.len());
-        Self { shortcut: 0, type_id: ty.id.0, ty, cells, callback }
+        Self { shortcut: 0, wide_shortcut: 0, type_id: ty.id.0, ty, cells, callback }
     }
 }
 

@@ -249,14 +249,11 @@ impl Store {
         let is_needed = |(_, segment): &(_, &ElementSegment)| {
             !is_restoring || matches!(segment.mode, ElementMode::Active { table, .. } if is_constant(module, table))
         };
-        // Every segment is evaluated before any is copied, as a function that leaks out may use a later one.
+        // Every expression is evaluated before any segment is copied, as a function that leaks out may use a later one.
         for (index, segment) in module.elements.iter().filter(is_needed) {
             match (&segment.items, segment.mode) {
-                (_, ElementMode::Declared) => {}
-                (ElementItems::Functions(functions), _) => {
-                    let instance = &mut self.instances[id];
-                    instance.elements[index] = instance.func_refs(functions);
-                }
+                (_, ElementMode::Declared) | (ElementItems::Functions(_), ElementMode::Active { .. }) => {}
+                (ElementItems::Functions(functions), ElementMode::Passive) => self.instances[id].keep(index, functions),
                 (ElementItems::Expressions(expressions), _) => {
                     for &expression in expressions {
                         let item = self.evaluate(id, expression)?.reference();
@@ -266,13 +263,41 @@ impl Store {
             }
         }
         for (index, segment) in module.elements.iter().filter(is_needed) {
-            let ElementMode::Active { table, offset } = segment.mode else { continue };
-            let offset = self.evaluate_offset(id, offset, module.tables[table].ty.is_64)?;
-            let instance = &mut self.instances[id];
-            let items = &instance.elements[index];
-            self.tables[instance.tables[table]].range_mut(offset, items.len() as u64)?.copy_from_slice(items);
-            instance.drop_elements(index);
+            if let Err(cause) = self.copy_segment(id, module, index, segment) {
+                // The lists of functions that have not gone straight to their tables are not dropped.
+                for (index, segment) in module.elements.iter().skip(index.0 as usize) {
+                    if let (ElementItems::Functions(functions), ElementMode::Active { .. }) =
+                        (&segment.items, segment.mode)
+                    {
+                        self.instances[id].keep(index, functions);
+                    }
+                }
+                return Err(cause);
+            }
         }
+        Ok(())
+    }
+
+    fn copy_segment(
+        &mut self,
+        id: InstanceId,
+        module: &Module,
+        index: ElemIndex,
+        segment: &ElementSegment,
+    ) -> Result<(), Cause> {
+        let ElementMode::Active { table, offset } = segment.mode else { return Ok(()) };
+        let offset = self.evaluate_offset(id, offset, module.tables[table].ty.is_64)?;
+        let instance = &mut self.instances[id];
+        let table = &mut self.tables[instance.tables[table]];
+        match (&segment.items, &instance.elements[index]) {
+            (ElementItems::Functions(functions), _) => {
+                instance.write_func_refs(functions, table.range_mut(offset, functions.len() as u64)?);
+            }
+            (ElementItems::Expressions(_), items) => {
+                table.range_mut(offset, items.len() as u64)?.copy_from_slice(items)
+            }
+        }
+        instance.drop_elements(index);
         Ok(())
     }
 
@@ -302,14 +327,24 @@ impl Store {
 }
 
 impl Instance {
-    fn func_refs(&self, functions: &[FuncIndex]) -> Vec<Ref> {
-        // Tables list thousands of functions and hardly any imports, so the common case gets a loop without branches.
-        let imports = self.module.imported.functions;
-        let bias = self.func_base.wrapping_sub(imports);
-        let mut refs: Vec<Ref> = functions.iter().map(|func| Ref(func.0.wrapping_add(bias))).collect();
-        if functions.iter().fold(false, |any, func| any | (func.0 < imports)) {
-            refs.iter_mut().zip(functions).for_each(|(item, &func)| *item = self.func_ref(func));
+    /// Makes a list of functions the items of a segment.
+    fn keep(&mut self, segment: ElemIndex, functions: &[FuncIndex]) {
+        let mut items = vec![Ref::NULL; functions.len()];
+        self.write_func_refs(functions, &mut items);
+        self.elements[segment] = items;
+    }
+
+    fn write_func_refs(&self, functions: &[FuncIndex], items: &mut [Ref]) {
+        // Tables list thousands of functions and hardly any imports, so the common case gets one pass without branches.
+        let (imports, mut differences) = (self.module.imported.functions, 0);
+        for (item, func) in items.iter_mut().zip(functions) {
+            let defined = func.0.wrapping_sub(imports);
+            differences |= defined;
+            *item = Ref(self.func_base.wrapping_add(defined));
         }
-        refs
+        // Only an import gives a negative difference.
+        if differences.cast_signed() < 0 {
+            items.iter_mut().zip(functions).for_each(|(item, &func)| *item = self.func_ref(func));
+        }
     }
 }

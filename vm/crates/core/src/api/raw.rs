@@ -108,6 +108,6 @@ pub unsafe fn new_func(
     assert!(ty.results().all(|ty| ty.is_num()), "only a number is valid whatever its bits");
     // An exception does not pass through a component's border, so none is thrown on.
     let failed = |error| Box::new(mimeo_runtime::Cause::Error(error));
-    let func = HostFunction::new(ty.0.clone(), move |store, _, cells| func(store, cells).map_err(failed));
+    let func = HostFunction::new::<(), _>(ty.0.clone(), move |store, _, cells| func(store, cells).map_err(failed));
     Func::from_host(store, &func)
 }

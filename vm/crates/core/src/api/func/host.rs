@@ -1,8 +1,8 @@
 //! Turns Rust closures into functions that a guest can call.
 
 use anyhow::{Context, Result};
-use mimeo_module::{Signature, TypeHandle};
-use mimeo_runtime::{InstanceId, RawVal};
+use mimeo_module::{Signature, TypeHandle, ValType};
+use mimeo_runtime::{InstanceId, KnownTypes, RawVal};
 use smallvec::{SmallVec, smallvec};
 
 use super::values::{Values, for_each_tuple};
@@ -73,16 +73,26 @@ macro_rules! closure {
 }
 for_each_tuple!(closure);
 
+struct Typed<Params, Results>(Params, Results);
+
+impl<Params: Values, Results: Values> KnownTypes for Typed<Params, Results> {
+    const TYPES: Option<(&'static [ValType], &'static [ValType])> = Some((Params::TYPES, Results::TYPES));
+}
+
 pub(in crate::api) fn typed<T: 'static, Params: Values, Results: Values>(
     frames: Frames,
     func: impl Fn(Caller<'_, T>, Params) -> Result<Results> + Send + Sync + 'static,
 ) -> HostFunction<T> {
     let signature = Signature { params: Params::TYPES.into(), results: Results::TYPES.into() };
-    scoped(TypeHandle::of_signature(signature), move |mut store, instance, cells| {
-        let params = Params::lift_all(store.as_context_mut().core(), cells);
-        let results = call_host(store.as_context_mut(), frames, |store| func(Caller { store, instance }, params))?;
-        results.lower_all(store.core(), cells)
-    })
+    scoped::<T, Typed<Params, Results>>(
+        TypeHandle::of_signature(signature),
+        #[inline(always)]
+        move |mut store, instance, cells| {
+            let params = Params::lift_all(store.as_context_mut().core(), cells);
+            let results = call_host(store.as_context_mut(), frames, |store| func(Caller { store, instance }, params))?;
+            results.lower_all(store.core(), cells)
+        },
+    )
 }
 
 /// A host function that takes and gives [`Val`]s.
@@ -91,7 +101,7 @@ pub(in crate::api) fn dynamic<T: 'static>(
     frames: Frames,
     func: impl Fn(Caller<'_, T>, &[Val], &mut [Val]) -> Result<()> + Send + Sync + 'static,
 ) -> HostFunction<T> {
-    scoped(ty.0.clone(), move |mut store, instance, cells| {
+    scoped::<T, ()>(ty.0.clone(), move |mut store, instance, cells| {
         let (signature, core) = (ty.0.signature(), store.as_context_mut().core());
         let params = signature.params.iter().zip(&*cells).map(|(&ty, &cell)| Val::lift(core, cell, ty));
         let params: SmallVec<[Val; 8]> = params.collect();
@@ -107,11 +117,11 @@ pub(in crate::api) fn dynamic<T: 'static>(
 }
 
 /// A host function whose roots are released when it returns.
-pub(super) fn scoped<T: 'static>(
+pub(super) fn scoped<T: 'static, K: KnownTypes>(
     ty: TypeHandle,
     body: impl Fn(StoreContextMut<'_, T>, Option<InstanceId>, &mut [RawVal]) -> Result<()> + Send + Sync + 'static,
 ) -> HostFunction<T> {
-    HostFunction::new(
+    HostFunction::new::<K, _>(
         ty,
         #[inline(always)]
         move |mut store, instance, cells| {

@@ -268,7 +268,7 @@ unsafe fn untyped<T: 'static>(
             Ok(())
         });
     }
-    scoped(ty.0, move |store, instance, cells| {
+    scoped::<T, ()>(ty.0, move |store, instance, cells| {
         let cells = &mut cells[..needed];
         // SAFETY: A cell has the fields of a `ValRaw`, and at least its alignment.
         let raw = unsafe { &mut *(std::ptr::from_mut(cells) as *mut [ValRaw]) };

@@ -10,7 +10,7 @@ use std::ptr;
 use std::sync::Arc;
 
 use mimeo_module::TypeHandle;
-use mimeo_runtime::{self as runtime, Cause, HostFunc, InstanceId, MemoryId, RawVal, Ref, ResourceLimiter};
+use mimeo_runtime::{self as runtime, Cause, HostFunc, InstanceId, KnownTypes, MemoryId, RawVal, Ref, ResourceLimiter};
 
 use super::State;
 use crate::api::Engine;
@@ -278,7 +278,8 @@ pub struct HostFunction<T> {
 }
 
 impl<T: 'static> HostFunction<T> {
-    pub(in crate::api) fn new<F>(ty: TypeHandle, callback: F) -> Self
+    #[cfg_attr(not(native), allow(clippy::extra_unused_type_parameters))]
+    pub(in crate::api) fn new<K: KnownTypes, F>(ty: TypeHandle, callback: F) -> Self
     where
         F: Fn(StoreContextMut<'_, T>, Option<InstanceId>, &mut [RawVal]) -> Result<(), Box<Cause>>
             + Send
@@ -295,7 +296,7 @@ impl<T: 'static> HostFunction<T> {
             },
         );
         #[cfg(native)]
-        let func = mimeo_native::with_shortcut(func);
+        let func = mimeo_native::with_shortcut::<K, _>(func);
         Self { func: Arc::new(func), data: PhantomData }
     }
 
