@@ -6,6 +6,8 @@ mod bad_input;
 mod cache;
 mod component_tools;
 #[cfg(native)]
+#[cfg(native)]
+mod debugging;
 mod diagnostics;
 #[cfg(native)]
 mod disassembly;

@@ -86,7 +86,7 @@ fn what_cannot_be_honoured_is_refused_by_name() {
 
 #[test]
 fn a_file_of_options_comes_before_the_command_line() {
-    let scratch = Scratch::with("app.wat", EMPTY)
+    let scratch = Scratch::with("app.wat", r#"(func (export "_start") nop (loop))"#)
         .and(
             "limits.toml",
             "\u{feff}[wasm]\r\nfuel = 0\r\ntimeout = { secs = 60, nanos = 0 }\r\n[optimize]\r\nopt-level = 's'\r\n",

@@ -286,11 +286,13 @@ impl<B: Backend> Function<'_, B> {
         if block.kind != BlockKind::Loop {
             block.is_targeted = true;
             block.at_label.merge(MayState { stale: may.stale.union(borrowed.without(block.borrowed)), ..may });
-        } else if let missing = may.stale.without(block.at_label.stale)
-            && !missing.is_empty()
-        {
+            return label;
+        }
+        let missing = may.stale.without(block.at_label.stale);
+        if !missing.is_empty() {
             self.reload(missing);
         }
+        self.note_back_edge();
         label
     }
 

@@ -78,6 +78,9 @@ impl<B: Backend> Function<'_, B> {
         self.pass(abi::results(results), result_register::<B>, &mut moves);
         self.shuffle(&mut moves);
         self.leave_frame();
+        if self.env.options.debuggable {
+            self.asm.mark(Mark::RETURN);
+        }
         B::ret(&mut self.asm);
     }
 
@@ -158,7 +161,8 @@ impl<B: Backend> Function<'_, B> {
         }
         let tracked = params..self.locals.count().min(TRACKED);
         if self.frame.managed_locals.is_empty() {
-            let mut needed = self.locals.need_first_value & !bit(params).wrapping_sub(1);
+            let declared = bit(self.locals.count()).wrapping_sub(1) & !bit(params).wrapping_sub(1);
+            let mut needed = self.locals.need_first_value & declared;
             while needed != 0 {
                 self.clear_local(needed.trailing_zeros());
                 needed &= needed - 1;

@@ -129,8 +129,9 @@ impl<B: Backend> Function<'_, B> {
         let (renaming, copy);
         let (mut renamed, mut end) = (None, ModuleOffset(range.end as u32));
         let params = signature.params.len() as u32;
-        // A suspended frame has its locals by their own indices.
-        if Renaming::is_worthwhile(buffers.locals.count() - params, end.0 - start.0) && !env.options.suspendable {
+        // A suspended frame, and a debugger, have the locals by their own indices.
+        let keeps_indices = env.options.suspendable || env.options.debuggable;
+        if Renaming::is_worthwhile(buffers.locals.count() - params, end.0 - start.0) && !keeps_indices {
             renaming = Renaming::of(module, func, body).expect("the code is valid");
             copy = renaming.rewrite(body);
             buffers.locals.redeclare(params, &renaming.types);
@@ -151,7 +152,7 @@ impl<B: Backend> Function<'_, B> {
             reader,
             position: Position::at(start),
             room: code_limit(module.bodies[func].len),
-            observed: options.listing || env.options.fuel || renamed.is_some(),
+            observed: options.listing || env.options.fuel || env.options.coverage || renamed.is_some(),
             renamed,
             asm: take(&mut buffers.asm),
             stack: take(&mut buffers.stack),
@@ -200,6 +201,9 @@ impl<B: Backend> Function<'_, B> {
         let position = self.position;
         let by_snippet = matches!(self.reader.peek(), FIRST_LOAD..=LAST_STORE | I32_EQZ..=LAST_VALUE);
         self.asm.mark(if by_snippet { Mark::Template(position) } else { Mark::Opcode(position) });
+        if self.env.options.coverage {
+            self.count_block();
+        }
     }
 
     /// Corrects what a listing says about the current instruction.

@@ -2,7 +2,7 @@
 
 use cranelift_entity::packed_option::PackedOption;
 use mimeo_code::tables::{CodeOffset, FrameOffset, LiveRefId, Location, LoopExit, Operand, OperandId, Replacement};
-use mimeo_code::{CodeKind, CodegenOptions, Stub, Symbol};
+use mimeo_code::{CodeKind, CodegenOptions, Stub, Symbol, coverage};
 use mimeo_module::ModuleOffset;
 use mimeo_runtime::Trap;
 use mimeo_runtime::context::{ContextOffset, StoreOffset};
@@ -26,6 +26,8 @@ pub struct Metering {
     pub unpaid: u32,
     pub deterministic: bool,
     counting: bool,
+    /// For coverage, whether the next instruction starts a block.
+    starts_block: bool,
     /// Whether indirect calls record their targets.
     pub profiles: bool,
     /// In deterministic mode, where a function with handlers keeps its depth.
@@ -39,6 +41,7 @@ impl Metering {
             unpaid: 0,
             deterministic: options.deterministic,
             counting,
+            starts_block: true,
             profiles: kind == CodeKind::Counting && options.devirtualize,
             depth_slot: None,
         }
@@ -206,6 +209,21 @@ impl<B: Backend> Function<'_, B> {
         self.defer(expired, SlowPath::Hot(HotPath { resume, exit }));
     }
 
+    /// Counts the instruction that comes next, if it starts a block. Threads that race here may lose a count.
+    pub fn count_block(&mut self) {
+        let opcode = self.reader.peek();
+        let is_separator = coverage::is_separator(opcode);
+        if self.metering.starts_block && !is_separator {
+            let count = self.allocate(Ty::I64);
+            B::data_address(&mut self.asm, B::SCRATCH, Symbol::BlockCount(ModuleOffset(self.position.0)));
+            B::load(&mut self.asm, Ty::I64, count.reg(), B::SCRATCH, 0);
+            B::add_constant(&mut self.asm, count.reg(), 1);
+            B::store(&mut self.asm, Ty::I64, count.reg(), B::SCRATCH, 0);
+            self.release(count);
+        }
+        self.metering.starts_block = is_separator || coverage::ends_block(opcode, self.reader.peek_second());
+    }
+
     /// The chain of all operands, which are settled.
     fn waiting_operands(&mut self) -> PackedOption<OperandId> {
         self.stack.values.iter().fold(None.into(), |below, value| {
@@ -230,7 +248,7 @@ impl<B: Backend> Function<'_, B> {
 
     /// How the runtime reads this function's frame at a loop header, if it may be asked to.
     pub fn replacement(&mut self, shift: u32, frame_size: u32) -> Option<Box<Replacement>> {
-        if self.sites.loop_exits.is_empty() {
+        if self.sites.loop_exits.is_empty() && !self.env.options.debuggable {
             return None;
         }
         let in_frame = |slot| Location::Frame(B::frame_offset(slot, frame_size));

@@ -51,20 +51,24 @@ impl<B: Backend> Function<'_, B> {
 
     /// Gives out the registers, and starts the frame.
     pub fn assign_locals(&mut self) {
-        let (survey, chosen) = (self.survey, self.choose_for_function());
+        let (survey, is_debuggable) = (self.survey, self.env.options.debuggable);
+        let chosen = if is_debuggable { SmallVec::new() } else { self.choose_for_function() };
         let taken = chosen.iter().fold(RegSet::EMPTY, |set, &(_, reg)| set.union(RegSet::of(&[reg])));
         let saved = taken.within(RegSet::of(B::PRESERVED));
         let volatile = RegSet::of(self.volatile_ints()).union(RegSet::of(B::FLOAT_LOCALS));
 
         let locals = &mut self.locals;
         locals.saved = Saved { registers: saved, everything: survey.has_handlers };
-        (locals.volatile, locals.saved_at_calls) =
-            if survey.is_leaf() { (RegSet::EMPTY, taken.without(saved)) } else { (volatile, RegSet::EMPTY) };
+        (locals.volatile, locals.saved_at_calls) = if survey.is_leaf() || is_debuggable {
+            (RegSet::EMPTY, taken.without(saved))
+        } else {
+            (volatile, RegSet::EMPTY)
+        };
         // A handler starts with no register intact.
         locals.cached = if survey.has_handlers { locals.volatile.union(saved) } else { locals.volatile };
         (locals.assigned, locals.borrowed) = (taken.within(locals.cached), RegSet::EMPTY);
         locals.may = MayState { unwritten: u64::MAX, stale: locals.cached };
-        locals.need_first_value = 0;
+        locals.need_first_value = if is_debuggable { u64::MAX } else { 0 };
         locals.displaced.clear();
         self.frame.reset(B::first_slot(locals.saved));
         locals.place_tracked(|ty| self.frame.local_slot::<B>(ty));

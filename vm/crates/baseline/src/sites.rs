@@ -32,6 +32,8 @@ pub enum SlowPath {
 pub struct Sites {
     pub traps: Vec<TrapSite>,
     pub calls: Vec<CallSite>,
+    /// The starts of the branches to loops.
+    branches: Vec<(CodeOffset, Position)>,
     pub handlers: PrimaryMap<HandlerId, Handler>,
     /// The handlers that guard the current instruction.
     pub current_handlers: PackedOption<HandlerId>,
@@ -46,9 +48,20 @@ pub struct Sites {
 }
 
 impl Sites {
+    /// A branch takes at most a test and a jump, and has ended by the next site.
+    fn branch_ends(&self) -> impl Iterator<Item = (CodeOffset, Position)> {
+        const LONGEST: u32 = 12;
+        self.branches.iter().map(|&(start, position)| {
+            let trap = self.traps[self.traps.partition_point(|site| site.at <= start)..].first().map(|site| site.at);
+            let call = self.calls[self.calls.partition_point(|site| site.at <= start)..].first().map(|site| site.at);
+            (trap.into_iter().chain(call).fold(CodeOffset(start.0 + LONGEST), Ord::min), position)
+        })
+    }
+
     pub fn reset(&mut self) {
         self.traps.clear();
         self.calls.clear();
+        self.branches.clear();
         self.handlers.clear();
         self.current_handlers = None.into();
         self.live_refs.clear();
@@ -64,6 +77,12 @@ impl<B: Backend> Function<'_, B> {
     #[inline(always)]
     pub fn note_trap(&mut self, trap: Trap) {
         self.sites.traps.push(TrapSite { at: CodeOffset(self.asm.offset()), position: self.position, trap });
+    }
+
+    /// Records the branch to a loop that is about to be emitted.
+    #[inline(always)]
+    pub fn note_back_edge(&mut self) {
+        self.sites.branches.push((CodeOffset(self.asm.offset()), self.position));
     }
 
     /// A label at which the current instruction traps.
@@ -161,6 +180,7 @@ impl<B: Backend> Function<'_, B> {
         let mut tables = SideTables {
             traps: self.sites.traps.iter().map(|&site| TrapSite { at: shifted(site.at), ..site }).collect(),
             calls: self.sites.calls.iter().map(|&site| CallSite { at: shifted(site.at), ..site }).collect(),
+            branches: self.sites.branch_ends().map(|(end, position)| (shifted(end), position)).collect(),
             frame_size,
             profiled_calls: self.sites.profiled_calls.clone(),
             replacement: self.replacement(shift, frame_size),

@@ -63,3 +63,8 @@ pub enum Mark {
     /// Constants or a jump table.
     Data,
 }
+
+impl Mark {
+    /// In debuggable code, a return instruction, at which the frame is gone.
+    pub const RETURN: Self = Self::Section("return");
+}

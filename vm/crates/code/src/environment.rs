@@ -25,6 +25,10 @@ pub struct CodegenOptions {
     pub deterministic: bool,
     pub canonical_nans: bool,
     pub bounds: BoundsMode,
+    /// Whether baseline code counts its [blocks](crate::coverage).
+    pub coverage: bool,
+    /// Whether baseline code keeps every local in the frame, and says where, for a debugger.
+    pub debuggable: bool,
 }
 
 impl CodegenOptions {
@@ -45,6 +49,8 @@ impl CodegenOptions {
             deterministic,
             canonical_nans: settings.has_canonical_nans(),
             bounds,
+            coverage: settings.coverage,
+            debuggable: false,
         }
     }
 }
@@ -73,7 +79,12 @@ pub struct ModuleEnv {
 impl ModuleEnv {
     #[inline]
     pub fn new(module: Arc<Module>, options: CodegenOptions) -> Self {
-        Self { layout: ContextLayout::new(&module, options.bounds), data: DataLayout::new(&module), module, options }
+        Self {
+            layout: ContextLayout::new(&module, options.bounds),
+            data: DataLayout::new(&module, options.coverage),
+            module,
+            options,
+        }
     }
 
     /// The tag of a type that the module mentions.

@@ -8,6 +8,7 @@
 pub mod abi;
 mod artifact;
 pub mod bulk;
+pub mod coverage;
 mod data_layout;
 mod environment;
 #[cfg(feature = "disasm")]

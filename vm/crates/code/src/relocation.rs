@@ -1,7 +1,7 @@
 //! The fields of a function's code that depend on where it is placed.
 
 use anyhow::{Context, Result};
-use mimeo_module::DefinedFuncIndex;
+use mimeo_module::{DefinedFuncIndex, ModuleOffset};
 use mimeo_templates::Op;
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +23,8 @@ pub enum Symbol {
     TypeTags,
     /// The countdown that a function's baseline code decrements.
     Counter(DefinedFuncIndex),
+    /// How often the [block](crate::coverage) that starts here has run.
+    BlockCount(ModuleOffset),
     /// The [`CallProfile`](crate::CallProfile) of this entry of the function's `profiled_calls`.
     CallProfile(u32),
     /// A function's optimized code, or else code that goes through its slot.

@@ -166,6 +166,8 @@ pub struct SideTables {
     pub traps: Vec<TrapSite>,
     /// In order of address.
     pub calls: Vec<CallSite>,
+    /// The ends of branches that may close a loop, in order of address. They place code that has no other site.
+    pub branches: Vec<(CodeOffset, Position)>,
     pub handlers: PrimaryMap<HandlerId, Handler>,
     pub live_refs: PrimaryMap<LiveRefId, LiveRef>,
     pub inlined: Vec<InlinedPosition>,
@@ -186,6 +188,15 @@ impl SideTables {
     #[inline]
     pub fn call_at(&self, at: CodeOffset) -> Option<&CallSite> {
         self.calls.binary_search_by_key(&at, |site| site.at).ok().map(|index| &self.calls[index])
+    }
+
+    /// The instruction that code which was stopped at `at` has been working towards: that of the next site.
+    pub fn position_ahead(&self, at: CodeOffset) -> Option<Position> {
+        let trap = self.traps[self.traps.partition_point(|site| site.at < at)..].first();
+        let call = self.calls[self.calls.partition_point(|site| site.at <= at)..].first();
+        let branch = self.branches[self.branches.partition_point(|&(end, _)| end <= at)..].first().copied();
+        let sites = [branch, call.map(|site| (site.at, site.position)), trap.map(|site| (site.at, site.position))];
+        sites.into_iter().flatten().min_by_key(|&(at, _)| at).map(|(_, position)| position)
     }
 
     /// The clauses that guard a call, innermost first.

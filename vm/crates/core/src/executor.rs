@@ -231,6 +231,11 @@ impl Executor {
         #[cfg(native)]
         if let Some(tiering) = &self.tiering {
             let options = CodegenOptions::new(&settings, bounds);
+            if settings.debug_jit && settings.tier != Tier::Optimized && module.custom_section(".debug_info").is_some()
+            {
+                let code = crate::tiering::compile_for_debugger(module, settings, self.counters.clone(), options)?;
+                return Ok(variants.push_mut(Code::Native(code)).clone());
+            }
             let make = |compiler, place| {
                 native::ModuleCode::new(
                     module.clone(),

@@ -2,6 +2,7 @@
 //!
 //! The text that these give is for reading, and its form may change in any release.
 
+mod coverage;
 #[cfg(feature = "disasm")]
 mod disassembler;
 #[cfg(feature = "disasm")]
@@ -19,6 +20,7 @@ mod templates;
 
 pub use mimeo_core::{FrameInfo, FrameSymbol, WasmBacktrace};
 
+pub use self::coverage::Coverage;
 #[cfg(feature = "disasm")]
 pub use self::disassembler::{Disassembler, Target};
 pub use self::memory_use::MemoryUse;

@@ -86,6 +86,7 @@ impl Listing<'_> {
             Symbol::Slots => "slots".to_owned(),
             Symbol::TypeTags => "type tags".to_owned(),
             Symbol::Counter(func) => format!("counter of {}", name(func)),
+            Symbol::BlockCount(offset) => format!("count of the block at {:#x}", offset.0),
             Symbol::CallProfile(index) => format!("call profile {index}"),
             Symbol::Code(func) => name(func),
         }

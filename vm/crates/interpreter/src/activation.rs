@@ -36,6 +36,9 @@ fn activate(
     stack.activations += 1;
     let mut activation = Activation { floor: stack.calls.frames.len(), store };
     work(&mut activation).map_err(|cause| {
+        if let Cause::Trap(Trap::MemoryOutOfBounds) = cause {
+            super::fault::note(activation.store);
+        }
         suspension::save_frames(activation.store);
         let Store { frames, context, .. } = &mut *activation.store;
         Box::new(Failure { cause, backtrace: Backtrace::collect(context, Stack::of(frames).backtrace()) })

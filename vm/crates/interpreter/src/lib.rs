@@ -8,6 +8,7 @@
 mod activation;
 mod calls;
 mod dispatch;
+mod fault;
 mod function;
 mod general;
 mod instr;

@@ -20,6 +20,7 @@ pub mod operator_text;
 mod outline;
 mod registry;
 pub mod settings;
+pub mod source_map;
 pub mod statistics;
 mod stored_bytes;
 pub mod switching;
@@ -87,6 +88,8 @@ pub struct Module {
     unwritten_tables: OnceBox<Vec<TableIndex>>,
     exports_by_name: OnceLock<HashMap<Box<str>, Entity>>,
     names: OnceLock<names::Names>,
+    /// Set by whoever has loaded it from a file.
+    pub source_map: OnceLock<source_map::LazySourceMap>,
 }
 
 /// A stretch of the module's bytes.
@@ -323,6 +326,11 @@ impl Module {
         }
         let index = || self.exports.iter().map(|export| (export.name.clone(), export.entity)).collect();
         self.exports_by_name.get_or_init(index).get(name).copied()
+    }
+
+    /// The contents of the first custom section with this name, or none if there is none or it is damaged.
+    pub fn custom_bytes(&self, name: &str) -> &[u8] {
+        self.custom_section(name).and_then(|span| self.slice(span).ok()).unwrap_or_default()
     }
 
     /// The contents of the first custom section with this name.

@@ -109,6 +109,8 @@ pub struct Settings {
     pub perf_map: bool,
     /// Whether generated code is named for gdb.
     pub debug_jit: bool,
+    /// Whether code counts how often each of its blocks runs.
+    pub coverage: bool,
 }
 
 impl Settings {
@@ -165,6 +167,7 @@ impl Default for Settings {
             interrupt_signal: None,
             perf_map: false,
             debug_jit: false,
+            coverage: false,
         }
     }
 }

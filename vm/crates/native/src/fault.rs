@@ -3,7 +3,7 @@
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use mimeo_runtime::{Failure, Store, Trap};
+use mimeo_runtime::{Failure, Store, TRAILING_GUARD, Trap};
 use mimeo_sys::signals::{Machine, Signal};
 
 use super::activation::{Activation, Ending};
@@ -41,12 +41,27 @@ pub(super) fn claim(signal: Signal, machine: &mut Machine<'_>) -> bool {
         shared.exit_frame.store(usize::MAX, SeqCst);
         // SAFETY: `classify` has found the thread in generated code.
         let backtrace = unsafe { walk::backtrace_from(store, stubs().place_of(machine), machine.fp()) };
+        if let (Trap::MemoryOutOfBounds, Signal::Fault { kind, address }) = (trap, signal)
+            && kind.is_access()
+        {
+            // SAFETY: The guest has stopped for good, and `store` is not used again.
+            note_fault(unsafe { &mut *shared.store.load(Relaxed) }, address);
+        }
         let landing = activation.end(Ending::Failure(Box::new(Failure { cause: trap.into(), backtrace })));
         // SAFETY: Only generated code lies between here and the trampoline, whose end expects these registers.
         unsafe { machine.redirect(landing.pc, landing.sp, landing.fp) };
         true
     })
     .unwrap_or(false)
+}
+
+/// Only a memory with guards can fault, and those reach from its base to beyond 4 GiB.
+fn note_fault(store: &mut Store, address: usize) {
+    let guarded = store.memories.iter().filter(|(_, memory)| memory.is_guarded());
+    let mut offsets = guarded.map(|(id, memory)| (id, address.wrapping_sub(memory.view().base.addr()) as u64));
+    if let Some((memory, offset)) = offsets.find(|&(_, offset)| offset < (1 << 32) + TRAILING_GUARD) {
+        store.note_fault(memory, offset);
+    }
 }
 
 /// Lets a handler of the embedder's finish on a full guest stack, and says whether the signal was about that.

@@ -1,6 +1,8 @@
 //! The one stack walk, which serves backtraces, exceptions and the collector.
 #![allow(unsafe_code)]
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use mimeo_code::tables::{CallSite, Position};
 use mimeo_runtime::context::{ContextPtr, Landing};
 use mimeo_runtime::suspension::{Obstacle, Survey};
@@ -239,6 +241,9 @@ impl Finder<'_> {
         }
         let (code, function) = self.last.as_ref()?;
         let position = match stop {
+            Stop::At(pc) if self.store.context.interrupted.load(Relaxed) => {
+                function.tables().position_ahead(function.offset_of(pc))
+            }
             Stop::At(pc) => function.tables().trap_at(function.offset_of(pc)).map(|site| site.position),
             Stop::Before(pc) => function.tables().call_at(function.offset_of(pc)).map(|site| site.position),
         };

@@ -34,6 +34,8 @@ pub fn link(object: Object, &PendingLink { func, kind, body, ref metadata }: &Pe
         let live_refs = linker.live_refs(&call.live_refs);
         linker.tables.calls.push(CallSite { at: call.return_address, position, handlers, live_refs });
     }
+    linker.tables.branches =
+        object.branches.iter().map(|&(end, position)| (end, linker.position(Some(position)))).collect();
     let opcodes = object.marks.into_iter().map(|(at, position)| (at, Mark::Opcode(linker.position(Some(position)))));
     let marks = std::iter::once((CodeOffset(0), Mark::Section("prologue"))).chain(opcodes).collect();
     Ok(Artifact { func, kind, code: object.code, relocations, tables: linker.tables, marks })

@@ -60,6 +60,12 @@ impl VmStoreContext {
 
 impl Store {
     #[inline]
+    fn memory_range(&mut self, id: crate::MemoryId, start: u64, len: u64) -> Result<std::ops::Range<usize>, Trap> {
+        let range = checked_range(start, len, self.memories[id].byte_size(), Trap::MemoryOutOfBounds);
+        range.map_err(|_| self.note_fault(id, start))
+    }
+
+    #[inline]
     pub fn memory_fill(
         &mut self,
         instance: InstanceId,
@@ -69,7 +75,7 @@ impl Store {
         len: u64,
     ) -> Result<(), Trap> {
         let id = self.instances[instance].memories[memory];
-        let to = checked_range(to, len, self.memories[id].byte_size(), Trap::MemoryOutOfBounds)?;
+        let to = self.memory_range(id, to, len)?;
         self.charge(len / BYTES_PER_FUEL)?;
         let target = self.memories[id].window().part(to);
         self.context.in_pieces(len as usize, false, |piece| target.part(piece).fill(byte))
@@ -84,8 +90,8 @@ impl Store {
         len: u64,
     ) -> Result<(), Trap> {
         let [target, source] = [target, source].map(|index| self.instances[instance].memories[index]);
-        let to = checked_range(to, len, self.memories[target].byte_size(), Trap::MemoryOutOfBounds)?;
-        let from = checked_range(from, len, self.memories[source].byte_size(), Trap::MemoryOutOfBounds)?;
+        let to = self.memory_range(target, to, len)?;
+        let from = self.memory_range(source, from, len)?;
         self.charge(len / BYTES_PER_FUEL)?;
         let backwards = to.start > from.start;
         let [target, source] = match self.memories.get_disjoint_mut([target, source]) {
@@ -104,9 +110,9 @@ impl Store {
         (segment, from): (DataIndex, u32),
         len: u32,
     ) -> Result<(), Trap> {
-        let (instance, len) = (&self.instances[instance], u64::from(len));
-        let (id, data) = (instance.memories[memory], instance.data(segment));
-        let to = checked_range(to, len, self.memories[id].byte_size(), Trap::MemoryOutOfBounds)?;
+        let (id, len) = (self.instances[instance].memories[memory], u64::from(len));
+        let to = self.memory_range(id, to, len)?;
+        let data = self.instances[instance].data(segment);
         let from = checked_range(from.into(), len, data.len(), Trap::MemoryOutOfBounds)?;
         self.charge(len / BYTES_PER_FUEL)?;
         let (target, data) = (self.memories[id].window().part(to), &data[from]);

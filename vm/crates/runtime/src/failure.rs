@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use mimeo_module::{FuncIndex, Module, ModuleOffset};
 
 use super::context::VmStoreContext;
-use super::{Ref, Trap};
+use super::{MemoryId, Ref, Store, Trap};
 
 /// What unwinds guest frames.
 #[derive(Debug)]
@@ -41,6 +41,28 @@ impl From<anyhow::Error> for Box<Cause> {
     #[cold]
     fn from(error: anyhow::Error) -> Self {
         Self::new(error.into())
+    }
+}
+
+/// Where an access has left its memory. An error with [`Trap::MemoryOutOfBounds`] downcasts to this too, unless a load
+/// or a store has failed an explicit check, as in a 64-bit memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("memory fault at wasm address {address:#x} in linear memory of size {memory_size:#x}")]
+#[non_exhaustive]
+pub struct MemoryFault {
+    /// The first byte of the access that lies outside.
+    pub address: u64,
+    /// The bytes that the memory had.
+    pub memory_size: u64,
+}
+
+impl Store {
+    /// Notes the place of an access that is about to trap, for the error that the host gets.
+    #[cold]
+    pub fn note_fault(&mut self, memory: MemoryId, start: u64) -> Trap {
+        let memory_size = self.memories[memory].byte_size() as u64;
+        self.fault = Some(MemoryFault { address: start.max(memory_size), memory_size });
+        Trap::MemoryOutOfBounds
     }
 }
 

@@ -37,7 +37,7 @@ mod window;
 
 pub use self::bulk::BYTES_PER_FUEL;
 pub use self::execution::Execution;
-pub use self::failure::{Backtrace, BacktraceFrame, Cause, Failure};
+pub use self::failure::{Backtrace, BacktraceFrame, Cause, Failure, MemoryFault};
 pub use self::function::{Function, HostCallback, HostFunc, KnownTypes};
 pub use self::global::Global;
 pub use self::instance::{CallTables, Extern, Instance, InstanceCode};

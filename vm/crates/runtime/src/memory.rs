@@ -186,7 +186,7 @@ impl Memory {
         if let Backing::Own(pages) = &self.backing { Some(pages) } else { None }
     }
 
-    fn is_guarded(&self) -> bool {
+    pub fn is_guarded(&self) -> bool {
         self.own_pages().is_some_and(|pages| pages.context_room.is_some())
             || self.shared().is_some_and(|it| it.is_guarded)
     }

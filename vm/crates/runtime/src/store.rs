@@ -53,6 +53,8 @@ pub struct Store {
     /// The snapshot from which new instances get their state.
     pub restoring: Option<Arc<super::snapshot::Contents>>,
     pub on_poll: PollHandler,
+    /// Explains the trap that is on its way to the host.
+    pub fault: Option<MemoryFault>,
     /// Whether an error carries a backtrace already.
     pub is_traced: fn(&anyhow::Error) -> bool,
     /// How much fuel a guest gets between two polls at which the host acts. It is positive.
@@ -84,6 +86,7 @@ impl Store {
             restoring: None,
             attending: None,
             on_poll: |_, _| Ok(()),
+            fault: None,
             is_traced: |_| false,
             fuel_interval: i64::MAX,
             settings,

@@ -2,7 +2,7 @@
 
 use anyhow::Error;
 use mimeo::wasi::I32Exit;
-use mimeo::{LimitExceeded, ThrownException, Trap, UnknownImportError, WasmBacktrace, WasmCoreDump};
+use mimeo::{LimitExceeded, MemoryFault, ThrownException, Trap, UnknownImportError, WasmBacktrace, WasmCoreDump};
 
 use crate::control_c;
 use crate::output::note;
@@ -66,7 +66,8 @@ fn describe(error: &Error, is_trap: bool) -> (Status, String) {
     };
     let is_cancelled = error.downcast_ref() == Some(&Trap::Interrupt) && control_c::was_pressed();
     let headline = if is_cancelled { "interrupted".to_owned() } else { format!("wasm trap: {reason}") };
-    (Status::TRAP, [headline].into_iter().chain(backtrace).collect::<Vec<_>>().join("\n"))
+    let fault = error.downcast_ref::<MemoryFault>().map(ToString::to_string);
+    (Status::TRAP, [headline].into_iter().chain(backtrace).chain(fault).collect::<Vec<_>>().join("\n"))
 }
 
 fn is_trap(error: &Error) -> bool {

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result};
-use mimeo::diagnostics::{Profile, Profiler};
+use mimeo::diagnostics::{Coverage, Profile, Profiler};
 use mimeo::{Engine, Store};
 
 use crate::options::{GuestProfile, Reports};
@@ -79,6 +79,21 @@ impl<'a> Recorder<'a> {
             .as_ref()
             .map_or(Ok(()), |json| json.fill(|mut file| file.write_all(format!("{:#}\n", run.to_json()).as_bytes())))
     }
+}
+
+/// Runs `work`, and then writes the store's coverage to `path`, if there is one.
+pub fn cover<T: 'static, R>(
+    store: &mut Store<T>,
+    path: Option<&Path>,
+    work: impl FnOnce(&mut Store<T>) -> Result<R>,
+) -> Result<R> {
+    let Some(file) = path.map(ReportFile::create).transpose()? else { return work(store) };
+    control_c::interrupts(store.interrupt_handle())?;
+    let (result, coverage) = (work(store)?, Coverage::of(&*store)?);
+    if coverage.is_empty() {
+        note("note: there is no coverage, as the guest has neither DWARF nor a source map; compile it with -g");
+    }
+    file.fill(|mut file| file.write_all(coverage.to_string().as_bytes())).map(|()| result)
 }
 
 /// Keeps the first sample of each `interval`.

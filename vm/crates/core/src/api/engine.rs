@@ -97,7 +97,8 @@ impl Engine {
     }
 
     pub(super) fn cache(&self) -> Option<&crate::Cache> {
-        self.0.config.cache.as_ref()
+        let Config { cache, settings, .. } = &self.0.config;
+        cache.as_ref().filter(|_| !settings.coverage && !settings.debug_jit)
     }
 
     #[cfg(feature = "async")]

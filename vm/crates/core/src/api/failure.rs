@@ -51,7 +51,10 @@ impl Core {
     #[cold]
     pub(super) fn error(&mut self, cause: Cause) -> Error {
         match cause {
-            Cause::Trap(trap) => trap.into(),
+            Cause::Trap(trap) => match self.fault.take() {
+                Some(fault) => Error::new(trap).context(fault),
+                None => trap.into(),
+            },
             Cause::Exception(exception) => self.thrown(exception).into(),
             Cause::Error(error) => error,
         }

@@ -33,6 +33,7 @@ mod precompiled;
 pub(crate) mod raw;
 mod shared_memory;
 mod snapshot;
+mod source_map;
 mod store;
 mod suspension;
 mod table;
@@ -46,7 +47,7 @@ pub use mimeo_module::settings::{OptLevel, OptimizerPlace, Tier, Validation};
 pub use mimeo_module::statistics::Statistics;
 pub use mimeo_runtime::backtrace::FrameSymbol;
 pub use mimeo_runtime::suspension::Suspended;
-pub use mimeo_runtime::{LimitExceeded, ResourceLimiter, Trap, WaitResult};
+pub use mimeo_runtime::{LimitExceeded, MemoryFault, ResourceLimiter, Trap, WaitResult};
 pub use wasmparser::WasmFeatures;
 
 #[cfg(feature = "async")]

@@ -55,7 +55,7 @@ impl Module {
 
     /// Like [`Module::new`], without copying the bytes.
     pub fn from_vec(engine: &Engine, bytes: Vec<u8>) -> Result<Self> {
-        Ok(Self::load(engine, bytes.into(), None)?)
+        Ok(Self::load(engine, bytes.into(), None, None)?)
     }
 
     /// Like [`Module::new`], for the contents of a file. Errors name the file.
@@ -69,10 +69,17 @@ impl Module {
             Some(program) => Self::of(engine, program),
             None => {
                 let bytes = executor.counters.load_time.measure(|| ModuleBytes::read(&file, executor.settings.threads));
-                Self::load(engine, bytes.with_context(cannot_read)?, source.filter(|source| source.is_still(&file)))
+                Self::load(
+                    engine,
+                    bytes.with_context(cannot_read)?,
+                    source.filter(|source| source.is_still(&file)),
+                    Some(path),
+                )
             }
         };
-        Ok(loaded.map_err(|error| error.in_file(path))?)
+        let module = loaded.map_err(|error| error.in_file(path))?;
+        super::source_map::attach(module.decoded(), path);
+        Ok(module)
     }
 
     /// Like [`Module::new`], for the binary format only.
@@ -90,11 +97,20 @@ impl Module {
         Ok(check_proposals(engine, binary)?)
     }
 
-    fn load(engine: &Engine, bytes: ModuleBytes, source: Option<Source>) -> Result<Self, InvalidModule> {
+    fn load(
+        engine: &Engine,
+        bytes: ModuleBytes,
+        source: Option<Source>,
+        #[cfg_attr(not(feature = "wat"), allow(unused_variables))] path: Option<&Path>,
+    ) -> Result<Self, InvalidModule> {
         #[cfg(feature = "wat")]
         if let Some(text) = super::text::Text::recognize(bytes.all()?)? {
             let binary = engine.executor().counters.load_time.measure(|| text.assemble())?;
-            return Self::load_binary(engine, binary.into(), None).map_err(|error| text.locate(error));
+            let module = Self::load_binary(engine, binary.into(), None).map_err(|error| text.locate(error))?;
+            if let Some(path) = path {
+                _ = module.decoded().source_map.set(text.source_map(path));
+            }
+            return Ok(module);
         }
         Self::load_binary(engine, bytes, source)
     }

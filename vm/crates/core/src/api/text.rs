@@ -1,6 +1,9 @@
-//! Reads the text format, and says where in the text a fault lies.
+//! Reads the text format, and says where in the text a fault or an instruction lies.
 
-use mimeo_module::{InvalidModule, MAX_MODULE_SIZE};
+use std::path::Path;
+
+use mimeo_module::source_map::{LazySourceMap, SourceMap, SourcePlace};
+use mimeo_module::{InvalidModule, MAX_MODULE_SIZE, ModuleOffset};
 use wasmparser::{FunctionBody, Parser, Payload, SectionLimited};
 use wast::Wat;
 use wast::core::{Func, FuncKind, ModuleField, ModuleKind};
@@ -52,6 +55,37 @@ impl<'a> Text<'a> {
         }
     }
 
+    /// The line of each instruction, for a text that has come from `path`.
+    pub fn source_map(&self, path: &Path) -> LazySourceMap {
+        let (text, files) = (self.0.to_owned(), vec![path.display().to_string()]);
+        LazySourceMap::new(Box::new(move || SourceMap { files, rows: Text(&text).rows().unwrap_or_default() }))
+    }
+
+    fn rows(&self) -> Option<Vec<(ModuleOffset, Option<SourcePlace>)>> {
+        let mut tokens = self.tokens().ok()?;
+        tokens.track_instr_spans(true);
+        let Wat::Module(mut module) = parser::parse(&tokens).ok()? else { return None };
+        let binary = module.encode().ok()?;
+        let ModuleKind::Text(fields) = &module.kind else { return None };
+        let line_starts: Vec<_> = [0].into_iter().chain(self.0.match_indices('\n').map(|(at, _)| at + 1)).collect();
+        let row = |offset: u64, span: Span| {
+            let line = line_starts.partition_point(|&start| start <= span.offset());
+            let column = (span.offset() - line_starts[line - 1] + 1) as u32;
+            (ModuleOffset(offset as u32), Some(SourcePlace { file: 0, line: line as u32, column }))
+        };
+        let bodies = Parser::new(0).parse_all(&binary).map_while(Result::ok);
+        let bodies =
+            bodies.filter_map(|payload| if let Payload::CodeSectionEntry(body) = payload { Some(body) } else { None });
+        let mut rows = Vec::new();
+        for (body, func) in bodies.zip(functions(fields)) {
+            let FuncKind::Inline { expression, .. } = &func.kind else { return None };
+            rows.push(row(body.range().start, func.span));
+            let operators = body.get_operators_reader().ok()?.into_iter_with_offsets().map_while(Result::ok);
+            rows.extend(operators.zip(expression.instr_spans.as_ref()?).map(|((_, offset), &span)| row(offset, span)));
+        }
+        Some(rows)
+    }
+
     fn tokens(&self) -> Result<ParseBuffer<'a>, wast::Error> {
         let mut lexer = Lexer::new(self.0);
         // The standard allows any character in a name or a comment.
@@ -86,10 +120,7 @@ impl<'a> Text<'a> {
                 item_at($section, offset, spans)
             }};
         }
-        let mut functions = fields.iter().filter_map(|field| match field {
-            ModuleField::Func(func) => Some(func),
-            _ => None,
-        });
+        let mut functions = functions(fields);
         Parser::new(0).parse_all(&binary).map_while(Result::ok).find_map(|payload| match payload {
             Payload::CodeSectionEntry(body) => instruction_at(&body, offset, functions.next()?),
             Payload::FunctionSection(section) => field_at!(section, Func),
@@ -104,6 +135,10 @@ impl<'a> Text<'a> {
             _ => None,
         })
     }
+}
+
+fn functions<'a, 'b>(fields: &'a [ModuleField<'b>]) -> impl Iterator<Item = &'a Func<'b>> {
+    fields.iter().filter_map(|field| if let ModuleField::Func(func) = field { Some(func) } else { None })
 }
 
 /// The span of the section's item that holds `offset`, given the spans of all its items.

@@ -6,6 +6,7 @@ mod ahead;
 mod auto;
 #[cfg(feature = "cranelift")]
 mod backend;
+mod debugger;
 #[cfg(feature = "cranelift")]
 mod eager;
 #[cfg(feature = "cranelift")]
@@ -27,6 +28,7 @@ use mimeo_module::settings::{Settings, Tier};
 use mimeo_module::statistics::Statistics;
 use mimeo_native::{Compiler, ModuleCode};
 
+pub use self::debugger::compile_for_debugger;
 #[cfg(feature = "cranelift")]
 pub use self::process::serve_optimizer;
 

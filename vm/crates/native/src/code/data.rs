@@ -4,10 +4,10 @@
 use std::io;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicI32, AtomicU32, AtomicUsize};
+use std::sync::atomic::{AtomicI32, AtomicU32, AtomicU64, AtomicUsize};
 
 use mimeo_code::{CallProfile, HelperId, ModuleEnv, Stub};
-use mimeo_module::DefinedFuncIndex;
+use mimeo_module::{DefinedFuncIndex, ModuleOffset};
 use mimeo_sys::CodeSpace;
 
 use super::ModuleCode;
@@ -31,6 +31,14 @@ impl Profiles {
 }
 
 impl ModuleCode {
+    /// How often the [block](mimeo_code::coverage) that starts at `offset` has run, if this code counts those.
+    pub fn block_count(&self, offset: ModuleOffset) -> Option<u64> {
+        let body = self.module().bodies.get(self.module().function_at(offset))?;
+        let is_counted = self.env.options.coverage && offset.0.wrapping_sub(body.start.0) < body.len;
+        // SAFETY: Each byte of a body then has a cell.
+        is_counted.then(|| unsafe { self.cells().at::<AtomicU64>(self.env.data.block_count(offset)) }.load(Relaxed))
+    }
+
     #[inline]
     pub(crate) fn cells(&self) -> Data<'_> {
         Data { env: &self.env, space: &self.space }

@@ -179,6 +179,7 @@ impl Linker<'_> {
             Symbol::Slots => data + layout.slots,
             Symbol::TypeTags => data + layout.type_tags,
             Symbol::Counter(func) => cells.counter(func).as_ptr().addr(),
+            Symbol::BlockCount(offset) => data + layout.block_count(offset),
             Symbol::CallProfile(index) => ptr::from_ref(cells.profile(self.profiles.as_ref(), index)).addr(),
             Symbol::Code(func) => match self.veneers.binary_search_by_key(&func, |&(callee, _)| callee) {
                 Ok(index) => self.veneers[index].1.0,

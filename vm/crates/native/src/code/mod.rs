@@ -13,8 +13,8 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicI32;
 use std::sync::atomic::Ordering::Acquire;
 
-use anyhow::{Context, Result};
-use mimeo_code::{CodegenOptions, ModuleEnv, Warmth};
+use anyhow::{Context, Result, ensure};
+use mimeo_code::{CodegenOptions, ModuleEnv, Warmth, coverage};
 use mimeo_module::settings::Settings;
 use mimeo_module::statistics::Counters;
 use mimeo_module::{Composite, DefinedFuncIndex, Module, ModuleOffset};
@@ -69,7 +69,7 @@ pub struct ModuleCode {
     pub counters: Arc<Counters>,
     pub compiler: Box<dyn Compiler>,
     /// Declared before `space`, so that it is withdrawn before the addresses can be reused.
-    registration: Registration,
+    pub(crate) registration: Registration,
     space: CodeSpace,
     /// Held for the whole of an installation.
     versions: ForkSafeMutex<Versions>,
@@ -109,6 +109,8 @@ impl ModuleCode {
         compiler: Box<dyn Compiler>,
         place: CodePlace,
     ) -> Result<Arc<Self>> {
+        let fits = !options.coverage || module.code_size() <= coverage::MOST_CODE;
+        ensure!(fits, "coverage takes modules with at most {} MiB of code", coverage::MOST_CODE >> 20);
         let env = ModuleEnv::new(module, options);
         let (data, code, for_perf) = (env.data.size(), most_code(&env.module), settings.perf_map);
         let (space, observer) = match place {
@@ -118,6 +120,9 @@ impl ModuleCode {
             }
         };
         let space = space.context("cannot reserve room for the module's code")?;
+        if settings.debug_jit {
+            space.code_memory().use_private_pages().context("cannot make room for code that a debugger can change")?;
+        }
         Data::initialize(&env, &space).context("cannot allocate the module's function slots")?;
         let (registration, versions, installed) =
             (Registration::new(space.code()), Default::default(), Default::default());

@@ -1,6 +1,7 @@
 //! Explains generated code to debuggers, profilers and whoever reads the report of a crash.
 
 pub mod crash;
+mod dwarf;
 mod elf;
 mod registration;
 pub mod sampler;

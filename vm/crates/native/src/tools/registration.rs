@@ -5,15 +5,19 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use anyhow::Result;
-use mimeo_code::Stub;
+use mimeo_code::tables::CodeOffset;
+use mimeo_code::{Mark, Stub};
+use mimeo_module::demangle::function_name;
 use mimeo_module::settings::Settings;
 use mimeo_sys::registry::{DebuggerObject, UnwindTable};
 use mimeo_sys::{ForkSafeMutex, perf_map};
 
+use super::dwarf::{self, Listing};
+use super::elf::Symbol;
 use super::unwind::{FrameKind, eh_frame};
 use super::{code_name, elf};
 use crate::stubs::{stub_layout, stubs};
-use crate::{FunctionCode, ModuleCode};
+use crate::{CodeAddress, FunctionCode, ModuleCode};
 
 /// What the tools have been told about one module's code. It must be dropped before the code's addresses are reused.
 pub struct Registration {
@@ -35,9 +39,38 @@ impl Registration {
             // The file was writable when the engine was made, and a full disk is no reason to stop the guest.
             _ = perf_map::append(&perf_line(&code_name(code, function), &range));
         }
-        if code.settings.debug_jit {
-            let object = DebuggerObject::register(elf::object(&code_name(code, function), range, FrameKind::Generated));
-            self.debugger_objects.lock().push(object);
+        if code.settings.debug_jit && !code.env.options.debuggable {
+            let function = Symbol {
+                name: code_name(code, function),
+                code: range,
+                frames: FrameKind::Generated,
+                returns: Vec::new(),
+            };
+            self.add_object(&[function], Vec::new());
+        }
+    }
+
+    fn add_object(&self, symbols: &[Symbol], dwarf: Vec<(&'static str, Vec<u8>)>) {
+        let object = DebuggerObject::register(elf::object(symbols, dwarf));
+        self.debugger_objects.lock().push(object);
+    }
+}
+
+impl ModuleCode {
+    /// Tells a debugger about debuggable functions, with the module's DWARF. They come in the module's order, each with
+    /// the marks of its listing.
+    pub fn describe_source(&self, listings: Vec<(CodeAddress, Vec<(CodeOffset, Mark)>)>) {
+        let listing = |(start, marks): (CodeAddress, _)| Some(Listing { function: self.function_at(start.0)?, marks });
+        let listings: Vec<_> = listings.into_iter().filter_map(listing).collect();
+        let symbol = |listing: &Listing<'_>| Symbol {
+            name: function_name(self.module(), self.module().func_index(listing.function.func)),
+            code: listing.code(),
+            frames: FrameKind::Generated,
+            returns: listing.marks.iter().filter(|&&(_, mark)| mark == Mark::RETURN).map(|&(at, _)| at.0).collect(),
+        };
+        if !listings.is_empty() {
+            let dwarf = dwarf::translate(&self.env, &listings).unwrap_or_default();
+            self.registration.add_object(&listings.iter().map(symbol).collect::<Vec<_>>(), dwarf);
         }
     }
 }
@@ -65,8 +98,8 @@ pub fn register_stubs(settings: &Settings) -> Result<()> {
     if settings.debug_jit {
         let register = |(name, code, frames): (String, _, _)| {
             // gdb takes a step to a lower stack for corruption, except in a function of this name.
-            let name = if frames == FrameKind::Entry { "__morestack" } else { &name };
-            DebuggerObject::register(elf::object(name, code, frames))
+            let name = if frames == FrameKind::Entry { "__morestack".to_owned() } else { name };
+            DebuggerObject::register(elf::object(&[Symbol { name, code, frames, returns: Vec::new() }], Vec::new()))
         };
         DEBUGGER_OBJECTS.get_or_init(|| named_stubs().map(register).collect());
     }

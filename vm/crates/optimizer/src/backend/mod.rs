@@ -70,5 +70,8 @@ fn lower(mut context: Context, isa: IsaOptions, wants_marks: bool) -> Result<Obj
     context.verify_if(&*isa)?;
     let (function, domtree) = (&context.func, &context.domtree);
     let code = isa.compile_function(function, domtree, &mut Default::default(), false, &mut ControlPlane::default())?;
-    Object::new(&code.apply_params(&function.params), &merged_loads, wants_marks)
+    let closes_loop = |&block: &_| function.block_successors(block).any(|next| domtree.block_dominates(next, block));
+    let branches = function.layout.blocks().filter(closes_loop).filter_map(|block| function.layout.last_inst(block));
+    let back_edges = branches.map(|branch| function.srcloc(branch).bits()).collect();
+    Object::new(&code.apply_params(&function.params), &merged_loads, &back_edges, wants_marks)
 }

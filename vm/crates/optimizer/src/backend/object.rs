@@ -1,5 +1,7 @@
 //! Cranelift's output, reduced to what linking needs.
 
+use std::collections::HashSet;
+
 use anyhow::{Context, Result, bail};
 use cranelift_codegen::binemit::Reloc;
 use cranelift_codegen::ir::ExternalName;
@@ -23,6 +25,8 @@ pub struct Object {
     pub calls: Vec<Call>,
     /// Where each stretch of code with one position begins, if the job asked.
     pub marks: Vec<(CodeOffset, Position)>,
+    /// The end of each branch that closes a loop.
+    pub branches: Vec<(CodeOffset, Position)>,
     pub times: PhaseTimes,
 }
 
@@ -45,7 +49,12 @@ pub struct Call {
 }
 
 impl Object {
-    pub(super) fn new(code: &CompiledCode, merged_loads: &MergedLoads, wants_marks: bool) -> Result<Self> {
+    pub(super) fn new(
+        code: &CompiledCode,
+        merged_loads: &MergedLoads,
+        back_edges: &HashSet<u32>,
+        wants_marks: bool,
+    ) -> Result<Self> {
         let buffer = &code.buffer;
         let ranges = buffer.get_srclocs_sorted();
         let position_at = |offset: u32, of_fault: bool| {
@@ -79,6 +88,9 @@ impl Object {
 
         let marks = ranges.iter().filter(|_| wants_marks);
         let marks = marks.filter_map(|range| Some((CodeOffset(range.start), merged_loads.position(range.loc, false)?)));
+        let branches = ranges.iter().filter(|range| back_edges.contains(&range.loc.bits()));
+        let branches =
+            branches.filter_map(|range| Some((CodeOffset(range.end), merged_loads.position(range.loc, false)?)));
         Ok(Self {
             code: buffer.data().to_vec(),
             frame_size: buffer.frame_layout().context("no frame layout")?.frame_to_fp_offset,
@@ -86,6 +98,7 @@ impl Object {
             traps,
             calls,
             marks: marks.collect(),
+            branches: branches.collect(),
             times: PhaseTimes::default(),
         })
     }

@@ -1,7 +1,7 @@
 //! The guest's call stack at a failure, as data and as text.
 
-mod dwarf;
 mod fold;
+mod sources;
 
 use std::collections::HashMap;
 use std::fmt::{self, Display, Formatter};
@@ -10,9 +10,8 @@ use std::sync::{Arc, OnceLock};
 use mimeo_module::ModuleOffset;
 use mimeo_module::demangle::{function_name, printable, readable};
 
-use self::dwarf::Dwarf;
-pub use self::dwarf::FrameSymbol;
 use self::fold::{Row, fold};
+pub use self::sources::{DwarfBytes, FrameSymbol, Sources, read_dwarf};
 use crate::{Backtrace, BacktraceFrame};
 
 /// Frames with their places in the source. Names and DWARF are read only when they are asked for or printed.
@@ -48,9 +47,8 @@ impl Stack {
             let (mut readers, mut symbols) = (HashMap::new(), HashMap::new());
             for frame in &self.frames {
                 let site = Site::of(frame);
-                if let Some(dwarf) = readers.entry(site.0).or_insert_with(|| Dwarf::read(&frame.module)) {
-                    symbols.entry(site).or_insert_with(|| dwarf.symbols(frame.offset));
-                }
+                let sources = readers.entry(site.0).or_insert_with(|| Sources::of(&frame.module));
+                symbols.entry(site).or_insert_with(|| sources.symbols(frame.offset));
             }
             symbols
         };

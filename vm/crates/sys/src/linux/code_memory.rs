@@ -153,6 +153,17 @@ impl CodeMemory {
         Self::mapped(reservation, range, backing, for_perf).append(code)
     }
 
+    /// Keeps the code to come out of shared files, in which a debugger cannot set breakpoints.
+    pub fn use_private_pages(&mut self) -> io::Result<()> {
+        self.skip_to(region::page::size());
+        self.claim.add(Need::Required, 2, 0)?;
+        // SAFETY: The free range is unused.
+        unsafe { Backing::Private.map(&self.reservation, self.free.clone(), self.for_perf) }?;
+        let earlier = self.backing.replace((Backing::Private, self.free.start));
+        self.earlier.extend(earlier.map(|(backing, start)| (backing, start..self.free.start)));
+        Ok(())
+    }
+
     /// The address at which [`CodeMemory::append`] will put its bytes.
     pub fn next_address(&mut self) -> usize {
         if let Some((backing, start)) = self.backing.take_if(|(backing, _)| !backing.is_writable(self.free.end)) {

@@ -201,11 +201,11 @@ pub struct Run {
     /// Whether the file is a snapshot.
     #[arg(skip)]
     pub is_resumed: bool,
-    /// Name generated code for `perf`; or write a sampled profile [default PATH: mimeo-profile.json]
-    #[arg(long, value_name = "perfmap|guest[=PATH]", value_parser = OsStringValueParser::new().try_map(Profiling::parse))]
+    /// Name generated code for `perf`; write a sampled profile to mimeo-profile.json; or line counts to lcov.info
+    #[arg(long, value_name = "perfmap|guest[=PATH]|coverage[=PATH]", value_parser = OsStringValueParser::new().try_map(Profiling::parse))]
     #[arg(help_heading = "Diagnostics")]
     pub profile: Vec<Profiling>,
-    /// Name generated code for gdb
+    /// Give gdb the guest's functions, and its lines and variables if it has DWARF
     #[arg(long, help_heading = "Diagnostics")]
     pub debug_jit: bool,
     #[arg(short, long, hide = true, value_parser = refused(NO_STUB))]
@@ -220,6 +220,13 @@ impl Run {
 
     pub fn guest_profile(&self) -> Option<&GuestProfile> {
         self.profile.iter().rev().find_map(|kind| if let Profiling::Guest(wanted) = kind { Some(wanted) } else { None })
+    }
+
+    pub fn coverage(&self) -> Option<&Path> {
+        self.profile
+            .iter()
+            .rev()
+            .find_map(|kind| if let Profiling::Coverage(path) = kind { Some(&**path) } else { None })
     }
 
     pub fn module(&self) -> &Path {
@@ -412,6 +419,7 @@ impl Preload {
 pub enum Profiling {
     PerfMap,
     Guest(GuestProfile),
+    Coverage(PathBuf),
 }
 
 /// Where to write a sampled profile, and the time between its samples if that is not the default.
@@ -423,9 +431,13 @@ pub struct GuestProfile {
 
 impl Profiling {
     fn parse(text: OsString) -> Result<Self, &'static str> {
-        const EXPECTED: &str = "expected perfmap, guest, guest=PATH or guest,PATH[,INTERVAL]";
+        const EXPECTED: &str = "expected perfmap, coverage[=PATH], guest[=PATH] or guest,PATH[,INTERVAL]";
         let (path, interval) = match text.as_bytes() {
             b"perfmap" => return Ok(Self::PerfMap),
+            b"coverage" => return Ok(Self::Coverage("lcov.info".into())),
+            bytes if let Some(path @ [_, ..]) = bytes.strip_prefix(b"coverage=") => {
+                return Ok(Self::Coverage(OsStr::from_bytes(path).into()));
+            }
             b"jitdump" | b"vtune" | b"pulley" => return Err("Mimeo lacks this profiler; perfmap serves `perf`"),
             b"guest" => (OsStr::new("mimeo-profile.json"), None),
             [b'g', b'u', b'e', b's', b't', b'=', path @ ..] => (OsStr::from_bytes(path), None),

@@ -26,7 +26,7 @@ use crate::options::{Profiling, Run};
 use crate::outcome::{self, Status};
 use crate::outgoing::Outgoing;
 use crate::output::note;
-use crate::recorder::Recorder;
+use crate::recorder::{self, Recorder};
 use crate::watchdog::{Deadline, Watchdog};
 
 pub fn run(options: &'static Run) -> Result<Status> {
@@ -81,6 +81,7 @@ pub fn engine(options: &Run) -> Result<Engine> {
         config.profiler(ProfilingStrategy::PerfMap);
     }
     config.cache(cache::open(&options.engine.caching, &options.grants.dir));
+    config.coverage(options.coverage().is_some());
     if options.debug_jit {
         config.debug_jit(true);
     }
@@ -116,7 +117,9 @@ fn execute<S: 'static>(
     work: impl FnOnce(&mut Store<Guest<S>>) -> Status,
 ) -> Result<(Status, u64)> {
     let mut store = guest::store(watchdog.engine, &options.engine, watchdog.deadline, state)?;
-    let status = watchdog.recorder.sample(&mut store, options.guest_profile(), &input::name(options.module()), work)?;
+    let title = input::name(options.module());
+    let sampled = |store: &mut _| watchdog.recorder.sample(store, options.guest_profile(), &title, work);
+    let status = recorder::cover(&mut store, options.coverage(), sampled)?;
     if !matches!(status, Status::SUCCESS | Status::SUSPENDED) && lacked_directory(&store.data().state) {
         note("hint: the guest was granted no directory, so it can open no file; `--dir .` grants this one");
         failure::note_misplaced_option(options);

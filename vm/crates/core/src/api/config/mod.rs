@@ -162,7 +162,13 @@ impl Config {
 
         /// Collects garbage at every allocation, which is very slow and meant for tests.
         gc_stress(enable: bool) => settings.gc_stress;
+        /// Counts how often each line runs, for `diagnostics::Coverage`. Off by default. All code then stays in the
+        /// baseline, and out of the cache.
+        coverage(enable: bool) => settings.coverage;
         /// Tells a debugger such as gdb the names and unwind tables of generated code. Off by default.
+        ///
+        /// Unless the tier is [`Tier::Optimized`], a module with DWARF is compiled whole when it is instantiated, and
+        /// stays in the baseline, so that the debugger knows its lines and variables too. The cache is not used.
         debug_jit(enable: bool) => settings.debug_jit;
         /// Whether a failed call's error carries a [`WasmBacktrace`](crate::WasmBacktrace), as by default.
         wasm_backtrace(enable: bool) => backtraces;
@@ -217,6 +223,9 @@ impl Config {
     /// The settings that follow from all the options.
     pub(super) fn resolve(&self) -> Settings {
         let mut settings = Settings { epoch_polls: self.epochs && self.epoch_callbacks, ..self.settings.clone() };
+        if settings.coverage {
+            settings.tier = Tier::Baseline;
+        }
         match self.memory_reservation {
             Some(bytes) if self.memory_may_move => settings.guard_memories &= bytes >= 1 << 32,
             Some(bytes) => settings.max_memory = bytes,
@@ -238,6 +247,11 @@ impl Config {
         if let Some(feature) = self.settings.cpu_features.iter().find(|&feature| !host.has(feature)) {
             bail!("this processor does not have the feature {}", feature.name());
         }
+        let can_count = cfg!(native) && self.settings.tier != Tier::Interpreter;
+        ensure!(
+            can_count || !self.settings.coverage,
+            "only compiled code counts for coverage, and this engine interprets"
+        );
         ensure!(self.settings.max_stack > 0, "the guest's stack cannot have a size of 0");
         Ok(())
     }
