@@ -40,6 +40,8 @@ pub use anyhow::{Error, Result, bail, ensure, format_err};
 #[cfg(feature = "component")]
 #[doc(inline)]
 pub use mimeo_component as component;
+#[cfg(feature = "component")]
+pub use mimeo_component::PrecompileComponent;
 pub use mimeo_core::api::*;
 #[cfg(all(feature = "http", unix))]
 #[doc(inline)]

@@ -59,10 +59,14 @@ fn dwarf() -> Vec<(&'static str, Vec<u8>)> {
 }
 
 fn failure(tier: Tier, sections: &[(&str, Vec<u8>)]) -> Error {
+    failure_with(Config::new().tier(tier), sections)
+}
+
+fn failure_with(config: &Config, sections: &[(&str, Vec<u8>)]) -> Error {
     let escape = |bytes: &[u8]| bytes.iter().map(|byte| format!("\\{byte:02x}")).collect::<String>();
     let custom: String =
         sections.iter().map(|(name, bytes)| format!(r#"(@custom "{name}" "{}")"#, escape(bytes))).collect();
-    let engine = Engine::new(Config::new().tier(tier)).unwrap();
+    let engine = Engine::new(config).unwrap();
     let module = Module::new(&engine, format!("(module $demo {FUNCTIONS} {custom})")).unwrap();
     let mut store = Store::new(&engine, ());
     let instance = Instance::new(&mut store, &module, &[]).unwrap();
@@ -106,7 +110,8 @@ fn damage_to_any_byte_of_the_dwarf_costs_no_frame() {
         for (at, replacement) in (0..bytes.len()).flat_map(|at| [(at, 0), (at, 0x7f), (at, 0xff)]) {
             let mut damaged = intact.clone();
             damaged[section].1[at] = replacement;
-            let text = failure(Tier::Interpreter, &damaged).to_string();
+            // That also translates it for a debugger.
+            let text = failure_with(Config::new().debug_jit(true), &damaged).to_string();
             assert!(text.contains("demo!demo::lookup(int)") && text.contains("1:     0x26 - demo!"), "{text}");
         }
     }

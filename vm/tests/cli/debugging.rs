@@ -56,7 +56,9 @@ fn backtraces_use_a_source_map_beside_the_module() {
         wat::parse_str(format!(r#"(func (export "_start") nop unreachable) {name}"#)).unwrap()
     };
     // The `nop` at offset 35 is at 1:1, and the next byte at 42:7.
-    let map = r#"{"version": 3, "sourceRoot": "src", "sources": ["a.ts", "b.ts"], "mappings": "mCAAA,CCyCM"}"#;
+    let map = r#"{ "version" : 3 , "file": null, "names": ["x", "y\"}"], "sourcesContent": ["a\n\u00e9", null],
+        "ignoreList": [0, 1], "x_more": {"a": [{}]}, "sourceRoot": "src", "sources": ["a.ts", "b.ts"],
+        "mappings": "mCAAA,CCyCM" }"#;
     let scratch = Scratch::with("out/app.wasm", module("https://example.com/app.wasm.map"))
         .and("out/app.wasm.map", map)
         .and("out/damaged.wasm", module("damaged.map"))

@@ -345,3 +345,13 @@ fn what_cannot_be_served_is_explained() {
     let address = taken.local_addr().unwrap().to_string();
     scratch.vm(&format!("serve --addr {address} app.wasm")).assert_fails(1, &["cannot listen on", &address]);
 }
+
+#[test]
+fn options_set_headers_and_let_a_connection_end_the_server() {
+    let mut server = Server::start("-H host:given --shutdown-addr 127.0.0.1:0");
+    assert_eq!(reply(server.send("GET / HTTP/1.0\r\n\r\n")), ok("hello"));
+    let second = line(&mut server.stderr);
+    let address = second.strip_prefix("Listening for shutdown on tcp://").expect(&second).trim_end_matches("/\n");
+    TcpStream::connect(address).unwrap();
+    assert!(server.process.wait().unwrap().success());
+}

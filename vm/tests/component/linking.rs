@@ -196,6 +196,8 @@ fn a_precompiled_component_runs_on_every_tier_and_in_every_later_build() {
         let bytes = component(engine, &relay("host"))?.serialize()?;
         assert_eq!(Engine::detect_precompiled(&bytes), Some(Precompiled::Component));
         assert_fails(Component::new(engine, &bytes), "Component::deserialize");
+        let empty = mimeo::PrecompileComponent::precompile_component(engine, b"(component)")?;
+        assert_eq!(Engine::detect_precompiled(&empty), Some(Precompiled::Component));
         let damaged = [&bytes[..100], &[!bytes[100]], &bytes[101..]].concat();
         // SAFETY: All of these are Mimeo's, damage aside.
         let load = |bytes: &[u8]| unsafe { Component::deserialize(engine, bytes) };

@@ -240,3 +240,15 @@ forward! {
     [T: ExportLookup + ?Sized] &T;
     [] String;
 }
+
+/// Gives [`Engine`] Wasmtime's method. It must be in scope, as `use mimeo::*` brings about.
+pub trait PrecompileComponent {
+    /// [`Component::new`], and then [`Component::serialize`].
+    fn precompile_component(&self, bytes: &[u8]) -> Result<Vec<u8>>;
+}
+
+impl PrecompileComponent for Engine {
+    fn precompile_component(&self, bytes: &[u8]) -> Result<Vec<u8>> {
+        Component::new(self, bytes)?.serialize()
+    }
+}

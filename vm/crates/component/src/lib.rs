@@ -58,7 +58,7 @@ pub use mimeo_macros::{ComponentType, Lift, Lower};
 pub use wasm_wave;
 
 pub use self::abi::{ComponentNamedList, ComponentType, Lift, Lower, WasmList, WasmStr};
-pub use self::component::{Component, ComponentExportIndex, ExportLookup};
+pub use self::component::{Component, ComponentExportIndex, ExportLookup, PrecompileComponent};
 pub use self::func::{Func, TypedFunc};
 pub use self::imports::MissingImports;
 pub use self::instance::{Instance, InstancePre};

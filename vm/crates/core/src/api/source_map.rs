@@ -32,7 +32,8 @@ pub(super) fn attach(module: &Module, path: &Path) {
 fn read(path: &Path) -> Option<SourceMap> {
     let (file, mut text) = (path.is_file().then(|| File::open(path).ok())??, String::new());
     file.take(MAX_MODULE_SIZE as u64).read_to_string(&mut text).ok()?;
-    let Document { source_root, sources, mappings } = serde_json::from_str(text.trim_start_matches('\u{feff}')).ok()?;
+    let Document { source_root, sources, mappings } =
+        serde_json_wasm::from_str(text.trim_start_matches('\u{feff}')).ok()?;
     let root = Path::new(source_root.as_deref().unwrap_or_default());
     let files = sources.into_iter().map(|file| root.join(file.unwrap_or_default()).display().to_string()).collect();
 

@@ -10,7 +10,7 @@ use mimeo_module::ModuleOffset;
 
 use super::locations::Frame;
 use super::types::Role;
-use super::{Entry, Listing, Translator};
+use super::{Entry, Listing, MOST_DEPTH, Translator};
 
 /// Where the children of an entry go.
 #[derive(Clone)]
@@ -34,7 +34,7 @@ impl<'a> Translator<'a> {
         // By depth. An entry that is left out has none, and takes its variables with it.
         let mut scopes = vec![Some(Scope { id: root, function: None })];
         while let Ok(Some(entry)) = cursor.next_dfs() {
-            scopes.truncate(usize::try_from(entry.depth()).ok().filter(|&depth| depth > 0)?);
+            scopes.truncate(usize::try_from(entry.depth()).ok().filter(|_| (1..MOST_DEPTH).contains(&entry.depth()))?);
             let scope = match (entry.tag(), scopes.last()?.clone()) {
                 (DW_TAG_subprogram, parent) => {
                     let namespace = parent.filter(|parent| parent.function.is_none());

@@ -21,6 +21,9 @@ use crate::FunctionCode;
 
 const ENCODING: Encoding = Encoding { address_size: 8, format: Format::Dwarf32, version: 4 };
 
+/// Entries that lie deeper are taken for damage, as writing them recurses.
+const MOST_DEPTH: isize = 128;
+
 type Entry<'a> = gimli::DebuggingInformationEntry<DwarfBytes<'a>>;
 
 /// A function, with the instruction that each part of its code came from.

@@ -12,7 +12,7 @@ use gimli::constants::*;
 use gimli::write::{AttributeValue, Expression, UnitEntryId};
 
 use super::locations::add_memory_base;
-use super::{Entry, Translator};
+use super::{Entry, MOST_DEPTH, Translator};
 
 /// Those that hold nothing about addresses or files.
 const PLAIN_ATTRIBUTES: &[DwAt] = &[
@@ -36,7 +36,7 @@ const PLAIN_ATTRIBUTES: &[DwAt] = &[
     DW_AT_accessibility,
 ];
 
-/// Ends a ring of aliases, and bounds the nesting in one type.
+/// Ends a ring of aliases.
 const MOST_STEPS: usize = 32;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -146,7 +146,9 @@ impl<'a> Translator<'a> {
 
         // By depth. Methods and inner types are left out, with all that is in them.
         let mut parents = vec![Some(id)];
-        while let Some(part) = cursor.next_dfs().ok()?.filter(|part| part.depth() > ty.depth()) {
+        while let Some(part) =
+            cursor.next_dfs().ok()?.filter(|part| (1..MOST_DEPTH).contains(&(part.depth() - ty.depth())))
+        {
             parents.truncate((part.depth() - ty.depth()) as usize);
             let is_part = matches!(
                 part.tag(),
@@ -158,7 +160,7 @@ impl<'a> Translator<'a> {
                     | DW_TAG_variant_part
                     | DW_TAG_variant
             );
-            let parent = parents.last()?.filter(|_| is_part && parents.len() < MOST_STEPS);
+            let parent = parents.last()?.filter(|_| is_part);
             parents.push(parent.map(|parent| self.add_part(part, parent)));
         }
         Some(())
