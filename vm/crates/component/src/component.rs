@@ -95,6 +95,11 @@ impl Component {
         ComponentBinary::serialize(&self.0.bytes, self.modules(), &progress)
     }
 
+    /// Like [`Component::serialize`], but compiles nothing. See [`Module::serialize_without_code`].
+    pub fn serialize_without_code(&self) -> Result<Vec<u8>> {
+        ComponentBinary::serialize_without_code(&self.0.bytes, self.modules())
+    }
+
     /// Loads what [`Component::serialize`] has given, in this release or in any earlier one.
     ///
     /// # Safety

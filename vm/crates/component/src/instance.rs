@@ -55,7 +55,7 @@ impl<T> Clone for InstancePre<T> {
 
 /// A [`Component`] bound to its imports, in one store. Given another store, a method with no `Result` panics.
 #[derive(Clone, Copy, Debug)]
-pub struct Instance(Stored<RootIndex>);
+pub struct Instance(pub(crate) Stored<RootIndex>);
 
 impl Instance {
     #[track_caller]

@@ -1,6 +1,7 @@
 //! What a store keeps for its components.
 
 use std::collections::BTreeSet;
+use std::num::NonZeroU64;
 use std::sync::Arc;
 
 use anyhow::{Context, Error, Result, ensure};
@@ -166,6 +167,22 @@ pub struct Stored<I> {
     store: u64,
     index: I,
 }
+
+macro_rules! raw_handles {
+    ($($handle:ident $index:ident,)*) => {$(
+        #[allow(unsafe_code)]
+        impl internals::RawHandle for crate::$handle {
+            fn into_parts(self) -> (NonZeroU64, u32) {
+                (NonZeroU64::new(self.0.store).expect("stores are numbered from 1"), self.0.index.0)
+            }
+
+            unsafe fn from_parts(store: NonZeroU64, index: u32) -> Self {
+                Self(Stored { store: store.get(), index: $index(index) })
+            }
+        }
+    )*};
+}
+raw_handles! { Func FuncIndex, Instance RootIndex, }
 
 impl<I: Copy> Stored<I> {
     pub fn new<T>(store: StoreContext<'_, T>, index: I) -> Self {

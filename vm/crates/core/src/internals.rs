@@ -8,7 +8,7 @@ pub use crate::api::component_binary::ComponentBinary;
 #[cfg(feature = "async")]
 pub use crate::api::concurrent::*;
 pub use crate::api::raw::*;
-use crate::{Engine, Module, StoreContext, StoreContextMut};
+use crate::{Engine, FrameInfo, Module, StoreContext, StoreContextMut};
 
 /// What a [`Snapshot`](crate::Snapshot) holds.
 pub mod saved {
@@ -40,6 +40,11 @@ pub fn is_compiling(engine: &Engine) -> bool {
 
 pub fn decoded(module: &Module) -> &Arc<mimeo_module::Module> {
     module.decoded()
+}
+
+/// The name of a frame's function in the name section, whatever it is exported as.
+pub fn declared_func_name(frame: &FrameInfo) -> Option<&str> {
+    frame.module().decoded().declared_func_name(mimeo_module::FuncIndex(frame.func_index()))
 }
 
 /// The code that the module's first instance has run, if that is machine code.

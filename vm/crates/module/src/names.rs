@@ -10,6 +10,7 @@ use super::{Entity, FuncIndex, Module};
 pub(super) struct Names {
     module: Option<Box<str>>,
     functions: HashMap<FuncIndex, Box<str>>,
+    exported: HashMap<FuncIndex, Box<str>>,
 }
 
 impl Module {
@@ -20,6 +21,11 @@ impl Module {
 
     /// A function's name from the name section, or else one that it is exported under.
     pub fn func_name(&self, func: FuncIndex) -> Option<&str> {
+        self.declared_func_name(func).or_else(|| self.names().exported.get(&func).map(|name| &**name))
+    }
+
+    /// A function's name from the name section.
+    pub fn declared_func_name(&self, func: FuncIndex) -> Option<&str> {
         self.names().functions.get(&func).map(|name| &**name)
     }
 
@@ -39,7 +45,7 @@ impl Module {
             }
             for export in &self.exports {
                 if let Entity::Func(func) = export.entity {
-                    names.functions.entry(func).or_insert_with(|| export.name.clone());
+                    names.exported.entry(func).or_insert_with(|| export.name.clone());
                 }
             }
             names

@@ -103,6 +103,11 @@ impl ComponentBinary {
         precompiled::component::write(bytes, Self::for_each_module(modules, progress, serialize))
     }
 
+    /// Like [`ComponentBinary::serialize`], compiling nothing.
+    pub fn serialize_without_code(bytes: &[u8], modules: &[Module]) -> Result<Vec<u8>> {
+        precompiled::component::write(bytes, modules.iter().map(Module::serialize_without_code))
+    }
+
     /// Runs `work` on each module, and reports the progress in all their functions together.
     pub fn for_each_module<R>(
         modules: &[Module],

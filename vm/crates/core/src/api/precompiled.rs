@@ -50,7 +50,14 @@ impl Module {
 
     /// Like [`Module::serialize`]. `progress` is called as by [`Module::compile_all`].
     pub fn serialize_with_progress(&self, progress: impl Fn(usize, usize)) -> Result<Vec<u8>> {
-        precompiled::write(self.engine().executor(), self.program(), &progress)
+        precompiled::write(self.engine().executor(), self.program(), Some(&progress))
+    }
+
+    /// Like [`Module::serialize`], but compiles nothing, and so takes only as long as copying the module does.
+    ///
+    /// Loading the result skips reading and validating. Its functions are compiled as they are called.
+    pub fn serialize_without_code(&self) -> Result<Vec<u8>> {
+        precompiled::write(self.engine().executor(), self.program(), None)
     }
 
     /// Loads what [`Module::serialize`] has given, in this release or in any earlier one.

@@ -1,7 +1,8 @@
-//! What the component layer needs beyond the public API: untyped stores, and calls whose values nobody checks.
+//! What components and the C API need beyond the public API: untyped stores, and values that nobody checks.
 #![allow(unsafe_code)]
 
 use std::any::Any;
+use std::num::NonZeroU64;
 
 use anyhow::Result;
 pub use mimeo_runtime::RawVal;
@@ -13,6 +14,16 @@ pub use super::func::RawFunc;
 use super::hooks::{self, Frames};
 use super::store::HostFunction;
 use super::{Func, FuncType, StoreContext, StoreContextMut};
+
+/// A handle that can be kept as two numbers: that of its store, and its own among those of its kind there.
+pub trait RawHandle: Copy {
+    /// The two numbers.
+    fn into_parts(self) -> (NonZeroU64, u32);
+
+    /// # Safety
+    /// They must be the parts of a handle of this type.
+    unsafe fn from_parts(store: NonZeroU64, id: u32) -> Self;
+}
 
 /// A store without its embedder's data, for code that should be compiled only once.
 pub type AnyStore<'a> = StoreContextMut<'a, ()>;

@@ -18,7 +18,8 @@ use crate::stored::container::{self, Container};
 /// Is told how many functions are done, and their total.
 pub type Progress<'a> = &'a dyn Fn(usize, usize);
 
-pub fn write(executor: &Executor, program: &Program, progress: Progress<'_>) -> Result<Vec<u8>> {
+/// Compiles the functions only if it is given their `progress` to report.
+pub fn write(executor: &Executor, program: &Program, progress: Option<Progress<'_>>) -> Result<Vec<u8>> {
     let module = &program.prepared.module;
     if !module.is_validated() {
         let mut checked = mimeo_module::Module::decode(module.bytes()?.to_vec().into())?;
@@ -28,7 +29,8 @@ pub fn write(executor: &Executor, program: &Program, progress: Progress<'_>) -> 
     #[cfg_attr(not(native), allow(unused_mut))]
     let mut writer = container::Writer::new(Cursor::new(Vec::new()), module, program.prepared.low_address())?;
     #[cfg(native)]
-    let code = code::write(executor, program, &mut writer.output, progress)?;
+    let code =
+        progress.map_or(Ok(Vec::new()), |progress| code::write(executor, program, &mut writer.output, progress))?;
     #[cfg(not(native))]
     let code = Vec::new();
     Ok(writer.finish(&blake3::hash(module.bytes()?), code)?.into_inner())

@@ -1,12 +1,16 @@
 //! Ties each handle to the store that it came from.
+#![allow(unsafe_code)]
 
 use std::num::NonZeroU64;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Result, anyhow};
+use mimeo_runtime::{GlobalId, InstanceId, MemoryId, Ref, TableId, TagId};
 
 use super::Core;
+use crate::api::raw::RawHandle;
+use crate::api::{Func, Global, Instance, Memory, Table, Tag};
 
 const FOREIGN: &str = "an object was used with a store that it does not belong to";
 
@@ -32,6 +36,23 @@ pub struct Stored<I> {
     store: StoreId,
     id: I,
 }
+
+macro_rules! raw_handles {
+    ($($handle:ident $id:ident,)*) => {$(
+        impl RawHandle for $handle {
+            #[inline]
+            fn into_parts(self) -> (NonZeroU64, u32) {
+                (self.0.store.0, self.0.id.0)
+            }
+
+            #[inline]
+            unsafe fn from_parts(store: NonZeroU64, id: u32) -> Self {
+                Self(Stored { store: StoreId(store), id: $id(id) })
+            }
+        }
+    )*};
+}
+raw_handles! { Func Ref, Global GlobalId, Instance InstanceId, Memory MemoryId, Table TableId, Tag TagId, }
 
 impl Core {
     /// The handle for one of this store's ids.

@@ -224,6 +224,7 @@ impl<T> Clone for StoreContext<'_, T> {
 impl<T> Copy for StoreContext<'_, T> {}
 
 /// An exclusive borrow of a [`Store`].
+#[repr(transparent)]
 pub struct StoreContextMut<'a, T: 'static> {
     core: &'a mut Core,
     data: Invariant<T>,
