@@ -1,0 +1,2 @@
+// Components are declared with all the rest.
+#include <wasmtime.h>
