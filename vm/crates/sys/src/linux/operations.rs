@@ -35,6 +35,8 @@ impl System for Linux {
     fn reserve(hint: usize, size: usize) -> io::Result<(Mapping, *mut u8)> {
         // Without `NORESERVE`, Linux refuses to commit more at once than the machine has, however little is touched.
         let flags = MapFlags::PRIVATE | MapFlags::NORESERVE;
+        // Linux rounds a hint itself, but Valgrind refuses one that is not aligned.
+        let hint = hint & !(rustix::param::page_size() - 1);
         // SAFETY: A mapping that is not fixed replaces nothing.
         let base = unsafe { mm::mmap_anonymous(ptr::without_provenance_mut(hint), size, ProtFlags::empty(), flags) }?;
         Ok((Mapping { base: base.cast(), size }, base.cast()))
