@@ -94,7 +94,7 @@ impl Core {
     #[cold]
     pub(super) fn add_repeatable(&mut self, func: Arc<HostFunc>) -> Ref {
         let own = self.next_host_func();
-        let repeatable = HostFunction::new(func.ty.clone(), move |store: AnyStore<'_>, caller, cells| {
+        let repeatable = HostFunction::new::<(), _>(func.ty.clone(), move |store: AnyStore<'_>, caller, cells| {
             let core = store.core();
             match caller.filter(|_| !std::mem::take(&mut core.suspension.is_starting)) {
                 Some(caller) => core.call_repeatably(&func, own, caller, cells),
