@@ -127,7 +127,7 @@ impl Caching {
     /// The cache's options, unless it is turned off.
     pub fn config(&self) -> Option<CacheConfig> {
         let is_on = !self.no_cache && self.keys.cache != Some(false);
-        is_on.then(|| self.keys.cache_config.clone().unwrap_or_else(CacheConfig::new))
+        is_on.then(|| self.keys.cache_config.clone().unwrap_or_default())
     }
 }
 

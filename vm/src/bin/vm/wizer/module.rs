@@ -181,7 +181,10 @@ impl<'a> Rewriter<'a> {
     fn table(&mut self, is_64: bool, bytes: &[u8], out: &mut Vec<u8>) -> Result<()> {
         let index = self.tables as u32;
         self.tables += 1;
-        let Some(saved) = &self.state.tables[index as usize] else { return Ok(out.extend(bytes)) };
+        let Some(saved) = &self.state.tables[index as usize] else {
+            out.extend(bytes);
+            return Ok(());
+        };
         // Two bytes announce an initializer.
         let (prefix, rest) = bytes.split_at(if bytes[0] == 0x40 { 2 } else { 0 });
         let (ty, limits) = rest.split_at(reference_type(rest)?.len());
@@ -229,9 +232,13 @@ impl<'a> Rewriter<'a> {
             Some(Value::F64(bits)) => constant(&[Instruction::F64Const(wasm_encoder::Ieee64::new(bits))], &mut value),
             Some(Value::V128(bytes)) => constant(&[Instruction::V128Const(i128::from_le_bytes(bytes))], &mut value),
             Some(Value::Ref(reference)) if self.reference(reference, reference_type(ty)?, &mut value) => {}
-            _ => return Ok(out.extend(bytes)),
+            _ => {
+                out.extend(bytes);
+                return Ok(());
+            }
         }
-        Ok(out.extend([ty, &value].concat()))
+        out.extend([ty, &value].concat());
+        Ok(())
     }
 
     /// A segment that is no longer to be used becomes a declaration, as its functions may need one.
@@ -291,7 +298,8 @@ fn resize(bytes: &[u8], minimum: u64, out: &mut Vec<u8>) -> Result<()> {
     out.push(reader.read_u8()?);
     reader.read_var_u64()?;
     minimum.encode(out);
-    Ok(out.extend(&bytes[reader.current_position()..]))
+    out.extend(&bytes[reader.current_position()..]);
+    Ok(())
 }
 
 fn constant(instructions: &[Instruction<'_>], out: &mut Vec<u8>) {
