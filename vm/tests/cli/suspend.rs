@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{Read, Write};
+use std::os::unix::fs::MetadataExt;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
@@ -160,11 +161,39 @@ fn wrong_files_and_options_are_explained() {
     scratch.vm("run --suspend-after 1s app.wat").assert_fails(2, &["--suspend-to"]);
     scratch.vm("run --suspend-to saved component.wat").assert_fails(1, &["component.wat", "is for modules"]);
     scratch.vm("run --suspend-to missing/saved app.wat").assert_fails(1, &["cannot write missing/saved"]);
+    scratch.vm("run --suspend-to /dev/null app.wat").assert_fails(1, &["not a regular file"]);
     scratch.vm("resume app.wat").assert_fails(1, &["app.wat", "snapshot"]);
     suspended(scratch.vm("run --suspend-to saved --suspend-at stdin app.wat"));
+    assert_eq!(scratch.path("saved").metadata().unwrap().mode() & 0o777, 0o600);
     scratch.vm("run saved").assert_fails(1, &["vm resume"]);
     scratch.vm("resume --max-memory 1MiB saved").assert_fails(134, &["memory"]);
     let whole = fs::read(scratch.path("saved")).unwrap();
     let scratch = scratch.and("short", &whole[..whole.len() / 2]);
     scratch.vm("resume short").assert_fails(1, &["short", "damaged"]);
+}
+
+#[test]
+fn a_link_that_the_guest_makes_diverts_no_output() {
+    let text = r#"(import "wasi_snapshot_preview1" "path_symlink" (func $link (param i32 i32 i32 i32 i32) (result i32)))
+        (import "wasi_snapshot_preview1" "path_rename" (func $rename (param i32 i32 i32 i32 i32 i32) (result i32)))
+        (import "wasi_snapshot_preview1" "fd_read" (func $read (param i32 i32 i32 i32) (result i32)))
+        (memory (export "memory") 1) (data (i32.const 0) "../out") (data (i32.const 8) "subold")
+        ;; Makes `out` lead to the file outside the grant, and `sub` to its folder.
+        (func $plant (export "wizer-initialize")
+            (if (i32.or (call $link (i32.const 0) (i32.const 6) (i32.const 3) (i32.const 3) (i32.const 3))
+                (i32.or (call $rename (i32.const 3) (i32.const 8) (i32.const 3) (i32.const 3) (i32.const 11) (i32.const 3))
+                    (call $link (i32.const 0) (i32.const 2) (i32.const 3) (i32.const 8) (i32.const 3))))
+                (then unreachable)))
+        (func (export "_start")
+            (call $plant) (drop (call $read (i32.const 0) (i32.const 16) (i32.const 1) (i32.const 24))) unreachable)"#;
+    let writers = [("run --suspend-at stdin --suspend-to ", SUSPENDED), ("wizer -o ", 0), ("run -D coredump=", 134)];
+    for (start, status) in writers {
+        for (named, written) in [("d/out", "d/out"), ("d/sub/out", "d/old/out")] {
+            let scratch = Scratch::with("app.wat", text).and("out", "precious").and("d/sub/other", "");
+            let outcome = scratch.vm(&format!("{start}{named} --dir d app.wat"));
+            assert_eq!(outcome.status, Some(status), "{outcome:#?}");
+            assert_eq!(fs::read(scratch.path("out")).unwrap(), b"precious");
+            assert!(scratch.path(written).symlink_metadata().unwrap().is_file() && scratch.path("d/sub").is_symlink());
+        }
+    }
 }

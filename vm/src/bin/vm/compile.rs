@@ -1,16 +1,12 @@
 //! `vm compile`: translates every function, to a precompiled file or only to measure.
 
-use std::fs::{File, Permissions};
-use std::io::{self, Write};
 use std::mem;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{self, Path, PathBuf};
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use mimeo::{Engine, Tier};
-use tempfile::NamedTempFile;
 
+use crate::destination::Destination;
 use crate::input::Program;
 use crate::options::Compile;
 use crate::outcome::Status;
@@ -29,7 +25,7 @@ pub fn run(options: &Compile) -> Result<Status> {
     }
     // Without a file to write it is for measuring, which the cache would spoil.
     config.cache(options.output.as_ref().and_then(|_| cache::open(&options.engine.caching, &[])));
-    let output = options.output.as_deref().map(Output::create).transpose()?;
+    let output = options.output.as_deref().map(Destination::new).transpose()?;
     if let Some(threads) = options.threads {
         config.background_threads(threads.get() - 1);
     }
@@ -76,41 +72,4 @@ pub fn run(options: &Compile) -> Result<Status> {
     // The system takes all of this back at once.
     mem::forget((program, engine));
     Ok(Status::SUCCESS)
-}
-
-/// The file to write. It replaces an old one only when it is complete, as a running program may have that one mapped.
-pub struct Output<'a> {
-    path: &'a Path,
-}
-
-impl<'a> Output<'a> {
-    /// Finds out now, and not after a long compile, whether it can be written.
-    pub fn create(path: &'a Path) -> Result<Self> {
-        let output = Self { path };
-        ensure!(!path.is_dir(), "{}: it is a folder", output.failure());
-        output.draft().with_context(|| output.failure())?;
-        Ok(output)
-    }
-
-    /// A file beside the target, with the target's real path. A device or a pipe needs none.
-    fn draft(&self) -> io::Result<Option<(NamedTempFile, PathBuf)>> {
-        if self.path.exists() && !self.path.is_file() {
-            return Ok(None);
-        }
-        let target = self.path.canonicalize().or_else(|_| path::absolute(self.path))?;
-        let folder = target.parent().ok_or(io::ErrorKind::InvalidInput)?;
-        Ok(Some((tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?, target)))
-    }
-
-    pub fn fill(&self, bytes: &[u8]) -> Result<()> {
-        let write = || match self.draft()? {
-            Some((mut draft, target)) => draft.write_all(bytes).and_then(|()| Ok(draft.persist(target).map(drop)?)),
-            None => File::create(self.path)?.write_all(bytes),
-        };
-        write().with_context(|| self.failure())
-    }
-
-    fn failure(&self) -> String {
-        format!("cannot write {}", self.path.display())
-    }
 }

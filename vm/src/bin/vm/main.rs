@@ -3,6 +3,7 @@
 mod cache;
 mod compile;
 mod control_c;
+mod destination;
 mod examine;
 mod grants;
 mod guest;

@@ -1,12 +1,12 @@
 //! What `vm run` adds to the report of a guest that has failed.
 
-use std::fs;
 use std::sync::Once;
 
-use anyhow::Error;
+use anyhow::{Error, Result};
 use mimeo::wasi::I32Exit;
 use mimeo::{Store, WasmCoreDump};
 
+use crate::destination::Destination;
 use crate::guest::Guest;
 use crate::options::Run;
 use crate::outcome::Status;
@@ -17,6 +17,7 @@ use crate::{input, suggestion};
 pub fn conclude<S: 'static>(
     store: &mut Store<Guest<S>>,
     options: &Run,
+    core_dump: Option<Result<Destination<'_>>>,
     error: &Error,
     report: fn(&Error) -> Status,
 ) -> Status {
@@ -28,10 +29,11 @@ pub fn conclude<S: 'static>(
         note(format_args!("note: before that, {refusal}"));
     }
     note_misplaced_option(options);
-    if let (Some(path), Some(dump)) = (&options.engine.keys.core_dump, error.downcast_ref::<WasmCoreDump>()) {
-        match fs::write(path, dump.serialize(store, &input::name(options.module()))) {
-            Ok(()) => note(format_args!("core dumped at {}", path.display())),
-            Err(error) => note(format_args!("error: cannot write {}: {error}", path.display())),
+    if let (Some(file), Some(dump)) = (core_dump, error.downcast_ref::<WasmCoreDump>()) {
+        let bytes = dump.serialize(store, &input::name(options.module()));
+        match file.and_then(|file| file.fill(&bytes).map(|()| file)) {
+            Ok(file) => note(format_args!("core dumped at {}", file.path().display())),
+            Err(error) => note(format_args!("error: {error:#}")),
         }
     }
     status

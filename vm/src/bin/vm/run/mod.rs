@@ -19,6 +19,7 @@ use mimeo::{Engine, Module, ProfilingStrategy, Store};
 use self::suspend::{Saved, Session};
 use self::trigger::Trigger;
 use crate::cache;
+use crate::destination::Destination;
 use crate::grants::{self, Interfaces};
 use crate::guest::{self, Guest};
 use crate::input::{self, Program};
@@ -40,6 +41,9 @@ pub fn resume(mut options: Run) -> Result<Status> {
 }
 
 fn launch(options: &'static Run, trigger: Option<Trigger>, saved: Option<Saved>) -> Result<Status> {
+    let file = options.suspending.suspend_to.as_deref().map(Destination::precious).transpose()?;
+    // That it cannot be written matters only after a trap.
+    let core_dump = options.engine.keys.core_dump.as_deref().map(Destination::new);
     let deadline = Deadline::after(options.engine.timeout());
     let recorder = Recorder::start(&options.engine.reports)?;
     let engine = engine(options)?;
@@ -50,20 +54,22 @@ fn launch(options: &'static Run, trigger: Option<Trigger>, saved: Option<Saved>)
 
     let (status, fuel_consumed) = match &program {
         Program::Module(main) => execute(options, &watchdog, wasi.build_p1(), WasiP1Ctx::lacked_directory, |store| {
-            let session = Session { options, watchdog: &watchdog, main, preloads: &preloads };
+            let session = Session { options, watchdog: &watchdog, main, preloads: &preloads, file: file.as_ref() };
             let ending = match (saved, trigger) {
                 (None, None) => module::run(store, options, &watchdog, main, &preloads),
                 (None, Some(trigger)) => session.start(store, trigger),
                 (Some(saved), trigger) => session.resume(store, saved, trigger).context(title),
             };
-            ending.map_or_else(|error| failure::conclude(store, options, &error, outcome::report), |()| Status::SUCCESS)
+            let conclude = |error| failure::conclude(store, options, core_dump, &error, outcome::report);
+            ending.map_or_else(conclude, |()| Status::SUCCESS)
         }),
         Program::Component(main) => {
             ensure!(trigger.is_none(), "{title}: this is a component, and --suspend-to is for modules");
             let state = Interfaces::new(wasi.build(), Outgoing::granted(&options.grants, None)).within(&options.grants);
             execute(options, &watchdog, state, Interfaces::lacked_directory, |store| {
                 let ending = component::run(store, options, &watchdog, main).context(title);
-                ending.unwrap_or_else(|error| failure::conclude(store, options, &error, outcome::report_for_component))
+                let report = outcome::report_for_component;
+                ending.unwrap_or_else(|error| failure::conclude(store, options, core_dump, &error, report))
             })
         }
     }?;

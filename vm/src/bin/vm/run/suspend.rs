@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::module::{self, Host};
 use super::trigger::{Trigger, note_refusal};
 use super::{invoke, threads};
+use crate::destination::Destination;
 use crate::input::{self, Program};
 use crate::options::Run;
 use crate::outcome::Status;
@@ -73,12 +74,14 @@ pub struct Session<'a> {
     pub watchdog: &'a Watchdog<'a>,
     pub main: &'a Module,
     pub preloads: &'a [Module],
+    /// That of `--suspend-to`.
+    pub file: Option<&'a Destination<'a>>,
 }
 
 impl Session<'_> {
     /// What is preloaded is initialized first, and cannot be suspended meanwhile.
     pub fn start(&self, store: &mut Store<Host>, trigger: Trigger) -> Result<()> {
-        let &Self { options, watchdog, main, preloads } = self;
+        let &Self { options, watchdog, main, preloads, .. } = self;
         let mut linker = watchdog.watch(|| module::link(store, options, main, preloads, module::initialize))?;
         let run = || {
             let threads = threads::offer(&mut linker, store, options, main, watchdog.deadline)?;
@@ -91,7 +94,7 @@ impl Session<'_> {
     }
 
     pub fn resume(&self, store: &mut Store<Host>, saved: Saved, trigger: Option<Trigger>) -> Result<()> {
-        let (&Self { options, watchdog, main, preloads }, Saved { snapshot, stage }) = (self, saved);
+        let (&Self { options, watchdog, main, preloads, .. }, Saved { snapshot, stage }) = (self, saved);
         let wasi = snapshot.attachment(WASI).context("the snapshot is damaged: it lacks the state of WASI")?;
         let instantiate = |store: &mut Store<Host>| {
             let linker = module::link(store, options, main, preloads, |_, _| Ok(()))?;
@@ -141,7 +144,8 @@ impl Session<'_> {
             preloads: options.preload.iter().map(|preload| preload.name.clone()).collect(),
         };
         let wasi = store.data().state.save().context("cannot take a snapshot")?;
-        let file = options.suspending.suspend_to.as_ref().expect("nothing else asks for a suspension");
-        Snapshot::take(store)?.attach(WASI, wasi).attach(PLAN, serde_json::to_vec(&plan)?).to_file(file)
+        let mut snapshot = Snapshot::take(store)?;
+        snapshot.attach(WASI, wasi).attach(PLAN, serde_json::to_vec(&plan)?);
+        self.file.expect("nothing else asks for a suspension").fill_with(|file| snapshot.write(file))
     }
 }

@@ -13,7 +13,6 @@ use mimeo::{Store, SuspendHandle};
 use rustix::event::{PollFd, PollFlags, poll};
 
 use super::module::Host;
-use crate::compile::Output;
 use crate::options::{Moment, Suspending};
 use crate::output::note;
 
@@ -24,10 +23,11 @@ static DOORBELL: AtomicI32 = AtomicI32::new(-1);
 pub struct Trigger(PipeReader);
 
 impl Trigger {
-    /// Gives none unless there is a file to write, and finds out now whether that can be done.
+    /// Gives none unless there is a file to write.
     pub fn install(options: &Suspending) -> Result<Option<Self>> {
-        let Some(file) = &options.suspend_to else { return Ok(None) };
-        Output::create(file)?;
+        if options.suspend_to.is_none() {
+            return Ok(None);
+        }
         let (reader, writer) = io::pipe().context("cannot watch for SIGTERM")?;
         rustix::io::ioctl_fionbio(&writer, true).context("cannot watch for SIGTERM")?;
         DOORBELL.store(writer.into_raw_fd(), SeqCst);

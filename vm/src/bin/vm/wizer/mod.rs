@@ -12,7 +12,7 @@ use mimeo::{ExternType, Module, Snapshot, Store};
 use mimeo_core::internals::decoded;
 use mimeo_core::internals::saved::{self, InstanceId};
 
-use crate::compile::Output;
+use crate::destination::Destination;
 use crate::grants::{self, Interfaces};
 use crate::guest::{self, Guest};
 use crate::input::{self, Program};
@@ -27,7 +27,7 @@ use crate::watchdog::{Deadline, Watchdog};
 
 pub fn run(wizer: Wizer) -> Result<Status> {
     let (options, rewriting) = &wizer.into_parts();
-    let output = rewriting.output.as_deref().map(Output::create).transpose()?;
+    let output = rewriting.output.as_deref().map(Destination::new).transpose()?;
     ensure!(output.is_some() || !io::stdout().is_terminal(), "the result is binary; name a file for it with -o");
     let (deadline, recorder) = (Deadline::after(options.engine.timeout()), Recorder::start(&options.engine.reports)?);
     let engine = run::engine(options)?;

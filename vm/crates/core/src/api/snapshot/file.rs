@@ -107,6 +107,8 @@ impl Snapshot {
 
     /// Writes it to a file that only its owner can read. The file appears whole or not at all, so a failure leaves an
     /// earlier one as it was.
+    ///
+    /// It follows symbolic links, so the path must not lead through a directory that a guest could write to.
     pub fn to_file(&self, file: impl AsRef<Path>) -> Result<()> {
         let path = file.as_ref();
         self.replace_file(path).with_context(|| format!("cannot write {}", path.display()))
