@@ -205,6 +205,33 @@ fn what_cannot_be_suspended_is_named_and_runs_on() {
 }
 
 #[test]
+fn a_host_function_that_no_frame_waits_for_is_not_cut_short() {
+    let text = r#"(import "" "" (func $host (result i32))) (export "host" (func $host))
+        (func (export "tail") (result i32) (return_call $host))
+        (func (export "inner") (result i32) (loop) (i32.const 1))"#;
+    on_every_tier_with(&suspendable(), |engine| {
+        let (mut store, (sender, refusals)) = (Store::new(engine, (true, None::<Func>)), std::sync::mpsc::channel());
+        let handle = store.suspend_handle()?;
+        let host = Func::wrap(&mut store, move |mut caller: Caller<'_, (bool, Option<Func>)>| -> Result<i32> {
+            if std::mem::take(&mut caller.data_mut().0) {
+                return Err(SuspendBeforeCall.into());
+            }
+            let (sender, inner, mut results) = (sender.clone(), caller.data().1.unwrap(), [Val::I32(0)]);
+            handle.suspend(move |refusal| sender.send(refusal).unwrap());
+            inner.call(caller, &[], &mut results).map(|()| results[0].unwrap_i32() + 10)
+        });
+        let instance = instantiate(&mut store, text, &[host.into()])?;
+        store.data_mut().1 = instance.get_func(&mut store, "inner");
+        assert!(is_suspended(&instance.get_typed_func::<(), i32>(&mut store, "tail")?.call(&mut store, ())));
+        assert_eq!(store.resume()?[0].unwrap_i32(), 11);
+        assert_fails(Err::<(), _>(refusals.try_recv()?), "a host function");
+        assert_eq!(instance.get_typed_func::<(), i32>(&mut store, "host")?.call(&mut store, ())?, 11);
+        assert_fails(Err::<(), _>(refusals.try_recv()?), "a host function");
+        Ok(())
+    });
+}
+
+#[test]
 fn a_call_that_does_not_fit_the_new_stack_traps() {
     let text = r#"(import "host" "pause" (func $pause (param i32) (result i32)))
         (func $down (export "down") (param i32) (result i32)

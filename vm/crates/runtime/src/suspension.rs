@@ -8,7 +8,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use mimeo_module::frame_shape::{FrameShape, FrameShapes};
 use mimeo_module::{ModuleOffset, TypeHandle, ValType};
 
@@ -78,6 +78,8 @@ pub struct Suspension {
     pub resuming: Option<Box<SuspendedCall>>,
     /// Tells the next host function that it is an instance's start function, so that no guest has called it.
     pub is_starting: bool,
+    /// How many host functions are running, in a suspendable store. A survey sees only those that a frame waits for.
+    pub host_functions: usize,
 }
 
 impl SuspendedCall {
@@ -120,6 +122,7 @@ impl Store {
     ///
     /// The poll or the host function must then give the guest the inner result, and do nothing else.
     pub fn begin_suspension(&mut self, host_call: Option<HostCall>) -> Result<Result<(), Suspended>> {
+        ensure!(self.suspension.host_functions == 0, Obstacle::HostFrame);
         let Survey { frames, per_machine_frame } = self.frames.survey(&self.context.execution())?;
         let shapes = self.frame_shapes(frames.iter().copied(), usize::MAX)?;
         let state =

@@ -1,6 +1,7 @@
 //! Takes a running call off the stack at the host's request, and goes on with it later.
 #![allow(unsafe_code)]
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -98,10 +99,22 @@ impl Core {
             let core = store.core();
             match caller.filter(|_| !std::mem::take(&mut core.suspension.is_starting)) {
                 Some(caller) => core.call_repeatably(&func, own, caller, cells),
-                None => (func.callback)(core, caller, cells),
+                None => core.call_counted(&func, caller, cells),
             }
         });
         self.new_host_func(repeatable.into_raw())
+    }
+
+    fn call_counted(
+        &mut self,
+        func: &HostFunc,
+        caller: Option<InstanceId>,
+        cells: &mut [RawVal],
+    ) -> Result<(), Box<Cause>> {
+        self.suspension.host_functions += 1;
+        let outcome = catch_unwind(AssertUnwindSafe(|| (func.callback)(self, caller, cells)));
+        self.suspension.host_functions -= 1;
+        outcome.unwrap_or_else(|panic| resume_unwind(panic))
     }
 
     fn call_repeatably(
@@ -116,7 +129,7 @@ impl Core {
         let managed = (0..params.len()).filter(|&index| params[index].is_managed());
         let roots: Vec<_> = managed.map(|index| (index, self.heap.roots.own(cells[index].reference()))).collect();
         loop {
-            match (func.callback)(self, Some(caller), cells) {
+            match self.call_counted(func, Some(caller), cells) {
                 Err(cause) if matches!(&*cause, Cause::Error(error) if error.is::<SuspendBeforeCall>()) => {}
                 outcome => return outcome,
             }
