@@ -70,6 +70,20 @@ fn exports_are_kept_or_renamed() {
 }
 
 #[test]
+fn functions_stay_declared_when_their_exports_and_initializers_go() {
+    let scratch = Scratch::with(
+        "app.wat",
+        r#"(global $chosen (mut funcref) (ref.func $first))
+        (func $first)
+        (func $setup (export "wizer-initialize") (global.set $chosen (ref.null func)))
+        (func (export "nulls") (result i32 i32 i32)
+            (ref.is_null (global.get $chosen)) (ref.is_null (ref.func $first)) (ref.is_null (ref.func $setup)))"#,
+    );
+    scratch.vm("wizer app.wat -o ready.wasm").success();
+    assert_eq!(scratch.vm("run --invoke nulls ready.wasm").success(), "1\n0\n0\n");
+}
+
+#[test]
 fn a_scattered_memory_needs_few_segments() {
     let scratch = Scratch::with(
         "app.wat",

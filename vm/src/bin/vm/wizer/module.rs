@@ -3,12 +3,16 @@
 //! Sections are spliced, so all that does not change keeps its bytes, and every index keeps its meaning. A reference
 //! that no constant can name, such as one to an object, is left to the module's own initializers.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use anyhow::{Result, bail, ensure};
 use mimeo_core::internals::saved::{Contents, InstanceId, InstanceState, MemoryState, Reference, Value};
 use wasm_encoder::{Encode, Instruction, RawSection, SectionId};
-use wasmparser::{BinaryReader, DataKind, ElementItems, ElementKind, ExternalKind, Parser, Payload, RefType, TypeRef};
+use wasmparser::{
+    BinaryReader, DataKind, ElementItems, ElementKind, ExternalKind, Operator, OperatorsReader, Parser, Payload,
+    RefType, TypeRef,
+};
 
 use crate::options::Rewriting;
 
@@ -51,6 +55,10 @@ struct Rewriter<'a> {
     globals: usize,
     /// The tables whose contents come from new segments.
     replaced_tables: Vec<u32>,
+    /// The functions that an export or a global's initializer may have stopped declaring for `ref.func`.
+    undeclared: BTreeSet<u32>,
+    /// Those of them that the code needs declared.
+    declarations: List,
     new_elements: List,
     new_data: List,
     elements: List,
@@ -71,6 +79,8 @@ pub fn rewrite(binary: &[u8], contents: &Contents, id: InstanceId, exports: Opti
         memories,
         globals,
         replaced_tables,
+        undeclared: BTreeSet::new(),
+        declarations: List::default(),
         new_elements,
         new_data,
         elements,
@@ -79,13 +89,17 @@ pub fn rewrite(binary: &[u8], contents: &Contents, id: InstanceId, exports: Opti
     let mut sections = Vec::new();
     for payload in Parser::new(0).parse_all(binary) {
         let payload = payload?;
-        if let Some((id, range)) = payload.as_section().filter(|&(id, _)| id != SectionId::Start as u8) {
-            let changed = rewriter.section(payload, exports)?;
+        let place = payload.as_section().filter(|&(id, _)| id != SectionId::Start as u8);
+        let changed = rewriter.section(payload, exports)?;
+        if let Some((id, range)) = place {
             sections.push((id, changed.map_or_else(|| rewriter.slice(range).to_vec(), |list| list.encoded())));
         }
     }
 
-    let Rewriter { new_elements, new_data, elements, data, .. } = rewriter;
+    let Rewriter { declarations, mut new_elements, new_data, elements, data, .. } = rewriter;
+    if declarations.count > 0 {
+        new_elements.next().extend([&[3, 0][..], &declarations.encoded()].concat());
+    }
     let join = |old: List, new: List| List { count: old.count + new.count, bytes: [old.bytes, new.bytes].concat() };
     let (elements, data) = (join(elements, new_elements), join(data, new_data));
     if let Some((_, count)) = sections.iter_mut().find(|(id, _)| *id == SectionId::DataCount as u8) {
@@ -144,7 +158,9 @@ impl<'a> Rewriter<'a> {
                     .into_iter()
                     .try_for_each(|(global, bytes)| self.global(&global, bytes, list.next()))?;
             }
-            Payload::ExportSection(section) => return exports.map(|it| rename(self.items(section)?, it)).transpose(),
+            Payload::ExportSection(section) => {
+                return exports.map(|it| rename(self.items(section)?, it, &mut self.undeclared)).transpose();
+            }
             other => return self.note(other).map(|()| None),
         }
         Ok(Some(list))
@@ -164,6 +180,13 @@ impl<'a> Rewriter<'a> {
             }
             Payload::ElementSection(section) => {
                 self.items(section)?.into_iter().for_each(|(it, bytes)| self.element(&it, bytes))
+            }
+            Payload::CodeSectionEntry(body) if !self.undeclared.is_empty() => {
+                for function in referenced_functions(body.get_operators_reader()?)? {
+                    if self.undeclared.remove(&function) {
+                        function.encode(self.declarations.next());
+                    }
+                }
             }
             Payload::DataSection(section) => {
                 for (segment, bytes) in self.items(section)? {
@@ -237,6 +260,7 @@ impl<'a> Rewriter<'a> {
                 return Ok(());
             }
         }
+        self.undeclared.extend(referenced_functions(global.init_expr.get_operators_reader())?);
         out.extend([ty, &value].concat());
         Ok(())
     }
@@ -283,6 +307,16 @@ impl<'a> Rewriter<'a> {
         }
         true
     }
+}
+
+fn referenced_functions(mut code: OperatorsReader<'_>) -> Result<Vec<u32>> {
+    let mut functions = Vec::new();
+    while !code.eof() {
+        if let Operator::RefFunc { function_index } = code.read()? {
+            functions.push(function_index);
+        }
+    }
+    Ok(functions)
 }
 
 /// The bytes of the type with which `bytes` begin.
@@ -336,7 +370,12 @@ fn segments(memory: &MemoryState, contents: &Contents, most: usize) -> Vec<(u64,
     segments
 }
 
-fn rename(exports: Vec<(wasmparser::Export<'_>, &[u8])>, options: &Rewriting) -> Result<List> {
+/// Adds the functions that lose an export to `removed`.
+fn rename(
+    exports: Vec<(wasmparser::Export<'_>, &[u8])>,
+    options: &Rewriting,
+    removed: &mut BTreeSet<u32>,
+) -> Result<List> {
     let renamings = &options.rename_func;
     for (position, renaming) in renamings.iter().enumerate() {
         let is_function =
@@ -361,6 +400,8 @@ fn rename(exports: Vec<(wasmparser::Export<'_>, &[u8])>, options: &Rewriting) ->
             export.index.encode(out);
         } else if !has_run && renamings.iter().all(|it| it.to != export.name) {
             list.next().extend(bytes);
+        } else if export.kind == ExternalKind::Func {
+            removed.insert(export.index);
         }
     }
     Ok(list)
