@@ -101,6 +101,17 @@ fn a_scattered_memory_needs_few_segments() {
 }
 
 #[test]
+fn a_module_with_as_many_segments_as_are_allowed_gets_no_more() {
+    // Go's linker writes so many for a large program.
+    let segments: String = (0..100_000).map(|at| format!(r#"(data (i32.const {at}) "a")"#)).collect();
+    let functions = r#"(func (export "wizer-initialize") (i32.store8 (i32.const 120000) (i32.const 3)))
+        (func (export "get") (result i32 i32) (i32.load8_u (i32.const 99999)) (i32.load8_u (i32.const 120000)))"#;
+    let scratch = Scratch::with("app.wasm", wat::parse_str(format!("(memory 2) {segments} {functions}")).unwrap());
+    scratch.vm("wizer app.wasm -o ready.wasm").success();
+    assert_eq!(scratch.vm("run --invoke get ready.wasm").success(), "97\n3\n");
+}
+
+#[test]
 fn what_no_module_can_express_is_refused_and_nothing_is_overwritten() {
     let object = "(type $box (struct (field (mut i32)))) (global $box (mut (ref $box)) (struct.new_default $box))";
     let exit = r#"(import "wasi_snapshot_preview1" "proc_exit" (func $exit (param i32))) (memory (export "memory") 1)"#;

@@ -3,7 +3,7 @@
 //! Sections are spliced, so all that does not change keeps its bytes, and every index keeps its meaning. A reference
 //! that no constant can name, such as one to an object, is left to the module's own initializers.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
 
 use anyhow::{Result, bail, ensure};
@@ -60,7 +60,8 @@ struct Rewriter<'a> {
     /// Those of them that the code needs declared.
     declarations: List,
     new_elements: List,
-    new_data: List,
+    /// They take the places of the segments that have been dropped, as those may be all that a module can have.
+    new_data: VecDeque<Vec<u8>>,
     elements: List,
     data: List,
 }
@@ -96,12 +97,13 @@ pub fn rewrite(binary: &[u8], contents: &Contents, id: InstanceId, exports: Opti
         }
     }
 
-    let Rewriter { declarations, mut new_elements, new_data, elements, data, .. } = rewriter;
+    let Rewriter { declarations, mut new_elements, new_data, elements, mut data, .. } = rewriter;
     if declarations.count > 0 {
         new_elements.next().extend([&[3, 0][..], &declarations.encoded()].concat());
     }
-    let join = |old: List, new: List| List { count: old.count + new.count, bytes: [old.bytes, new.bytes].concat() };
-    let (elements, data) = (join(elements, new_elements), join(data, new_data));
+    let elements =
+        List { count: elements.count + new_elements.count, bytes: [elements.bytes, new_elements.bytes].concat() };
+    new_data.into_iter().for_each(|segment| data.next().extend(segment));
     if let Some((_, count)) = sections.iter_mut().find(|(id, _)| *id == SectionId::DataCount as u8) {
         *count = List { count: data.count, bytes: Vec::new() }.encoded();
     }
@@ -192,8 +194,12 @@ impl<'a> Rewriter<'a> {
                 for (segment, bytes) in self.items(section)? {
                     let is_dropped = self.state.dropped_data.binary_search_by_key(&self.data.count, |it| it.0).is_ok();
                     let is_kept = matches!(segment.kind, DataKind::Passive) && !is_dropped;
-                    // An empty passive segment is as good as one that has been dropped.
-                    self.data.next().extend(if is_kept { bytes } else { &[1, 0] });
+                    if is_kept {
+                        self.data.next().extend(bytes);
+                    } else {
+                        // An active segment, or an empty passive one, is as good as one that has been dropped.
+                        self.data.next().extend(self.new_data.pop_front().unwrap_or_else(|| vec![1, 0]));
+                    }
                 }
             }
             _ => {}
@@ -231,7 +237,7 @@ impl<'a> Rewriter<'a> {
         self.memories += 1;
         let saved = self.state.memories[index as usize].as_ref().expect("a memory is saved with its owner");
         for (start, bytes) in segments(saved, self.contents, MOST_SEGMENTS / self.state.memories.len()) {
-            let segment = self.new_data.next();
+            let segment = self.new_data.push_back_mut(Vec::new());
             if index == 0 {
                 segment.push(0)
             } else {
