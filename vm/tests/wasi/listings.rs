@@ -117,3 +117,34 @@ fn a_cookie_past_the_end_and_a_removed_directory_give_no_entry() {
     drop(directory);
     assert_eq!(guest.list(ROOT), [".", ".."]);
 }
+
+#[test]
+fn a_saved_listing_goes_on_where_it_was() {
+    let directory = tempdir().unwrap();
+    let expected = populate(directory.path(), 1500);
+    // The first holds the whole listing, and the second a window.
+    for mut guest in [Guest::with_directory(directory.path()), guest_with_no_room_for_listings(directory.path(), false)]
+    {
+        let (mut names, cookies): (Vec<_>, Vec<_>) = guest.entries(ROOT, 0, 4096).unwrap().into_iter().unzip();
+        let mut restored = Guest::with_directory(directory.path());
+        restored.store.data_mut().restore(&guest.store.data().save().unwrap()).unwrap();
+        names.extend(list_from(&mut restored, *cookies.last().unwrap(), |_, _| {}));
+        names.sort();
+        assert!(names == expected);
+    }
+}
+
+#[test]
+fn a_forged_state_cannot_copy_a_grant() {
+    let (directory, mut grants) = (tempdir().unwrap(), WasiCtxBuilder::new());
+    let without = WasiCtxBuilder::new().deterministic(true).build_p1().save().unwrap();
+    let mut wasi =
+        grants.deterministic(true).preopened_dir(directory.path(), ".", FsPerms::ReadWrite).unwrap().build_p1();
+    // The two differ in the number of descriptors, and in the last of those.
+    let mut forged = wasi.save().unwrap();
+    let count = without.iter().zip(&forged).position(|(left, right)| left != right).unwrap();
+    assert_eq!((without[count], forged[count]), (3, 4));
+    forged[count] = 5;
+    forged.extend_from_within(without.len()..);
+    assert!(wasi.restore(&forged).unwrap_err().to_string().contains("damaged"));
+}

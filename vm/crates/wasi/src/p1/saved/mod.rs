@@ -4,6 +4,7 @@
 
 mod reopen;
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -56,7 +57,7 @@ enum Target {
 }
 
 /// The guest's name for a granted directory, and how many earlier grants have the same.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 struct GrantName(String, u32);
 
 /// A file's device, inode, size and time of modification.
@@ -180,6 +181,10 @@ impl WasiP1Ctx {
             "the state of WASI has version {version}, and this release reads version {VERSION}"
         );
         let saved: Saved = postcard::from_bytes(saved).ok().context(DAMAGED)?;
+        // No guest can copy a grant. Copies would each hold a listing, and count against no limit.
+        let mut seen = HashSet::new();
+        let is_copy = |it: &SavedDescriptor| matches!(&it.target, Target::Grant(name) if !seen.insert(name.clone()));
+        ensure!(!saved.descriptors.iter().flatten().any(is_copy), DAMAGED);
         let Descriptors::Own(table) = &self.descriptors else { bail!("a guest with threads cannot be restored") };
         let grants = Grants::of(table);
         let reopen =
