@@ -4,6 +4,7 @@ use mimeo::{
     Caller, Config, Engine, Extern, ExternRef, Func, Instance, Module, Result, Rooted, Snapshot, Store,
     SuspendBeforeCall, Suspended, Tier, Trap, Val,
 };
+use twox_hash::XxHash3_64;
 
 use crate::tiers::{assert_fails, assert_traps, instantiate, on_every_tier_with};
 
@@ -258,6 +259,44 @@ fn only_a_suspendable_engine_suspends_or_resumes() -> Result<()> {
     assert_fails(start(&mut store, 1), "not suspendable");
     let snapshot = Snapshot::from_bytes(include_bytes!("format-1.snapshot"))?;
     assert_fails(restore(&snapshot, &snapshot.modules(store.engine())?[0])?.resume(), "Config::suspendable");
+    Ok(())
+}
+
+/// The code shows that the operand is null, but its type lets a file say otherwise.
+#[test]
+fn a_forged_operand_stays_a_root_when_its_loop_gets_hot() -> Result<()> {
+    let text = r#"(import "" "" (func $collect)) (type $box (struct (field i32)))
+        (global $kept (mut (ref null $box)) (struct.new_default $box))
+        (func (export "run") (result i32) (local $n i32)
+            (ref.null $box)
+            (loop (br_if 0 (i32.lt_u (local.tee $n (i32.add (local.get $n) (i32.const 1))) (i32.const 100000))))
+            (call $collect)
+            (ref.eq (global.get $kept)))"#;
+    let link = |store: &mut Store<bool>| {
+        let collect = Func::wrap(&mut *store, |mut caller: Caller<'_, bool>| caller.gc(None));
+        instantiate(store, text, &[collect.into()])
+    };
+    let mut store = Store::new(&Engine::new(suspendable().tier(Tier::Interpreter))?, false);
+    let run = link(&mut store)?.get_typed_func::<(), i32>(&mut store, "run")?;
+    store.suspend_handle()?.suspend(drop);
+    assert!(is_suspended(&run.call(&mut store, ())));
+    store.suspend_handle()?.suspend(drop);
+    assert!(is_suspended(&store.resume()));
+
+    let file = stored(&mut store)?;
+    let length = |number: usize| u64::from_le_bytes(file[12..].as_chunks().0[number]) as usize;
+    let (index, rest) = file[44..].split_at(length(0));
+    // The index ends with one operand, a reference, and with no host call. Null becomes object 0.
+    let index = [index.strip_suffix(&[1_u8, 5, 0, 0]).unwrap(), &[1, 5, 3, 0, 0]].concat();
+    let checksum = XxHash3_64::oneshot_with_seed(XxHash3_64::oneshot(&index), &rest[..length(1)]).to_le_bytes();
+    let forged = [&file[..12], &(index.len() as u64).to_le_bytes(), &file[20..36], &checksum, &index, rest];
+    let snapshot = Snapshot::from_bytes(forged.concat())?;
+    on_every_tier_with(suspendable().tier_up_sync(true), |engine| {
+        let mut store = Store::new(engine, false);
+        snapshot.restore(&mut store, link)?;
+        assert_eq!(store.resume()?[0].unwrap_i32(), 1);
+        Ok(())
+    });
     Ok(())
 }
 
