@@ -4,8 +4,8 @@ use std::thread;
 use std::time::Duration;
 
 use mimeo::{
-    Config, Engine, Extern, Instance, Linker, MemoryType, Module, Result, SharedMemory, Store, Trap, TypedFunc,
-    WaitResult,
+    Config, Engine, Extern, Instance, Linker, MemoryType, Module, ResourceLimiter, Result, SharedMemory, Store, Trap,
+    TypedFunc, WaitResult,
 };
 
 use crate::tiers::{assert_fails, assert_traps, instantiate, on_every_tier, on_every_tier_with};
@@ -101,6 +101,33 @@ fn a_memory_grows_while_others_use_its_end() {
         assert_fails(team.memory.grow(1), "maximum");
         Ok(())
     });
+}
+
+#[test]
+fn a_limit_holds_though_another_thread_grows_the_memory_first() -> Result<()> {
+    /// Allows four pages. While it gives its first answer, the memory gains two.
+    struct Overtaken(Option<SharedMemory>);
+
+    impl ResourceLimiter for Overtaken {
+        fn memory_growing(&mut self, _: usize, desired: usize, _: Option<usize>) -> Result<bool> {
+            self.0.take().map(|memory| memory.grow(2)).transpose()?;
+            Ok(desired <= 4 << 16)
+        }
+
+        fn table_growing(&mut self, _: usize, _: usize, _: Option<usize>) -> Result<bool> {
+            Ok(true)
+        }
+    }
+
+    for (delta, outcome, size) in [(1, Some(3), 4), (2, None, 3)] {
+        let team = Team::new(&Engine::default())?;
+        let mut store = Store::new(team.module.engine(), Overtaken(Some(team.memory.clone())));
+        let instance = Instance::new(&mut store, &team.module, &[team.memory.clone().into()])?;
+        let memory = instance.get_memory(&mut store, "memory").unwrap();
+        store.limiter(|limiter| limiter);
+        assert_eq!((memory.grow(&mut store, delta).ok(), team.memory.size()), (outcome, size));
+    }
+    Ok(())
 }
 
 #[test]

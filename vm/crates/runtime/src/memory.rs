@@ -204,12 +204,12 @@ impl Memory {
         self.own_pages().is_some_and(|pages| pages.has_image)
     }
 
-    /// Adds pages, and gives the size that it had.
-    fn grow(&mut self, delta: u64, context: &VmStoreContext) -> io::Result<u64> {
+    /// Adds pages to its `len` bytes. Gives `false` and adds none if another thread has changed that length.
+    fn grow(&mut self, len: usize, delta: u64, context: &VmStoreContext) -> io::Result<bool> {
         let (size, maximum) = (self.size(), maximum_bytes(self.ty));
         let pages = match &mut self.backing {
             Backing::Own(pages) => pages,
-            Backing::Shared(shared) => return shared.grow(delta),
+            Backing::Shared(shared) => return shared.grow_from(len, delta),
             Backing::Taken => unreachable!("a live memory has pages"),
         };
         let len = self.ty.bytes_in(size.saturating_add(delta));
@@ -221,7 +221,7 @@ impl Memory {
             None => pages.make_room(len as usize, maximum, || context.check_interrupt().map_err(io::Error::other)),
         }?;
         self.private = View { base: pages.base(), len };
-        Ok(size)
+        Ok(true)
     }
 }
 
@@ -277,27 +277,33 @@ impl Store {
 
     /// `memory.grow`: gives the old size in pages, or nothing if the memory may not or cannot grow.
     pub fn grow_memory(&mut self, id: MemoryId, delta: u64) -> anyhow::Result<Option<u64>> {
-        let (ty, size, len) = (self.memories[id].ty, self.memories[id].size(), self.memories[id].byte_size());
+        let ty = self.memories[id].ty;
         if delta == 0 {
-            return Ok(Some(size));
+            return Ok(Some(self.memories[id].size()));
         }
-        let wanted = ty.bytes_in(size.saturating_add(delta));
-        if !self
-            .ask_limiter(|limiter| limiter.memory_growing(len, saturate(wanted), declared_maximum(ty)))
-            .unwrap_or(Ok(true))?
-        {
-            return Ok(None);
-        }
-        let grown = match wanted <= self.settings.max_memory {
-            true => self.memories[id].grow(delta, &self.context),
-            false => Err(io::Error::other("the engine's limit on memories would be exceeded")),
-        };
-        let size = match grown {
-            Ok(size) => size,
-            Err(error) => {
-                self.context.check_interrupt()?;
-                let told = self.ask_limiter(|limiter| limiter.memory_grow_failed(anyhow!(error)));
-                return told.unwrap_or(Ok(())).map(|()| None);
+        // The limits have allowed one size, so they are asked again if another thread grows the memory first.
+        let size = loop {
+            let len = self.memories[id].byte_size();
+            let size = len as u64 >> ty.page_size_log2;
+            let wanted = ty.bytes_in(size.saturating_add(delta));
+            if !self
+                .ask_limiter(|limiter| limiter.memory_growing(len, saturate(wanted), declared_maximum(ty)))
+                .unwrap_or(Ok(true))?
+            {
+                return Ok(None);
+            }
+            let grown = match wanted <= self.settings.max_memory {
+                true => self.memories[id].grow(len, delta, &self.context),
+                false => Err(io::Error::other("the engine's limit on memories would be exceeded")),
+            };
+            match grown {
+                Ok(true) => break size,
+                Ok(false) => self.context.check_interrupt()?,
+                Err(error) => {
+                    self.context.check_interrupt()?;
+                    let told = self.ask_limiter(|limiter| limiter.memory_grow_failed(anyhow!(error)));
+                    return told.unwrap_or(Ok(())).map(|()| None);
+                }
             }
         };
         // A shared memory has told its users already.

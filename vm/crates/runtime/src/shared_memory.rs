@@ -84,7 +84,16 @@ impl SharedMemory {
 
     /// Adds pages, and gives the size that it had.
     pub fn grow(&self, delta: u64) -> io::Result<u64> {
+        self.extend(&self.growth.lock(), delta)
+    }
+
+    /// Adds pages if it still has `len` bytes, and says whether it had.
+    pub(super) fn grow_from(&self, len: usize, delta: u64) -> io::Result<bool> {
         let growth = self.growth.lock();
+        if self.len.load(SeqCst) == len { self.extend(&growth, delta).map(|_| true) } else { Ok(false) }
+    }
+
+    fn extend(&self, growth: &Growth, delta: u64) -> io::Result<u64> {
         let len = self.len.load(SeqCst);
         let wanted =
             (len as u64).checked_add(self.ty.bytes_in(delta)).filter(|&wanted| wanted <= maximum_bytes(self.ty));
