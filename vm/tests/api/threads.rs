@@ -222,3 +222,14 @@ fn what_cannot_be_shared_says_why() -> Result<()> {
     assert_fails(instantiate(&mut Store::new(&engine, ()), WORKER, &[item]), "has been dropped");
     Ok(())
 }
+
+#[test]
+fn a_failed_instantiation_leaves_no_shared_memory_with_the_engine() -> Result<()> {
+    let engine = Engine::default();
+    let foreign = Extern::from(mimeo::Func::wrap(Store::new(&engine, ()), || {}));
+    let item = Extern::from(SharedMemory::new(&engine, MemoryType::shared(1, 400))?);
+    let text = r#"(import "" "" (func)) (import "" "" (memory 1 400 shared))"#;
+    assert_fails(instantiate(&mut Store::new(&engine, ()), text, &[foreign, item]), "store");
+    assert_fails(instantiate(&mut Store::new(&engine, ()), WORKER, &[item]), "has been dropped");
+    Ok(())
+}

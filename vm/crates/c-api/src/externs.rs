@@ -60,7 +60,11 @@ export!(
     }
 
     fn wasmtime_extern_type(context: Context, item: &wasmtime_extern_t) -> Own<wasm_externtype_t> {
-        wasm_externtype_t::new(item.get()?.ty(&context))
+        match item {
+            // As an `Extern` that is never imported, it would stay with its engine.
+            wasmtime_extern_t::SharedMemory(memory) => wasm_externtype_t::new(memory.get()?.ty()),
+            item => wasm_externtype_t::new(item.get()?.ty(&context)),
+        }
     }
 );
 

@@ -1,5 +1,8 @@
 // Managed objects, exceptions and shared memories.
 
+#define _GNU_SOURCE
+#include <sys/mman.h>
+
 #include "support.h"
 
 TEST(the_hosts_object_lives_until_its_last_root_is_gone) {
@@ -116,4 +119,19 @@ TEST(a_shared_memory_is_imported_and_exported_as_one) {
   wasmtime_extern_delete(&memory);
   wasmtime_linker_delete(linker);
   wasm_memorytype_delete(type);
+}
+
+TEST(a_shared_memory_whose_type_was_asked_for_is_freed) {
+  wasm_memorytype_t *type;
+  wasmtime_extern_t item = {.kind = WASMTIME_EXTERN_SHAREDMEMORY};
+  OK(wasmtime_memorytype_new(1, true, 2, false, true, 16, &type));
+  OK(wasmtime_sharedmemory_new(engine, type, &item.of.sharedmemory));
+  wasm_memorytype_delete(type);
+  wasm_externtype_t *found = wasmtime_extern_type(context, &item);
+  CHECK(wasmtime_memorytype_isshared(wasm_externtype_as_memorytype(found)));
+  wasm_externtype_delete(found);
+  unsigned char *data = wasmtime_sharedmemory_data(item.of.sharedmemory), resident;
+  CHECK(mincore(data, 1, &resident) == 0);
+  wasmtime_extern_delete(&item);
+  CHECK(mincore(data, 1, &resident) == -1);
 }

@@ -31,8 +31,9 @@ impl Instance {
     /// If an import does not fit, the module is from another engine, a limit is reached, or initialization traps.
     pub fn new(mut store: impl AsContextMut, module: &Module, imports: &[Extern]) -> Result<Self> {
         let core = store.as_context_mut().core();
-        let imports = imports.iter().map(|import| import.import(core)).collect::<Result<Vec<_>>>()?;
-        core.new_instance(module, &imports)
+        // The engine keeps a shared memory until it is imported, so a failure must not skip any.
+        let imports: Vec<_> = imports.iter().map(|import| import.import(core)).collect();
+        core.new_instance(module, &imports.into_iter().collect::<Result<Vec<_>>>()?)
     }
 
     /// The module that it was made from.
