@@ -1,7 +1,7 @@
 //! The globals, tables, memories and tags that instances import and export.
 
 use anyhow::{Result, bail};
-use mimeo::{AsContext, Extern, Global, Memory, RootScope, SharedMemory, Table, Tag};
+use mimeo::{AsContextMut, Extern, Global, Memory, RootScope, SharedMemory, Table, Tag};
 
 use crate::boundary::{Own, Status};
 use crate::config::wasm_engine_t;
@@ -26,15 +26,14 @@ tagged! {
 boxed! { wasmtime_sharedmemory_t: wasmtime_sharedmemory [_clone _delete]; }
 
 impl wasmtime_extern_t {
-    pub fn new(store: impl AsContext, item: Extern) -> Result<Self> {
+    pub fn new(store: impl AsContextMut, item: Extern) -> Result<Self> {
         Ok(match item {
             Extern::Func(func) => Self::Func(func.into()),
             Extern::Global(global) => Self::Global(global.into()),
             Extern::Table(table) => Self::Table(table.into()),
-            Extern::Memory(memory) => match memory.as_shared(store) {
-                Some(shared) => Self::SharedMemory(shared.into()),
-                None => Self::Memory(memory.into()),
-            },
+            // The ABI tells the two by their type, and has no function that shares a memory later.
+            Extern::Memory(memory) if memory.ty(&store).is_shared() => Self::SharedMemory(memory.share(store)?.into()),
+            Extern::Memory(memory) => Self::Memory(memory.into()),
             Extern::Tag(tag) => Self::Tag(tag.into()),
             _ => bail!("the C API has no kind for this item"),
         })

@@ -97,6 +97,6 @@ export!(
     }
 
     fn wasmtime_caller_export_get(caller: &mut wasmtime_caller_t, name: &str, out: Out<wasmtime_extern_t>) -> bool {
-        out.set_some(caller.get_export(name).map(|item| wasmtime_extern_t::new(&*caller, item)).transpose()?)
+        out.set_some(caller.get_export(name).map(|item| wasmtime_extern_t::new(&mut *caller, item)).transpose()?)
     }
 );

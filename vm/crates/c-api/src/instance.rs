@@ -36,7 +36,7 @@ export!(
         out: Out<wasmtime_extern_t>,
     ) -> bool {
         let item = instance.get()?.get_export(&mut context, name);
-        out.set_some(item.map(|item| wasmtime_extern_t::new(&context, item)).transpose()?)
+        out.set_some(item.map(|item| wasmtime_extern_t::new(&mut context, item)).transpose()?)
     }
 
     /// False past the last export. The store owns the name, which must not be changed.
@@ -55,9 +55,10 @@ export!(
             context.data_mut().listed_exports.insert(key, exports);
         }
         let Some((text, item)) = context.data().listed_exports[&key].get(index) else { return Ok(false) };
-        out.set(wasmtime_extern_t::new(&context, *item)?);
-        name.set(text.as_ptr().cast_mut().cast());
-        name_len.set(text.len());
+        let (start, len, item) = (text.as_ptr(), text.len(), *item);
+        out.set(wasmtime_extern_t::new(&mut context, item)?);
+        name.set(start.cast_mut().cast());
+        name_len.set(len);
         true
     }
 

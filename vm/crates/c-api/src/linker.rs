@@ -117,6 +117,6 @@ export!(
         out: Out<wasmtime_extern_t>,
     ) -> bool {
         let item = linker.get(&mut context, module, name).ok();
-        out.set_some(item.map(|item| wasmtime_extern_t::new(&context, item)).transpose()?)
+        out.set_some(item.map(|item| wasmtime_extern_t::new(&mut context, item)).transpose()?)
     }
 );

@@ -135,3 +135,12 @@ TEST(a_shared_memory_whose_type_was_asked_for_is_freed) {
   wasmtime_extern_delete(&item);
   CHECK(mincore(data, 1, &resident) == -1);
 }
+
+TEST(a_modules_own_shared_memory_is_exported_as_one_and_outlives_its_store) {
+  wasmtime_extern_t memory =
+      export_of(instantiate(NULL, "(memory (export \"m\") 1 2 shared) (data (i32.const 5) \"x\")"), "m");
+  CHECK(memory.kind == WASMTIME_EXTERN_SHAREDMEMORY);
+  restart(new_config());
+  CHECK(wasmtime_sharedmemory_data(memory.of.sharedmemory)[5] == 'x');
+  wasmtime_extern_delete(&memory);
+}
