@@ -145,7 +145,7 @@ export!(
         module: &str,
         name: &str,
         ty: &wasm_functype_t,
-        callback: wasmtime_func_async_callback_t,
+        callback: Required<wasmtime_func_async_callback_t>,
         env: Env,
     ) -> Status {
         linker.func_new_async(module, name, ty.func(linker.engine())?, move |mut caller, args, results| {

@@ -30,6 +30,7 @@ macro_rules! declare {
 /// | `&CStr` | A pointer to text that ends in a null byte |
 /// | `Env` | The host's data and its finalizer, which runs even if the function fails |
 /// | `OutName` | Places for a pointer and a length |
+/// | `Required<T>` | A pointer to a function, for which null is an error |
 macro_rules! export {
     ($(
         $(#[doc = $doc:literal])*
@@ -119,6 +120,12 @@ macro_rules! export_one {
     ($head:tt [$($c:tt)*] $take:tt [$($check:tt)*] $name:ident: Out<$type:ty>, $($rest:tt)*) => {
         export_one!(
             $head [$($c)* $name $name: Option<$crate::boundary::Out<$type>>,] $take
+            [$($check)* let $name = non_null!($name);] $($rest)*
+        );
+    };
+    ($head:tt [$($c:tt)*] $take:tt [$($check:tt)*] $name:ident: Required<$type:ty>, $($rest:tt)*) => {
+        export_one!(
+            $head [$($c)* $name $name: Option<$type>,] $take
             [$($check)* let $name = non_null!($name);] $($rest)*
         );
     };

@@ -65,7 +65,7 @@ export!(
     fn wasmtime_func_new(
         context: Context,
         ty: &wasm_functype_t,
-        callback: wasmtime_func_callback_t,
+        callback: Required<wasmtime_func_callback_t>,
         env: Env,
         out: Out<wasmtime_func_t>,
     ) {

@@ -42,7 +42,7 @@ export!(
         module: &str,
         name: &str,
         ty: &wasm_functype_t,
-        callback: wasmtime_func_callback_t,
+        callback: Required<wasmtime_func_callback_t>,
         env: Env,
     ) -> Status {
         linker.func_new(module, name, ty.func(linker.engine())?, host_function(callback, env))?;

@@ -79,7 +79,7 @@ export!(
 
     fn wasmtime_store_epoch_deadline_callback(
         store: &mut wasmtime_store_t,
-        callback: wasmtime_epoch_callback_t,
+        callback: Required<wasmtime_epoch_callback_t>,
         data: Env,
     ) {
         store.epoch_deadline_callback(move |context| {

@@ -51,7 +51,7 @@ export!(
     fn wasmtime_func_new_unchecked(
         context: Context,
         ty: &wasm_functype_t,
-        callback: wasmtime_func_unchecked_callback_t,
+        callback: Required<wasmtime_func_unchecked_callback_t>,
         env: Env,
         out: Out<wasmtime_func_t>,
     ) {
@@ -65,7 +65,7 @@ export!(
         module: &str,
         name: &str,
         ty: &wasm_functype_t,
-        callback: wasmtime_func_unchecked_callback_t,
+        callback: Required<wasmtime_func_unchecked_callback_t>,
         env: Env,
     ) -> Status {
         let ty = ty.func(linker.engine())?;

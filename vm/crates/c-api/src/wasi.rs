@@ -203,7 +203,11 @@ macro_rules! outputs {
                 File::create(path(file)).map(|file| config.$stream(file)).is_ok()
             }
 
-            fn [wasi_config_set_ $stream _custom](config: &mut wasi_config_t, write: wasi_write_callback_t, data: Env) {
+            fn [wasi_config_set_ $stream _custom](
+                config: &mut wasi_config_t,
+                write: Required<wasi_write_callback_t>,
+                data: Env,
+            ) {
                 config.$stream(HostOutput { write, env: data });
             }
         }

@@ -38,13 +38,14 @@ TEST(a_host_function_calls_back_and_its_finalizer_runs_once) {
   FAILS(wasmtime_linker_define_func(linker, TEXT("host"), TEXT("f"), type, descend, &refused, count), "host");
   FAILS(wasmtime_linker_define_func(linker, TEXT("\xff"), TEXT("f"), type, descend, &refused, count), "not UTF-8");
   FAILS(wasmtime_linker_define_func(NULL, TEXT("host"), TEXT("g"), type, descend, &refused, count), "`linker`");
+  FAILS(wasmtime_linker_define_func(linker, TEXT("host"), TEXT("g"), type, NULL, &refused, count), "`callback`");
   wasmtime_func_t run = func_of(instantiate(linker, CALLS_HOST), "run");
   wasmtime_linker_delete(linker);
   wasm_functype_delete(type);
 
   wasmtime_val_t result;
   OK(wasmtime_func_call(context, &run, &I32(5), 1, &result, 1, NULL));
-  CHECK(result.of.i32 == 5 && finalized == 0 && refused == 3);
+  CHECK(result.of.i32 == 5 && finalized == 0 && refused == 4);
   FAILS(wasmtime_func_call(context, &run, &I32(-1), 1, &result, 1, NULL), "f32");
   FAILS(wasmtime_func_call(context, &run, NULL, 0, &result, 1, NULL), "expected 1 arguments");
   restart(new_config());

@@ -121,7 +121,7 @@ export!(
     fn wasmtime_component_linker_instance_add_func(
         instance: &mut wasmtime_component_linker_instance_t,
         name: &str,
-        callback: wasmtime_component_func_callback_t,
+        callback: Required<wasmtime_component_func_callback_t>,
         env: Env,
     ) -> Status {
         instance.func_new(name, move |context, ty, args, results| {
@@ -135,7 +135,7 @@ export!(
     fn wasmtime_component_linker_instance_add_func_async(
         instance: &mut wasmtime_component_linker_instance_t,
         name: &str,
-        callback: wasmtime_component_func_async_callback_t,
+        callback: Required<wasmtime_component_func_async_callback_t>,
         env: Env,
     ) -> Status {
         instance.func_new_async(name, move |context, ty, args, results| {
@@ -156,7 +156,7 @@ export!(
         instance: &mut wasmtime_component_linker_instance_t,
         name: &str,
         ty: &wasmtime_component_resource_type_t,
-        destructor: wasmtime_component_resource_destructor_t,
+        destructor: Required<wasmtime_component_resource_destructor_t>,
         env: Env,
     ) -> Status {
         instance.resource(name, *ty, move |context, rep| destructor(env.data(), context, rep).into_result())?

@@ -97,14 +97,18 @@ export!(
         type_of(item)?
     }
 
-    fn wasm_func_new(store: &wasm_store_t, ty: &wasm_functype_t, callback: wasm_func_callback_t) -> Own<wasm_func_t> {
+    fn wasm_func_new(
+        store: &wasm_store_t,
+        ty: &wasm_functype_t,
+        callback: Required<wasm_func_callback_t>,
+    ) -> Own<wasm_func_t> {
         new_func(store, ty, move |args, results| callback(args, results))?
     }
 
     fn wasm_func_new_with_env(
         store: &wasm_store_t,
         ty: &wasm_functype_t,
-        callback: wasm_func_callback_with_env_t,
+        callback: Required<wasm_func_callback_with_env_t>,
         env: Env,
     ) -> Own<wasm_func_t> {
         new_func(store, ty, move |args, results| callback(env.data(), args, results))?
