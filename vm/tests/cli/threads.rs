@@ -57,6 +57,14 @@ fn threads_share_a_memory_that_each_may_grow() {
 }
 
 #[test]
+fn stand_ins_for_unknown_imports_leave_threads_working() {
+    let scratch = program("", "(call $start (i32.const 0)) (call $join (i32.const 1)) (i32.load (i32.const 0))");
+    for option in ["-W unknown-imports-trap", "-W unknown-imports-default"] {
+        assert_eq!(run(&scratch, option).success(), "1\n");
+    }
+}
+
+#[test]
 fn whatever_ends_one_thread_ends_all() {
     const SOON: &str = "(call $nap (i64.const 20000000))";
     for (tier, busy) in TIERS.iter().flat_map(|tier| ["spin", "wait", "listen"].map(|busy| (tier, busy))) {

@@ -74,9 +74,9 @@ impl Threads {
 
     /// Defines `wasi.thread-spawn`, and makes each shared memory that `module` imports and `linker` lacks.
     ///
-    /// Call this when `linker` has all else, none of which may belong to a store. At most `limit` threads run at once,
-    /// the first included. `new_store` is given the store of a thread that starts another, and makes the new one's,
-    /// with its timeout, fuel and limiter; if it fails, so does that call.
+    /// Call this when `linker` has all else, of which only a `shared` memory may belong to a store. At most `limit`
+    /// threads run at once, the first included. `new_store` is given the store of a thread that starts another, and
+    /// makes the new one's, with its timeout, fuel and limiter; if it fails, so does that call.
     ///
     /// # Errors
     /// If the module could not run as a thread, a memory cannot be made, or the linker has `wasi.thread-spawn` already
@@ -93,13 +93,16 @@ impl Threads {
         }
         let (embedders, mut memories) = (linker.clone(), Vec::new());
         for import in module.imports() {
-            if let Some(ty) = shared_memory(&import)
-                && linker.get_by_import(&mut store, &import).is_none()
-            {
-                let memory = Memory::new(&mut store, ty)?;
-                linker.define(&store, import.module(), import.name(), memory)?;
-                memories.push((import.module().to_owned(), import.name().to_owned(), memory));
-            }
+            let Some(ty) = shared_memory(&import) else { continue };
+            let memory = match linker.get_by_import(&mut store, &import) {
+                Some(item) => item.into_memory(),
+                None => {
+                    let memory = Memory::new(&mut store, ty)?;
+                    linker.define(&store, import.module(), import.name(), memory)?;
+                    Some(memory)
+                }
+            };
+            memories.extend(memory.map(|memory| (import.module().to_owned(), import.name().to_owned(), memory)));
         }
         let roster = Arc::new(Roster::new(limit));
         let spawner = Spawner {
