@@ -117,6 +117,32 @@ fn damage_to_any_byte_of_the_dwarf_costs_no_frame() {
     }
 }
 
+#[test]
+fn dwarf_that_would_exhaust_the_hosts_stack_or_memory_is_left_out() {
+    // A unit and a function with their addresses, an inlined call with children, and one with a list of ranges.
+    const ABBREVIATIONS: [&[u8]; 4] = [
+        &[1, 0x11, 1, 0x11, 1, 0x12, 6, 0, 0],
+        &[2, 0x2e, 1, 0x11, 1, 0x12, 6, 0, 0],
+        &[3, 0x1d, 1, 0, 0],
+        &[4, 0x1d, 0, 0x55, 0x17, 0, 0, 0],
+    ];
+    let symbols = |calls: Vec<u8>, ranges: usize| {
+        let (header, addresses) = ([4, 0, 0, 0, 0, 0, 4], [2, 0, 0, 0, 9, 0, 0, 0]);
+        let unit = [&header[..], &[1], &addresses, &[2], &addresses, &calls, &[0, 0]].concat();
+        let sections = [
+            (".debug_abbrev", ABBREVIATIONS.concat()),
+            (".debug_info", [&(unit.len() as u32).to_le_bytes()[..], &unit].concat()),
+            (".debug_ranges", [[0, 0, 0, 0, 9, 0, 0, 0].repeat(ranges), vec![0; 8]].concat()),
+        ];
+        let error = failure(Tier::Interpreter, &sections);
+        error.downcast_ref::<WasmBacktrace>().unwrap().frames()[0].symbols().len()
+    };
+    let nested = |depth| symbols([vec![3; depth], vec![0; depth]].concat(), 0);
+    assert_eq!([nested(100), nested(100_000)], [1, 0]);
+    let sharing_one_list = |count| symbols([4, 0, 0, 0, 0].repeat(count), count);
+    assert_eq!([sharing_one_list(100), sharing_one_list(2000)], [2, 0]);
+}
+
 /// The names in the backtrace of a call to `run`, which must be the same on every tier, offsets included.
 fn names_of_frames(text: &str) -> Vec<String> {
     let backtraces = TIERS.iter().map(|&tier| {

@@ -59,12 +59,18 @@ fn backtraces_use_a_source_map_beside_the_module() {
     let map = r#"{ "version" : 3 , "file": null, "names": ["x", "y\"}"], "sourcesContent": ["a\n\u00e9", null],
         "ignoreList": [0, 1], "x_more": {"a": [{}]}, "sourceRoot": "src", "sources": ["a.ts", "b.ts"],
         "mappings": "mCAAA,CCyCM" }"#;
+    let vast = (map.replace(r#""src""#, &format!("{:?}", "r".repeat(1 << 20))))
+        .replace(r#""b.ts""#, &[r#""b.ts""#; 100].join(","));
     let scratch = Scratch::with("out/app.wasm", module("https://example.com/app.wasm.map"))
         .and("out/app.wasm.map", map)
         .and("out/damaged.wasm", module("damaged.map"))
-        .and("out/damaged.map", &map[..60]);
+        .and("out/damaged.map", &map[..60])
+        .and("out/vast.wasm", module("vast.map"))
+        .and("out/vast.map", vast);
     scratch.vm("out/app.wasm").assert_fails(134, &["0x24 - _start", "at src/b.ts:42:7"]);
     scratch.vm("out/damaged.wasm").assert_fails(134, &["0x24 - _start"]);
+    scratch.vm("out/vast.wasm").assert_fails(134, &["0x24 - _start"]);
+    assert!(!scratch.vm("out/vast.wasm").stderr.contains("b.ts"));
 }
 
 #[test]

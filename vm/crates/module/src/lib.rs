@@ -90,6 +90,8 @@ pub struct Module {
     names: OnceLock<names::Names>,
     /// Set by whoever has loaded it from a file.
     pub source_map: OnceLock<source_map::LazySourceMap>,
+    /// Whether the entries of its DWARF can be read by recursion. The first backtrace that needs them finds out.
+    pub has_shallow_dwarf: OnceLock<bool>,
 }
 
 /// A stretch of the module's bytes.

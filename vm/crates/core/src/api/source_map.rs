@@ -8,6 +8,9 @@ use mimeo_module::source_map::{LazySourceMap, SourceMap, SourcePlace};
 use mimeo_module::{MAX_MODULE_SIZE, Module, ModuleOffset};
 use wasmparser::BinaryReader;
 
+/// Each path gets a copy of the root, which could make a small map fill the host's memory.
+const MOST_BYTES_OF_ROOTS: usize = 64 << 20;
+
 #[derive(serde::Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Document {
@@ -35,6 +38,9 @@ fn read(path: &Path) -> Option<SourceMap> {
     let Document { source_root, sources, mappings } =
         serde_json_wasm::from_str(text.trim_start_matches('\u{feff}')).ok()?;
     let root = Path::new(source_root.as_deref().unwrap_or_default());
+    if root.as_os_str().len().saturating_mul(sources.len()) > MOST_BYTES_OF_ROOTS {
+        return None;
+    }
     let files = sources.into_iter().map(|file| root.join(file.unwrap_or_default()).display().to_string()).collect();
 
     // A module is one line, whose columns are its offsets. Each field of a segment is added to the last of its kind.

@@ -1,5 +1,6 @@
 //! The guest's call stack at a failure, as data and as text.
 
+mod bounds;
 mod fold;
 mod sources;
 
