@@ -287,3 +287,68 @@ fn the_host_can_be_at_both_ends() -> Result<()> {
     assert_fails(any.clone().close(&mut store), "closed, piped or given away");
     Ok(())
 }
+
+/// A [`Collect`] that is pending before each write.
+struct Hesitant(Collect, bool);
+
+impl StreamConsumer<Vec<u8>> for Hesitant {
+    type Item = u8;
+
+    fn poll_consume(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        store: StoreContextMut<'_, Vec<u8>>,
+        source: Source<'_, u8>,
+        finish: bool,
+    ) -> Poll<Result<StreamResult>> {
+        self.1 = !self.1;
+        if self.1 {
+            cx.waker().wake_by_ref();
+            return Poll::Pending;
+        }
+        Pin::new(&mut self.0).poll_consume(cx, store, source, finish)
+    }
+}
+
+#[test]
+fn a_write_that_a_guest_has_read_from_is_over_when_the_host_gets_the_stream() -> Result<()> {
+    let copy = "(param i32 i32 i32) (result i32)";
+    let imports = [
+        ("new", "(result i64)"),
+        ("start", copy),
+        ("read", copy),
+        ("write", copy),
+        ("cancel", "(param i32) (result i32)"),
+        ("take", "(param i32)"),
+        ("yield", "(result i32)"),
+    ];
+    let body = r#"(data (i32.const 0) "abcdefghij")
+        (func (export "run") (result i32) (local $ends i64) (local $writable i32) (local $status i32)
+            (local.set $writable (i32.wrap_i64 (i64.shr_u (local.tee $ends (call $new)) (i64.const 32))))
+            (drop (call $start (local.get $writable) (i32.const 0) (i32.const 10)))
+            (drop (call $read (i32.wrap_i64 (local.get $ends)) (i32.const 100) (i32.const 4)))
+            (call $take (i32.wrap_i64 (local.get $ends)))
+            (local.set $status (call $cancel (local.get $writable)))
+            (drop (call $yield))
+            (drop (call $write (local.get $writable) (i32.const 4) (i32.const 6)))
+            (i32.shr_u (local.get $status) (i32.const 4)))"#;
+    let definitions = format!(
+        r#"(type $bytes (stream u8)) (import "take" (func $take (param "it" $bytes)))
+        (core func $take (canon lower (func $take))) (core func $new (canon stream.new $bytes))
+        (core func $start (canon stream.write $bytes async OPTIONS)) (core func $write (canon stream.write $bytes OPTIONS))
+        (core func $read (canon stream.read $bytes OPTIONS)) (core func $cancel (canon stream.cancel-write $bytes))
+        (core func $yield (canon thread.yield))
+        {}
+        (func (export "run") async (result u32) (canon lift (core func $code "run")))"#,
+        code(&imports, body)
+    );
+    let mut linker = Linker::<Vec<u8>>::new(&Engine::default());
+    linker.root().func_wrap("take", |store, (stream,): (StreamReader<u8>,)| {
+        stream.pipe(store, Hesitant(Collect(oneshot::channel().0), false))
+    })?;
+    let (mut store, instance) = instantiate(&linker, Vec::new(), &definitions)?;
+    let run = instance.get_typed_func::<(), (u32,)>(&mut store, "run")?;
+    assert_eq!(block_on(run.call_async(&mut store, ()))?, (4,));
+    assert_eq!(store.data(), b"efghij");
+    Ok(())
+}

@@ -209,8 +209,9 @@ impl State {
         }
     }
 
+    /// The guest's end that waits for the host. One with an event does not: its guest may take its buffer back at any time.
     pub(super) fn pending(&self, channel: ChannelId) -> Option<WaitableId> {
-        self.concurrency.channels.get(channel)?.pending
+        self.concurrency.channels.get(channel)?.pending.filter(|&id| !self.concurrency.waitables[id].has_event())
     }
 }
 
