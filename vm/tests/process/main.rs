@@ -5,6 +5,8 @@
 
 #[cfg(native)]
 mod child;
+#[cfg(all(native, feature = "component"))]
+mod components;
 #[cfg(native)]
 mod forking;
 #[cfg(native)]
@@ -26,6 +28,8 @@ fn main() {
         forking::trials(),
         resources::trials(),
         residence::trials(),
+        #[cfg(feature = "component")]
+        components::trials(),
         #[cfg(feature = "wasi")]
         wasi::trials(),
     ];

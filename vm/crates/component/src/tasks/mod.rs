@@ -39,6 +39,7 @@ pub struct Concurrency {
     queue: VecDeque<(ThreadId, u32)>,
     /// Those that are known not to be, by what must change first.
     parked: FxHashMap<Source, Vec<Waiter>>,
+    waits_since_sweep: usize,
     /// Orders the events in a set.
     clock: u64,
 }

@@ -7,12 +7,15 @@ use anyhow::{Result, ensure};
 use mimeo_core::internals::{self, AnyStore, Fiber, GuestThreads, Resumed};
 use mimeo_core::{AsContextMut, Trap};
 
-use super::{SetId, ThreadId, WaitableId};
+use super::{Concurrency, SetId, ThreadId, WaitableId};
 use crate::plan::{Successor, Switch};
 use crate::state::{Current, InstanceIndex, State, TaskId, state, violation};
 
 /// In one store. Each has a stack.
 const MOST_THREADS: usize = 10_000;
+
+/// After so many waits, what is left of those that are over is cleared away.
+const WAITS_PER_SWEEP: usize = 4 * MOST_THREADS;
 
 pub struct Thread {
     pub task: TaskId,
@@ -65,6 +68,20 @@ pub enum Waiter {
     Host(Waker),
 }
 
+impl Concurrency {
+    /// A wait that is cancelled, or is ended outside the event loop, leaves its entry behind.
+    fn sweep(&mut self) {
+        let is_current = |id: ThreadId, wait: u32| self.threads.get(id).is_some_and(|thread| thread.wait == wait);
+        self.queue.retain(|&(id, wait)| is_current(id, wait));
+        self.parked.retain(|_, waiters| {
+            waiters.retain(|waiter| !matches!(*waiter, Waiter::Thread(id, wait) if !is_current(id, wait)));
+            waiters.shrink_to_fit();
+            !waiters.is_empty()
+        });
+        self.waits_since_sweep = 0;
+    }
+}
+
 impl State {
     /// What stands in the way, if anything does.
     pub(super) fn obstacle(&self, instance: InstanceIndex, until: Until) -> Option<Source> {
@@ -84,7 +101,11 @@ impl State {
     }
 
     pub(super) fn park(&mut self, source: Source, waiter: Waiter) {
-        self.concurrency.parked.entry(source).or_default().push(waiter);
+        let waiters = self.concurrency.parked.entry(source).or_default();
+        // The event loop polls its main future in every round.
+        if !matches!((waiters.last(), &waiter), (Some(Waiter::Host(last)), Waiter::Host(new)) if last.will_wake(new)) {
+            waiters.push(waiter);
+        }
     }
 
     pub fn wake(&mut self, source: Source) {
@@ -112,6 +133,10 @@ impl State {
             match self.obstacle(self.instance_of(id), until) {
                 Some(source) => self.park(source, Waiter::Thread(id, wait)),
                 None => self.concurrency.queue.push_back((id, wait)),
+            }
+            self.concurrency.waits_since_sweep += 1;
+            if self.concurrency.waits_since_sweep == WAITS_PER_SWEEP {
+                self.concurrency.sweep();
             }
         }
     }
