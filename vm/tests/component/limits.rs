@@ -1,6 +1,6 @@
 //! A small component, or a small call, cannot make the host work or allocate without bound.
 
-use mimeo::component::{Component, Linker, Val};
+use mimeo::component::{Component, Linker, Resource, ResourceType, Val};
 use mimeo::{Engine, Result, Trap};
 
 use crate::guest::{call, code, instantiate};
@@ -101,4 +101,41 @@ fn nesting_that_would_explode_is_refused() {
     );
     let huge = r#"(component (import "f" (func (param "x" (list (list (list u64 1000000) 1000000) 1000000)))))"#;
     assert_fails(Component::new(&engine, huge), "larger than the limit");
+}
+
+/// `run` starts `count` calls of `keep` and waits for none. Each has a list of `len` items, whose words are all `it`.
+fn hoarder(item: &str) -> String {
+    let body = r#"(func (export "run") (param $it i32) (param $len i32) (param $count i32) (local $at i32)
+        (loop
+            (i32.store (local.get $at) (local.get $it))
+            (br_if 0 (i32.lt_u (local.tee $at (i32.add (local.get $at) (i32.const 4))) (i32.const 0x100000))))
+        (loop
+            (drop (call $keep (i32.const 0) (local.get $len)))
+            (br_if 0 (local.tee $count (i32.sub (local.get $count) (i32.const 1))))))"#;
+    format!(
+        r#"(import "thing" (type $thing (sub resource))) (import "keep" (func $keep async (param "all" (list {item}))))
+        (core func $keep (canon lower (func $keep) async OPTIONS))
+        {}
+        (func (export "run") (param "it" (own $thing)) (param "len" u32) (param "count" u32) (canon lift (core func $code "run")))"#,
+        code(&[("keep", "(param i32 i32) (result i32)")], body)
+    )
+}
+
+/// Runs a [`hoarder`] whose calls end at once, or else never.
+fn hoard<Item: mimeo::component::Lift>(item: &str, fuel: usize, (len, count): (u32, u32), ends: bool) -> Result<()> {
+    let mut linker = Linker::<()>::new(&Engine::default());
+    linker.root().resource("thing", ResourceType::host::<u8>(), |_, _| Ok(()))?;
+    linker.root().func_wrap_concurrent("keep", move |_, (_all,): (Vec<Item>,)| {
+        Box::pin(async move { if ends { Ok(()) } else { std::future::pending().await } })
+    })?;
+    let guest = &mut instantiate(&linker, (), &hoarder(item))?;
+    guest.0.set_hostcall_fuel(fuel);
+    call(guest, "run", (Resource::<u8>::new_own(0), len, count))
+}
+
+#[test]
+fn borrows_are_limited_in_all_the_calls_under_way() -> Result<()> {
+    let lend = |ends| hoard::<Resource<u8>>("(borrow $thing)", 128 << 20, (250_001, 4), ends);
+    assert_fails(lend(false), "borrow more handles than the limit of 1000000");
+    lend(true)
 }

@@ -86,6 +86,11 @@ pub fn too_many() -> Error {
     violation(format_args!("the store has more handles than the limit of {MOST_HANDLES}"))
 }
 
+#[cold]
+pub fn too_many_loans() -> Error {
+    violation(format_args!("the store's calls borrow more handles than the limit of {MOST_HANDLES}"))
+}
+
 impl State {
     #[inline]
     pub fn add_handle(&mut self, instance: InstanceIndex, handle: Handle) -> Result<u32> {
@@ -148,6 +153,7 @@ impl State {
         for loan in loans {
             match loan {
                 Loan::FromGuest(instance, index) => {
+                    self.loans -= 1;
                     if let Some(Handle::Resource(handle)) = self.instances[instance].handles.get(index) {
                         handle.lends -= 1;
                     }

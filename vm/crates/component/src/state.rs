@@ -42,6 +42,8 @@ pub struct State {
     pub host_handles: SlotMap<HostKey, HostHandle>,
     /// The places in all the instances' tables of handles.
     pub handle_slots: usize,
+    /// The borrows that guests have passed to calls which are not over. One handle may be passed any number of times.
+    pub loans: usize,
     pub tasks: SlotMap<TaskId, Task>,
     pub current: Current,
     pub concurrency: Concurrency,

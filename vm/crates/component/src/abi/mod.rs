@@ -25,7 +25,7 @@ pub use self::transfer::{Side, Transfer};
 pub use self::views::{WasmList, WasmStr};
 use crate::ResourceType;
 use crate::call::call_confined;
-use crate::handles::Loan;
+use crate::handles::{Loan, MOST_HANDLES, too_many_loans};
 use crate::plan::Encoding;
 use crate::state::{InstanceIndex, RootIndex, TaskId, state, violation};
 use crate::ty::{Kind, Member, Ty, tag_size};
@@ -345,7 +345,9 @@ impl Cx<'_> {
             ensure!(handle.borrower.is_none(), violation("cannot lift own resource from a borrow"));
             return all.take(instance, resource, index).map(|handle| handle.rep);
         }
-        handle.lends = handle.lends.checked_add(1).ok_or_else(|| violation("a resource is lent too often"))?;
+        ensure!(all.loans < MOST_HANDLES, too_many_loans());
+        all.loans += 1;
+        handle.lends += 1;
         self.ledger.loans.push(Loan::FromGuest(instance, index));
         Ok(handle.rep)
     }
