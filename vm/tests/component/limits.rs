@@ -139,3 +139,10 @@ fn borrows_are_limited_in_all_the_calls_under_way() -> Result<()> {
     assert_fails(lend(false), "borrow more handles than the limit of 1000000");
     lend(true)
 }
+
+#[test]
+fn so_are_the_arguments_that_the_host_holds() -> Result<()> {
+    let pass = |count, ends| hoard::<u8>("u8", 1000, (1000, count), ends);
+    assert_fails(pass(5, false), "calls under way need more than the limit of 4000 bytes");
+    pass(4, false).and_then(|()| pass(100, true))
+}

@@ -128,7 +128,7 @@ impl Place {
 /// What one call has taken, and must give back.
 pub struct Ledger {
     /// The bytes that may still be allocated for what the guest gives.
-    budget: usize,
+    pub(crate) budget: usize,
     pub loans: SmallVec<[Loan; 2]>,
     /// The task that receives the call's borrowed resources.
     pub borrower: Option<TaskId>,

@@ -40,6 +40,8 @@ pub struct Concurrency {
     /// Those that are known not to be, by what must change first.
     parked: FxHashMap<Source, Vec<Waiter>>,
     waits_since_sweep: usize,
+    /// The bytes of the arguments of the host's calls that are under way.
+    held_by_host: usize,
     /// Orders the events in a set.
     clock: u64,
 }

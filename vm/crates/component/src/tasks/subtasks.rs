@@ -17,6 +17,9 @@ use crate::host_func::ConcurrentFunc;
 use crate::state::{InstanceIndex, State, TaskId, state, violation};
 use crate::ty::{FuncTy, Ty};
 
+/// The arguments of all the host's futures in a store may take as much as those of so many calls may.
+const FULL_CALLS: usize = 4;
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd)]
 pub enum Status {
     Starting,
@@ -45,6 +48,8 @@ pub struct Caller {
     pub options: Options,
     pub cells: Cells,
     pub ledger: Ledger,
+    /// The bytes of the arguments that the host's future has been given.
+    held: usize,
 }
 
 /// What a lowered function calls, if that may wait.
@@ -90,11 +95,25 @@ impl State {
         self.advance(id, if has_started { Status::CancelledBeforeReturn } else { Status::CancelledBeforeStart });
     }
 
+    /// Counts the arguments that have just been lifted for the host, with `fuel`, until the guest learns of the call's end.
+    fn hold_arguments(&mut self, id: WaitableId, fuel: usize) -> Result<()> {
+        let Some(caller) = &mut self.subtask(id).caller else { return Ok(()) };
+        caller.held = fuel.saturating_sub(caller.ledger.budget);
+        let (held, limit) = (caller.held, fuel.saturating_mul(FULL_CALLS));
+        ensure!(
+            self.concurrency.held_by_host + held <= limit,
+            violation(format_args!("the arguments of the calls under way need more than the limit of {limit} bytes"))
+        );
+        self.concurrency.held_by_host += held;
+        Ok(())
+    }
+
     /// What the caller has lent comes back when it learns that the call is over.
     pub(super) fn deliver_status(&mut self, id: WaitableId) -> u32 {
         let subtask = self.subtask(id);
         let (status, is_resolved) = (subtask.status, subtask.is_resolved());
         if let Some(caller) = subtask.caller.take_if(|_| is_resolved) {
+            self.concurrency.held_by_host -= caller.held;
             self.end_loans(caller.ledger.loans);
         }
         status as u32
@@ -120,7 +139,7 @@ pub fn with_caller<R>(
 ) -> Result<R> {
     let mut caller =
         state(store).subtask(id).caller.take().ok_or_else(|| violation("a subtask's values pass twice at once"))?;
-    let Caller { ty, options, cells, ledger } = &mut *caller;
+    let Caller { ty, options, cells, ledger, .. } = &mut *caller;
     let outcome = work(store.as_context_mut(), &Incoming { ty, is_async: options.is_async }, options, cells, ledger);
     state(store).subtask(id).caller = Some(caller);
     outcome
@@ -138,8 +157,13 @@ pub fn call_subtask(
     if !options.is_async {
         state(store).check_may_block(instance)?;
     }
-    let mut caller =
-        Box::new(Caller { ty: ty.clone(), options: options.clone(), cells: EMPTY_CELLS, ledger: Ledger::new(store) });
+    let mut caller = Box::new(Caller {
+        ty: ty.clone(),
+        options: options.clone(),
+        cells: EMPTY_CELLS,
+        ledger: Ledger::new(store),
+        held: 0,
+    });
     caller.cells.iter_mut().zip(&*cells).for_each(|(kept, cell)| *kept = *cell);
     let subtask = Subtask { status: Status::Starting, caller: Some(caller), work: None, is_cancelled: false };
     let id = state(store).concurrency.waitables.insert(Waitable::new(Kind::Subtask(subtask)));
@@ -170,9 +194,11 @@ pub fn call_subtask(
 }
 
 fn start_job(store: &mut AnyStore<'_>, func: &ConcurrentFunc, id: WaitableId) -> Result<JobId> {
+    let fuel = store.hostcall_fuel();
     let mut future = with_caller(store, id, |store, call, options, cells, ledger| {
         (func.start)(&mut Cx { store, options, cells, ledger }, call)
     })?;
+    state(store).hold_arguments(id, fuel)?;
     state(store).advance(id, Status::Started);
     let job = internals::add_job(store.as_context_mut(), move |mut store: AnyStore<'_>, context: &mut Context<'_>| {
         let finish = ready!(internals::lend(store.as_context_mut(), || future.as_mut().poll(context)))?;
