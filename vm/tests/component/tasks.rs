@@ -352,3 +352,19 @@ fn a_write_that_a_guest_has_read_from_is_over_when_the_host_gets_the_stream() ->
     assert_eq!(store.data(), b"efghij");
     Ok(())
 }
+
+#[test]
+fn streams_with_the_host_at_both_ends_are_limited() -> Result<()> {
+    let pipe = |store: &mut Store<Vec<u8>>| {
+        StreamReader::new(&mut *store, vec![1_u8])?.pipe(store, Collect(oneshot::channel().0))
+    };
+    let mut store = Store::new(&Engine::default(), Vec::new());
+    (0..10_000).try_for_each(|_| pipe(&mut store))?;
+    assert_fails(pipe(&mut store), "both ends than the limit of 10000");
+    block_on(store.run_concurrent(async |accessor| {
+        while accessor.with(|mut access| access.data_mut().len()) < 10_000 {
+            yield_now().await;
+        }
+    }))?;
+    pipe(&mut store)
+}

@@ -2,6 +2,7 @@
 
 use std::any::{Any, TypeId};
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use anyhow::{Context as _, Result, ensure};
@@ -14,9 +15,12 @@ use super::channels::{CopyResult, Party, Payload};
 use super::{ChannelId, WaitableId};
 use crate::abi::{Cx, Ledger, Place};
 use crate::plan::End;
-use crate::state::state;
+use crate::state::{state, violation};
 use crate::ty::Ty;
 use crate::{Lift, Lower, StreamResult};
+
+/// How many channels of one store may have the host at both ends. A guest can make them, and keeps no handle to them.
+const MOST_HOST_PIPES: usize = 10_000;
 
 /// A producer or a consumer, whatever its items.
 pub trait HostEnd: Any + Send {
@@ -209,7 +213,15 @@ pub fn pipe<T: Send + 'static>(store: &mut AnyStore<'_>, id: ChannelId, mut cons
     close(store, id, End::Readable);
     let (mut producer, mut is_consuming) =
         (producer.context("the stream or future was made for another Rust type")?, false);
+    let share = Arc::clone(state(store).concurrency.host_pipes.get_or_insert_default());
+    ensure!(
+        Arc::strong_count(&share) - 1 <= MOST_HOST_PIPES,
+        violation(format_args!(
+            "the store has more streams and futures with the host at both ends than the limit of {MOST_HOST_PIPES}"
+        ))
+    );
     let job = internals::add_job(store.as_context_mut(), move |mut store: AnyStore<'_>, context: &mut Context<'_>| {
+        let _share = &share;
         if !is_consuming
             && ready!(producer.refill(store.as_context_mut(), context, None, false))? == StreamResult::Dropped
         {

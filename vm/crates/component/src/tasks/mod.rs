@@ -11,6 +11,7 @@ pub mod threads;
 mod waitables;
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use slotmap::{SlotMap, new_key_type};
@@ -42,6 +43,8 @@ pub struct Concurrency {
     waits_since_sweep: usize,
     /// The bytes of the arguments of the host's calls that are under way.
     held_by_host: usize,
+    /// Each channel with the host at both ends has a share, which is how they are counted.
+    host_pipes: Option<Arc<()>>,
     /// Orders the events in a set.
     clock: u64,
 }
