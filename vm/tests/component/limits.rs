@@ -1,5 +1,7 @@
 //! A small component, or a small call, cannot make the host work or allocate without bound.
 
+use std::time::Duration;
+
 use mimeo::component::{Component, Linker, Resource, ResourceType, Val};
 use mimeo::{Engine, Result, Trap};
 
@@ -145,4 +147,33 @@ fn so_are_the_arguments_that_the_host_holds() -> Result<()> {
     let pass = |count, ends| hoard::<u8>("u8", 1000, (1000, count), ends);
     assert_fails(pass(5, false), "calls under way need more than the limit of 4000 bytes");
     pass(4, false).and_then(|()| pass(100, true))
+}
+
+#[test]
+fn a_timeout_ends_a_long_copy_between_two_components() -> Result<()> {
+    // Only the last of the 4 Mi items is no character, so a copy that gets so far fails in another way.
+    let item = (0..40).fold("char".to_owned(), |inner, _| format!("(tuple {inner})"));
+    let side = |rest: &str| {
+        format!(
+            r#"(core module $m (memory (export "m") 257) (data (i32.const 0xfffffc) "\ff\ff\ff\ff" "\00\00\00\00" "\00\00\40\00")
+                (func (export "give") (result i32) i32.const 0x1000000)
+                (func (export "r") (param i32 i32 i32 i32) (result i32) i32.const 0))
+            (core instance $m (instantiate $m)) (type $t (list {item})) {rest}"#
+        )
+    };
+    let giver =
+        side(r#"(func (export "f") (result $t) (canon lift (core func $m "give") (memory (core memory $m "m"))))"#);
+    let taker = side(
+        r#"(import "f" (func $f (result $t)))
+        (core func $f (canon lower (func $f) (memory (core memory $m "m")) (realloc (core func $m "r"))))
+        (func (export "run") (param "at" u32) (canon lift (core func $f)))"#,
+    );
+    let definitions = format!(
+        r#"(component $giver {giver}) (component $taker {taker}) (instance $giver (instantiate $giver))
+        (instance $taker (instantiate $taker (with "f" (func $giver "f")))) (export "run" (func $taker "run"))"#
+    );
+    let guest = &mut instantiate(&Linker::new(&Engine::default()), (), &definitions)?;
+    guest.0.set_timeout(Duration::from_millis(50))?;
+    assert_traps(call::<_, _, ()>(guest, "run", (0x100_0000_u32,)), Trap::Interrupt);
+    Ok(())
 }

@@ -368,3 +368,14 @@ fn streams_with_the_host_at_both_ends_are_limited() -> Result<()> {
     }))?;
     pipe(&mut store)
 }
+
+#[test]
+fn a_timeout_ends_a_stream_that_the_host_keeps_moving() -> Result<()> {
+    let mut store = Store::new(&Engine::default(), Vec::new());
+    let (ending, ended) = oneshot::channel();
+    StreamReader::new(&mut store, Chunks(vec![b"a"; 2_000_000], false))?.pipe(&mut store, Collect(ending))?;
+    store.set_timeout(Duration::from_millis(1))?;
+    assert_traps(block_on(store.run_concurrent(async |_| ended.await)), Trap::Interrupt);
+    assert!(store.data().len() < 2_000_000);
+    Ok(())
+}

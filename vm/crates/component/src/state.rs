@@ -109,6 +109,11 @@ pub fn state<'a>(store: &'a mut AnyStore<'_>) -> &'a mut State {
     internals::extension_mut(store.as_context_mut())
 }
 
+/// For work that a guest can make long, and in which none of its code runs that would notice a timeout.
+pub fn check_not_stopped(store: &AnyStore<'_>) -> Result<()> {
+    store.interruption().map_or(Ok(()), |interruption| interruption.check())
+}
+
 /// The error for a rule of the canonical ABI that has no trap of its own.
 #[cold]
 pub fn violation(cause: impl ToString) -> Error {

@@ -6,10 +6,14 @@ use mimeo_core::internals::{AnyStore, RawVal};
 
 use super::{Cx, Ledger, Lift, Lower, Options, Place};
 use crate::call::Incoming;
+use crate::state::check_not_stopped;
 use crate::ty::{Kind, Primitive, Ty};
 
 /// Numbers go through a buffer of this size, as two memories cannot be borrowed at once.
 const CHUNK: usize = 4 << 10;
+
+/// A timeout is looked for after so many values. With nested types, one byte may be a hundred of them.
+const VALUES_PER_CHECK: u32 = 1 << 12;
 
 pub struct Side<'a> {
     pub options: &'a Options,
@@ -21,6 +25,7 @@ pub struct Transfer<'a> {
     pub from: Side<'a>,
     pub to: Side<'a>,
     ledger: &'a mut Ledger,
+    copied: u32,
 }
 
 impl<'a> Transfer<'a> {
@@ -28,7 +33,7 @@ impl<'a> Transfer<'a> {
     pub fn new(store: AnyStore<'a>, from: Side<'a>, to: Side<'a>, ledger: &'a mut Ledger) -> Self {
         let memory = from.options.memory.map_or(0, |memory| memory.data_size(&store));
         ledger.budget = store.hostcall_fuel().saturating_add(memory);
-        Self { store, from, to, ledger }
+        Self { store, from, to, ledger, copied: 0 }
     }
 
     pub fn reversed(self) -> Self {
@@ -64,6 +69,10 @@ impl<'a> Transfer<'a> {
 
     /// `ty` is the source's, and the target's is known to be the same.
     fn copy(&mut self, ty: &Ty, source: Place, target: Place) -> Result<()> {
+        self.copied = self.copied.wrapping_add(1);
+        if self.copied.is_multiple_of(VALUES_PER_CHECK) {
+            check_not_stopped(&self.store)?;
+        }
         match &ty.kind {
             Kind::Primitive(Primitive::Bool) => self.through::<bool>(ty, source, target),
             Kind::Primitive(Primitive::Char) => self.through::<char>(ty, source, target),

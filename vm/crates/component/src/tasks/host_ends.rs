@@ -15,7 +15,7 @@ use super::channels::{CopyResult, Party, Payload};
 use super::{ChannelId, WaitableId};
 use crate::abi::{Cx, Ledger, Place};
 use crate::plan::End;
-use crate::state::{state, violation};
+use crate::state::{check_not_stopped, state, violation};
 use crate::ty::Ty;
 use crate::{Lift, Lower, StreamResult};
 
@@ -222,6 +222,7 @@ pub fn pipe<T: Send + 'static>(store: &mut AnyStore<'_>, id: ChannelId, mut cons
     );
     let job = internals::add_job(store.as_context_mut(), move |mut store: AnyStore<'_>, context: &mut Context<'_>| {
         let _share = &share;
+        check_not_stopped(&store)?;
         if !is_consuming
             && ready!(producer.refill(store.as_context_mut(), context, None, false))? == StreamResult::Dropped
         {
