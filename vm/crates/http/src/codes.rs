@@ -7,6 +7,8 @@ use tokio_rustls::rustls;
 
 use crate::Error;
 
+const MAX_TEXT: usize = 1024;
+
 /// The bindings' types must be in scope.
 macro_rules! error_codes {
     () => {
@@ -52,7 +54,7 @@ macro_rules! error_codes {
 
         impl From<ErrorCode> for Error {
             fn from(code: ErrorCode) -> Self {
-                match code {
+                $crate::codes::shortened(match code {
                     $(ErrorCode::$plain => Self::$plain,)*
                     $(ErrorCode::$detailed(detail) => Self::$detailed(detail),)*
                     $(ErrorCode::$sized(payload) => {
@@ -65,12 +67,29 @@ macro_rules! error_codes {
                     ErrorCode::TlsAlertReceived(TlsAlertReceivedPayload { alert_id, alert_message }) => {
                         Self::TlsAlertReceived { alert_id, alert_message }
                     }
-                }
+                })
             }
         }
     };
 }
 pub(crate) use error_codes;
+
+/// The host may keep a guest's error for long, so it keeps only the start of its text.
+pub(crate) fn shortened(mut error: Error) -> Error {
+    if let Error::DnsError { rcode: Some(text), .. }
+    | Error::TlsAlertReceived { alert_message: Some(text), .. }
+    | Error::HttpResponseTransferCoding(Some(text))
+    | Error::HttpResponseContentCoding(Some(text))
+    | Error::InternalError(Some(text))
+    | Error::HttpRequestHeaderSize { field_name: Some(text), .. }
+    | Error::HttpRequestTrailerSize { field_name: Some(text), .. }
+    | Error::HttpResponseHeaderSize { field_name: Some(text), .. }
+    | Error::HttpResponseTrailerSize { field_name: Some(text), .. } = &mut error
+    {
+        *text = text[..text.floor_char_boundary(MAX_TEXT)].to_owned();
+    }
+    error
+}
 
 /// The failure of a body that hyper was sending.
 pub(crate) fn own_cause(error: &hyper::Error) -> Option<&Error> {

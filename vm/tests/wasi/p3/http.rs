@@ -104,3 +104,25 @@ fn fields_that_would_grow_too_large_stay_as_they_are() {
         });
     });
 }
+
+#[test]
+fn the_host_keeps_only_the_start_of_an_errors_text() {
+    for is_verdict in [false, true] {
+        with_http(async |http| {
+            let long = || ErrorCode::InternalError(Some("€".repeat(10_000)));
+            let (headers, trailers) = (fields(http, "a", "1"), resolved(http, Err(long())));
+            let made = http.with(|host| <WasiHttp as HostResponseWithStore<_>>::new(host, headers, None, trailers));
+            let (response, sent) = made.unwrap();
+            if is_verdict {
+                let verdict = resolved(http, Err(long()));
+                http.with(|host| <WasiHttp as HostResponseWithStore<_>>::consume_body(host, response, verdict))
+                    .unwrap();
+            } else {
+                http.with(|mut host| host.get().table.delete(response).unwrap().into_http(host, async { Ok(()) }))
+                    .unwrap();
+            }
+            let told = value(http, sent).await;
+            assert!(matches!(told, Err(ErrorCode::InternalError(Some(text))) if text == "€".repeat(341)));
+        });
+    }
+}

@@ -82,8 +82,8 @@ impl Body {
         view: Getter<T>,
         verdict: Fate,
     ) -> Result<(StreamReader<u8>, Trailers)> {
-        let verdict = receive(&mut store, verdict, |_, verdict| Ok(verdict))?;
-        _ = self.fate.send(Box::new(async { Ok(verdict.await.unwrap_or(Ok(()))?) }));
+        let verdict = receive(&mut store, verdict, |_, verdict| Ok(verdict.map_err(Error::from)))?;
+        _ = self.fate.send(Box::new(async { verdict.await.unwrap_or(Ok(())) }));
         match self.origin {
             Origin::Guest(Some(contents), trailers) => Ok((contents, trailers)),
             Origin::Guest(None, trailers) => Ok((StreamReader::new(store, std::iter::empty())?, trailers)),
@@ -124,7 +124,7 @@ impl Body {
             Ok(fields) => {
                 Ok(Ok(fields.map(|fields| view(data).table.delete(fields)).transpose()?.map(Fields::into_map)))
             }
-            Err(code) => Ok(Err(code)),
+            Err(code) => Ok(Err(Error::from(code))),
         })?;
         let written = async { written.await.unwrap_or(Err(Error::ConnectionTerminated)) };
         _ = self.fate.send(Box::new(async { tokio::try_join!(biased; written, sent).map(drop) }));
@@ -138,20 +138,20 @@ impl Body {
 pub(super) struct Transfer {
     body: OutgoingBody,
     closed: oneshot::Receiver<Infallible>,
-    trailers: oneshot::Receiver<Result<Option<HeaderMap>, ErrorCode>>,
+    trailers: oneshot::Receiver<crate::Result<Option<HeaderMap>>>,
     report: oneshot::Sender<crate::Result<()>>,
 }
 
 impl<T: 'static> AccessorTask<T> for Transfer {
     async fn run(self, _: &Accessor<T>) -> Result<()> {
-        let outcome = match self.trailers.await.unwrap_or(Err(ErrorCode::HttpProtocolError)) {
+        let outcome = match self.trailers.await.unwrap_or(Err(Error::HttpProtocolError)) {
             Ok(trailers) => {
                 _ = self.closed.await;
                 self.body.finish(trailers)
             }
-            Err(code) => {
-                self.body.fail(code.clone().into());
-                Err(code.into())
+            Err(error) => {
+                self.body.fail(ErrorCode::from(&error).into());
+                Err(error)
             }
         };
         _ = self.report.send(outcome);
