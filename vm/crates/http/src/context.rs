@@ -10,6 +10,9 @@ use crate::budget::{Budget, Charge};
 const DEFAULT_FIELD_SIZE_LIMIT: usize = 128 << 10;
 /// How many sets of fields of the largest size a guest may have made.
 const FULL_FIELD_SETS: usize = 128;
+/// How much it may hold of the headers of responses, and of trailers.
+const MAX_RECEIVED_BYTES: usize = 32 << 20;
+
 /// How many outgoing requests and bodies it may hold.
 const MAX_MESSAGES: usize = 1024;
 /// How many of its requests may be under way.
@@ -20,6 +23,7 @@ const MAX_CONNECTIONS: usize = 256;
 pub struct WasiHttpCtx {
     pub(crate) field_size_limit: usize,
     pub(crate) field_bytes: Budget,
+    pub(crate) received_bytes: Budget,
     messages: Budget,
     pub(crate) connections: Budget,
 }
@@ -30,6 +34,7 @@ impl WasiHttpCtx {
         Self {
             field_size_limit: DEFAULT_FIELD_SIZE_LIMIT,
             field_bytes: Budget::new(DEFAULT_FIELD_SIZE_LIMIT * FULL_FIELD_SETS),
+            received_bytes: Budget::new(MAX_RECEIVED_BYTES),
             messages: Budget::new(MAX_MESSAGES),
             connections: Budget::new(MAX_CONNECTIONS),
         }

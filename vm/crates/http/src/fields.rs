@@ -7,7 +7,7 @@ use std::sync::Arc;
 use hyper::header::{CONTENT_LENGTH, HeaderMap, HeaderName, HeaderValue};
 
 use crate::budget::Charge;
-use crate::{WasiHttpCtx, WasiHttpHooks};
+use crate::{Error, WasiHttpCtx, WasiHttpHooks};
 
 /// What the host needs for a field besides its text.
 const OVERHEAD: usize = 64;
@@ -23,7 +23,7 @@ pub struct Fields {
 struct Contents {
     map: HeaderMap,
     size: usize,
-    /// What a peer has sent is not charged until the guest changes it.
+    /// What the embedder has given is not charged until the guest changes it.
     charge: Option<Charge>,
 }
 
@@ -78,6 +78,19 @@ impl Fields {
         let forbidden: Vec<_> = map.keys().filter(|name| hooks.is_forbidden_header(name)).cloned().collect();
         forbidden.iter().for_each(|name| _ = map.remove(name));
         map.into()
+    }
+
+    /// Like [`Fields::new_immutable`], for what a guest can have sent to it any number of times.
+    pub(crate) fn received(ctx: &WasiHttpCtx, hooks: &mut dyn WasiHttpHooks, map: &HeaderMap) -> crate::Result<Self> {
+        // A value would otherwise keep the whole buffer that it was read into.
+        let copy = |value: &HeaderValue| HeaderValue::from_bytes(value.as_bytes()).unwrap_or_else(|_| value.clone());
+        let shown = map.iter().filter(|(name, _)| !hooks.is_forbidden_header(name));
+        let map: HeaderMap = shown.map(|(name, value)| (name.clone(), copy(value))).collect();
+        let size = map.iter().map(|(name, value)| size(name, value)).sum();
+        let too_much =
+            || Error::InternalError(Some("the guest holds too many of its peers' headers and trailers".into()));
+        let charge = Some(ctx.received_bytes.charge(size).ok_or_else(too_much)?);
+        Ok(Self { contents: Arc::new(Contents { map, size, charge }), is_mutable: false })
     }
 
     pub(crate) fn frozen(self) -> Self {

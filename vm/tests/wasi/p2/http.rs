@@ -275,3 +275,35 @@ fn a_proxy_answers_with_what_the_embedders_hook_gives_it() {
         assert_eq!(block_on(body.collect()).unwrap().to_bytes(), "http://localhost:1/hello");
     }
 }
+
+#[test]
+fn the_headers_that_a_guest_keeps_of_its_responses_are_bounded() {
+    struct Verbose;
+
+    impl WasiHttpHooks for Verbose {
+        fn send_request(
+            &mut self,
+            _: Request<WasiBody>,
+            _: Option<http::RequestOptions>,
+            done: Boxed<()>,
+        ) -> Boxed<(Response<WasiBody>, Boxed<()>)> {
+            let response = Response::builder().header("a", "x".repeat(1 << 20)).body(WasiBody::default()).unwrap();
+            Box::new(async { Ok((response, done)) })
+        }
+    }
+
+    let mut state = State::default();
+    let fetch_headers = |state: &mut State| {
+        let request = state.request(Scheme::Http, "localhost");
+        let future = WasiHttpCtxView { hooks: &mut Verbose, ..state.http() }.handle(request, None).unwrap();
+        state.wait_for(&future);
+        let response = HostFutureIncomingResponse::get(&mut state.http(), future).unwrap().unwrap().unwrap().ok()?;
+        let headers = HostIncomingResponse::headers(&mut state.http(), lend(&response)).unwrap();
+        HostIncomingResponse::drop(&mut state.http(), response).unwrap();
+        Some(headers)
+    };
+    let mut kept: Vec<_> = (0..40).map_while(|_| fetch_headers(&mut state)).collect();
+    assert_eq!(kept.len(), 31);
+    HostFields::drop(&mut state.http(), kept.remove(0)).unwrap();
+    assert!(fetch_headers(&mut state).is_some());
+}

@@ -87,9 +87,11 @@ impl types::HostFutureTrailers for WasiHttpCtxView<'_> {
         Ok(Some(match body.take_trailers() {
             None => Err(()),
             Some(Err(error)) => Ok(Err(ErrorCode::from(&*error))),
-            Some(Ok(trailers)) => {
-                Ok(Ok(trailers.map(|map| self.table.push(Fields::new_immutable(self.hooks, map))).transpose()?))
-            }
+            Some(Ok(None)) => Ok(Ok(None)),
+            Some(Ok(Some(map))) => Ok(match Fields::received(self.ctx, self.hooks, &map) {
+                Ok(trailers) => Ok(Some(self.table.push(trailers)?)),
+                Err(error) => Err(ErrorCode::from(&error)),
+            }),
         }))
     }
 

@@ -74,12 +74,14 @@ impl types::HostFutureIncomingResponse for WasiHttpCtxView<'_> {
             State::Answered(Err(error)) => Ok(Err(ErrorCode::from(&error))),
             State::Answered(Ok(response)) => {
                 let (head, body) = response.into_parts();
-                let headers = Fields::new_immutable(self.hooks, head.headers);
-                Ok(Ok(self.table.push(IncomingResponse {
-                    status: head.status,
-                    headers,
-                    body: Some(IncomingBody::new(body)),
-                })?))
+                Ok(match Fields::received(self.ctx, self.hooks, &head.headers) {
+                    Ok(headers) => Ok(self.table.push(IncomingResponse {
+                        status: head.status,
+                        headers,
+                        body: Some(IncomingBody::new(body)),
+                    })?),
+                    Err(error) => Err(ErrorCode::from(&error)),
+                })
             }
         }))
     }

@@ -275,7 +275,11 @@ where
         };
         let view = (self.view)(store.data_mut());
         Poll::Ready(Ok(Some(match end {
-            Ok(map) => Ok(map.map(|map| view.table.push(Fields::new_immutable(view.hooks, map))).transpose()?),
+            Ok(None) => Ok(None),
+            Ok(Some(map)) => match Fields::received(view.ctx, view.hooks, &map) {
+                Ok(trailers) => Ok(Some(view.table.push(trailers)?)),
+                Err(error) => Err(ErrorCode::from(&error)),
+            },
             Err(code) => Err(code),
         })))
     }

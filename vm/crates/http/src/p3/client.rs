@@ -35,7 +35,8 @@ impl<T> client::HostWithStore<T> for WasiHttp {
         let (head, body) = answer?.into_parts();
         accessor.with(|mut host| {
             let view = host.get();
-            let headers = FieldMap::new_immutable(view.hooks, head.headers);
+            let headers =
+                FieldMap::received(view.ctx, view.hooks, &head.headers).map_err(|error| ErrorCode::from(&error))?;
             Ok(view.table.push(Response { status: head.status, headers, body: Body::of_host(body, fate) })?)
         })
     }
