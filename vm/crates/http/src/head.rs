@@ -1,5 +1,7 @@
 //! Checks the parts of a request's head as a guest sets them.
 
+use std::net::Ipv6Addr;
+
 use hyper::http::uri::{Authority, Scheme};
 
 /// The longest method or authority that a guest may set. The library has limits for a scheme and a path.
@@ -49,11 +51,19 @@ pub(crate) fn parse_scheme(name: &str) -> Option<Scheme> {
     known.or_else(|| name.parse().ok().filter(|_| name.starts_with(|first: char| first.is_ascii_alphabetic())))
 }
 
-/// What a hook is shown must be what is connected to, so there is no user and no port that cannot be read.
 pub(crate) fn parse_authority(text: String) -> Option<Authority> {
-    let authority: Authority = Some(text).filter(|text| text.len() <= MAX_WORD)?.parse().ok()?;
-    let after_host = authority.as_str().strip_prefix(authority.host()).filter(|_| !authority.as_str().contains('@'))?;
-    (after_host.is_empty() || authority.port_u16().is_some()).then_some(authority)
+    Some(text).filter(|text| text.len() <= MAX_WORD)?.parse().ok().filter(is_plain)
+}
+
+/// What a hook is shown must be what is connected to. So there is no user, no port that cannot be read, and nothing in
+/// brackets but an IPv6 address.
+pub(crate) fn is_plain(authority: &Authority) -> bool {
+    let (text, host) = (authority.as_str(), authority.host());
+    let is_port = |rest: &str| rest.strip_prefix(':').is_some_and(|port| port.parse::<u16>().is_ok());
+    let bracketed = host.strip_prefix('[').and_then(|host| host.strip_suffix(']'));
+    !text.contains('@')
+        && text.strip_prefix(host).is_some_and(|rest| rest.is_empty() || is_port(rest))
+        && bracketed.map_or_else(|| !host.contains(['[', ']']), |address| address.parse::<Ipv6Addr>().is_ok())
 }
 
 /// Parses a value that may be absent.

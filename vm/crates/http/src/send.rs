@@ -6,6 +6,7 @@ use hyper::http::uri::{Authority, Scheme};
 use hyper::{Method, Request, Response, Uri};
 
 use crate::fields::Fields;
+use crate::head::is_plain;
 use crate::hooks::Boxed;
 use crate::task::Task;
 use crate::{Error, RequestOptions, Result, WasiBody, WasiHttpCtxView};
@@ -24,7 +25,7 @@ impl WasiHttpCtxView<'_> {
         let Head { method, scheme, authority, path, headers } = head;
         let scheme = scheme.or_else(|| self.hooks.default_scheme());
         let scheme = scheme.filter(|scheme| self.hooks.is_supported_scheme(scheme)).ok_or(Error::HttpProtocolError)?;
-        let authority = authority.filter(|it| !it.as_str().contains('@')).ok_or(Error::HttpRequestUriInvalid)?;
+        let authority = authority.filter(is_plain).ok_or(Error::HttpRequestUriInvalid)?;
         let mut request = Request::new(headers.content_length().map_err(|()| Error::HttpRequestLengthRequired)?);
         (*request.method_mut(), *request.headers_mut()) = (method, headers.into_map());
         if self.hooks.set_host_header() {

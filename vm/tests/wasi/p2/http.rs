@@ -182,9 +182,18 @@ fn a_guests_text_cannot_change_a_messages_structure() {
     for path in ["/ HTTP/1.1\r\n", "/a b", "no-slash"] {
         assert!(view.set_path_with_query(lend(&request), Some(path.into())).unwrap().is_err(), "{path}");
     }
-    for authority in ["localhost\r\n", "user@localhost", "localhost:99999", "localhost/path"] {
+    for authority in [
+        "localhost\r\n",
+        "user@localhost",
+        "localhost:99999",
+        "localhost/path",
+        "[localhost]",
+        "[127.0.0.1]:1",
+        "[::1]x:1",
+    ] {
         assert!(view.set_authority(lend(&request), Some(authority.into())).unwrap().is_err(), "{authority}");
     }
+    assert!(view.set_authority(lend(&request), Some("[::1]:1".into())).unwrap().is_ok());
     assert!(view.set_method(lend(&request), Method::Other("GET /".into())).unwrap().is_err());
 }
 

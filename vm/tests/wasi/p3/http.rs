@@ -126,3 +126,17 @@ fn the_host_keeps_only_the_start_of_an_errors_text() {
         });
     }
 }
+
+#[test]
+fn a_clients_request_is_not_passed_on_to_a_host_that_can_be_read_in_two_ways() {
+    with_http(async |http| {
+        for host in ["localhost:99999", "[localhost]:1"] {
+            let request = hyper::Request::get("/").header("host", host).body(Full::<Bytes>::default()).unwrap();
+            let request = http.with(|mut host| {
+                let view = host.get();
+                view.table.push(p3::Request::from_http(view.hooks, request).0).unwrap()
+            });
+            assert!(matches!(code(WasiHttp::send(http, request).await), ErrorCode::HttpRequestUriInvalid), "{host}");
+        }
+    });
+}
