@@ -1,6 +1,7 @@
 //! Sends a request over a connection of its own, with TLS for `https`.
 
 use std::future::poll_fn;
+use std::net::{SocketAddr, ToSocketAddrs};
 use std::pin::{Pin, pin};
 use std::sync::{Arc, LazyLock};
 use std::task::{Context, Poll, ready};
@@ -20,6 +21,7 @@ use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::pki_types::ServerName;
 use tokio_rustls::rustls::{ClientConfig, RootCertStore, crypto};
 
+use crate::budget::Charge;
 use crate::hooks::Boxed;
 use crate::{Error, Result, WasiBody};
 
@@ -108,7 +110,8 @@ async fn exchange(
     let RequestOptions { connect_timeout, first_byte_timeout, between_bytes_timeout } = options.unwrap_or_default();
     let uri = std::mem::take(request.uri_mut());
     *request.uri_mut() = uri.path_and_query().cloned().unwrap_or(PathAndQuery::from_static("/")).into();
-    let connecting = timeout(connect_timeout.unwrap_or(DEFAULT_TIMEOUT), connect(client, &uri));
+    let connecting =
+        timeout(connect_timeout.unwrap_or(DEFAULT_TIMEOUT), connect(client, &uri, request.extensions_mut().remove()));
     let transport = connecting.await.map_err(|_| Error::ConnectionTimeout)??;
     let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(transport)).await?;
 
@@ -125,12 +128,24 @@ async fn exchange(
     Ok((response.map(|body| Timed { body, patience, timer: None }.boxed_unsync()), rest))
 }
 
-async fn connect(client: Client, uri: &Uri) -> Result<Box<dyn Transport>> {
+/// A lookup goes on when its request has been dropped, so it keeps that one's charge.
+async fn look_up(host: &str, port: u16, charge: Option<Arc<Charge>>) -> Option<Vec<SocketAddr>> {
+    if let Ok(address) = host.parse() {
+        return Some(vec![SocketAddr::new(address, port)]);
+    }
+    let host = host.to_owned();
+    let found = tokio::task::spawn_blocking(move || {
+        let _held = charge;
+        (host, port).to_socket_addrs()
+    });
+    Some(found.await.ok()?.ok()?.collect())
+}
+
+async fn connect(client: Client, uri: &Uri, charge: Option<Arc<Charge>>) -> Result<Box<dyn Transport>> {
     let host = uri.host().ok_or(Error::HttpRequestUriInvalid)?.trim_start_matches('[').trim_end_matches(']');
     let is_secure = uri.scheme() == Some(&Scheme::HTTPS);
     let port = uri.port_u16().unwrap_or(if is_secure { 443 } else { 80 });
-    let found = tokio::net::lookup_host((host, port)).await;
-    let addresses: Vec<_> = found.map_err(|_| Error::DnsError { rcode: None, info_code: None })?.collect();
+    let addresses = look_up(host, port, charge).await.ok_or(Error::DnsError { rcode: None, info_code: None })?;
     let stream = TcpStream::connect(&addresses[..]).await.map_err(Error::Connect)?;
     stream.set_nodelay(true).map_err(Error::Connect)?;
     if !is_secure {

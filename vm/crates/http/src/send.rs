@@ -1,5 +1,7 @@
 //! Hands a guest's request to the embedder's hooks.
 
+use std::sync::Arc;
+
 use http_body_util::BodyExt;
 use hyper::header::{HOST, HeaderValue};
 use hyper::http::uri::{Authority, Scheme};
@@ -41,11 +43,13 @@ impl WasiHttpCtxView<'_> {
     /// The connection lasts as long as the response's body.
     pub(crate) fn send(
         &mut self,
-        request: Request<WasiBody>,
+        mut request: Request<WasiBody>,
         options: Option<RequestOptions>,
         consumed: Boxed<()>,
     ) -> Result<Task<Response<WasiBody>>> {
-        let charge = self.ctx.connections.charge(1).ok_or(Error::ConnectionLimitReached)?;
+        let charge = Arc::new(self.ctx.connections.charge(1).ok_or(Error::ConnectionLimitReached)?);
+        // The client takes it from there, for a lookup that cannot be cancelled.
+        request.extensions_mut().insert(Arc::clone(&charge));
         let sending = Box::into_pin(self.hooks.send_request(request, options, consumed));
         Task::spawn(async move {
             let (response, connection) = sending.await?;

@@ -316,3 +316,28 @@ fn the_headers_that_a_guest_keeps_of_its_responses_are_bounded() {
     HostFields::drop(&mut state.http(), kept.remove(0)).unwrap();
     assert!(fetch_headers(&mut state).is_some());
 }
+
+#[test]
+fn a_request_that_is_dropped_counts_until_its_lookup_has_ended() {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(1).build().unwrap();
+    // Every lookup waits behind this, and the requests are gone before one could connect.
+    let (release, released) = std::sync::mpsc::channel::<()>();
+    runtime.spawn_blocking(move || released.recv());
+    runtime.block_on(async move {
+        let mut state = State::default();
+        for _ in 0..256 {
+            let request = state.request(Scheme::Http, "localhost:1");
+            let future = state.http().handle(request, None).unwrap();
+            tokio::task::yield_now().await;
+            HostFutureIncomingResponse::drop(&mut state.http(), future).unwrap();
+            tokio::task::yield_now().await;
+        }
+        let request = state.request(Scheme::Http, "localhost:1");
+        assert!(matches!(code(state.http().handle(request, None)), ErrorCode::ConnectionLimitReached));
+        drop(release);
+        tokio::task::spawn_blocking(|| ()).await.unwrap();
+        state.mock = Some(Mock);
+        let request = state.request(Scheme::Http, "localhost:1");
+        assert!(state.http().handle(request, None).is_ok());
+    });
+}
