@@ -355,3 +355,19 @@ fn options_set_headers_and_let_a_connection_end_the_server() {
     TcpStream::connect(address).unwrap();
     assert!(server.process.wait().unwrap().success());
 }
+
+#[test]
+fn a_response_that_is_passed_on_lasts_as_long_as_the_timeout_says() {
+    for (options, is_whole) in [("--idle-timeout 200ms", true), ("--timeout 2s", false)] {
+        let (server, other) =
+            (Server::of(service(), &format!("-S http {options}")), TcpListener::bind("127.0.0.1:0").unwrap());
+        let mut stream = BufReader::new(server.ask(&format!("/relay?{}", other.local_addr().unwrap())));
+        let (mut source, _) = other.accept().unwrap();
+        BufReader::new(&source).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).for_each(drop);
+        source.write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 4\r\n\r\nab").unwrap();
+        assert!(line(&mut stream).contains("200"));
+        thread::sleep(Duration::from_secs(3));
+        _ = source.write_all(b"cd");
+        assert_eq!(rest(stream).ends_with("\r\n\r\nabcd"), is_whole, "{options}");
+    }
+}

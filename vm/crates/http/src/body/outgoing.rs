@@ -63,6 +63,26 @@ impl OutgoingBody {
         (!std::mem::replace(&mut self.has_lent_stream, true)).then(|| Writer(Arc::clone(&self.channel)))
     }
 
+    /// Passes another body on, as fast as the peer takes it. It must be polled within the runtime.
+    pub(crate) async fn relay(self, mut source: WasiBody) {
+        let (mut writer, mut trailers) = (Writer(Arc::clone(&self.channel)), None);
+        while let Some(frame) = source.frame().await {
+            let mut bytes = match frame.map(Frame::into_data) {
+                Ok(Ok(bytes)) => bytes,
+                Ok(Err(frame)) => {
+                    trailers = frame.into_trailers().ok();
+                    break;
+                }
+                Err(error) => return self.fail(error),
+            };
+            while !bytes.is_empty() {
+                let Ok(room) = poll_fn(|context| writer.poll_room(context)).await else { return };
+                let Ok(()) = writer.write(bytes.split_to(room.min(bytes.len()))) else { return };
+            }
+        }
+        _ = self.finish(trailers);
+    }
+
     pub(crate) fn fail(self, error: Error) {
         lock(&self.channel).end(Ending::Failed(Some(error)));
     }

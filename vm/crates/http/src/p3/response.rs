@@ -5,11 +5,12 @@ use bytes::Bytes;
 use hyper::StatusCode;
 use mimeo_component::{Access, Accessor, AccessorTask, Resource, StreamReader};
 use mimeo_core::{AsContextMut, Result, StoreContextMut};
+use mimeo_wasi::runtime;
 
 use super::Getter;
 use super::bindings::http::types;
 use super::body::{Body, Fate, Trailers, Transfer, fate};
-use crate::body::Side;
+use crate::body::{OutgoingBody, Side};
 use crate::{Error, FieldMap, WasiBody, WasiHttp, WasiHttpCtxView, WasiHttpHooks, WasiHttpView};
 
 /// A response, on its way to or from a guest.
@@ -61,7 +62,7 @@ impl Response {
         Ok(response)
     }
 
-    /// Gives `send` the response, and ends once its body needs the store no more. Dropping this cuts the body off.
+    /// Gives `send` the response, and ends once all of its body has been handed over. Dropping this cuts the body off.
     ///
     /// # Errors
     /// As for [`Response::into_http`].
@@ -70,10 +71,20 @@ impl Response {
         store: &Accessor<T>,
         send: impl FnOnce(hyper::Response<WasiBody>),
     ) -> Result<()> {
-        let (response, transfer) =
+        let length = self.headers.content_length().unwrap_or_default();
+        let (mut response, transfer) =
             store.with(|mut store| self.open(store.as_context_mut(), async { Ok(()) }, T::http))?;
+        if transfer.is_some() || hyper::body::Body::is_end_stream(response.body()) {
+            send(response);
+            return if let Some(transfer) = transfer { transfer.run(store).await } else { Ok(()) };
+        }
+        // A body that the guest only passes on must not outlast this call's limits either.
+        let charge = store.with(|mut store| store.data_mut().http().ctx.charge_message())?;
+        let (body, frames) = OutgoingBody::new(Side::Response, length, charge);
+        let source = std::mem::replace(response.body_mut(), frames);
         send(response);
-        if let Some(transfer) = transfer { transfer.run(store).await } else { Ok(()) }
+        runtime::within(body.relay(source)).await;
+        Ok(())
     }
 
     fn open<T>(
