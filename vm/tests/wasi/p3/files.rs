@@ -108,3 +108,24 @@ fn a_read_of_a_named_pipe_waits_for_its_writer() {
         assert!(read(wasi, reading).await.0 == [7; 200_000]);
     });
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn any_number_of_streams_that_wait_for_a_pipe_take_one_descriptor() {
+    let directory = TempDir::new().unwrap();
+    let path = directory.path().canonicalize().unwrap().join("pipe");
+    assert!(std::process::Command::new("mkfifo").arg(&path).status().unwrap().success());
+    let mut writer = fs::File::options().read(true).write(true).open(&path).unwrap();
+    in_directory(&directory, FsPerms::ReadOnly, async move |wasi, root| {
+        let file = open(wasi, &root, "pipe", OpenFlags::empty()).await.unwrap();
+        let start = |_| items(wasi, wasi.with(|host| HasWasi::read_via_stream(host, lend(&file), 0)).unwrap().0);
+        let streams: Vec<_> = (0..50).map(start).collect();
+        for _ in 0..5 {
+            futures_lite::future::yield_now().await;
+        }
+        assert_eq!(most_copies(path.to_str().unwrap()), 3);
+        std::io::Write::write_all(&mut writer, b"x").unwrap();
+        drop(writer);
+        assert_eq!(futures_lite::stream::iter(streams).flatten().collect::<Vec<_>>().await, b"x");
+    });
+}

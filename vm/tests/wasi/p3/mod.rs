@@ -89,3 +89,13 @@ async fn read<T, V: Lift + 'static, E: Lift + 'static>(
 fn stream<T>(store: &Accessor<T, impl HasData>, bytes: impl Into<Vec<u8>>) -> StreamReader<u8> {
     store.with(|store| StreamReader::new(store, bytes.into())).unwrap()
 }
+
+/// The most descriptors that the process has for any one pipe or socket whose name, as Linux gives it, has this start.
+#[cfg(target_os = "linux")]
+fn most_copies(start: &str) -> usize {
+    let links =
+        std::fs::read_dir("/proc/self/fd").unwrap().filter_map(|entry| std::fs::read_link(entry.ok()?.path()).ok());
+    let mut names: Vec<_> = links.filter(|name| name.to_string_lossy().starts_with(start)).collect();
+    names.sort();
+    names.chunk_by(PartialEq::eq).map(<[_]>::len).max().unwrap()
+}

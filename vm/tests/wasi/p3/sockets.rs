@@ -137,3 +137,24 @@ fn sockets_and_names_need_their_grants() {
     });
     assert_eq!(in_store(WasiCtx::builder().allow_ip_name_lookup(true), look_up).unwrap().len(), 1);
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn any_number_of_waits_for_datagrams_take_one_descriptor() {
+    in_store(&mut granted(), async |wasi| {
+        let socket = wasi.with(|mut host| Udp::create(&mut host.get(), IpAddressFamily::Ipv4)).unwrap();
+        wasi.with(|mut host| block_on(Udp::bind(&mut host.get(), lend(&socket), loopback()))).unwrap();
+        let address = wasi.with(|mut host| Udp::get_local_address(&mut host.get(), lend(&socket))).unwrap();
+        let mut waits: Vec<_> =
+            (0..50).map(|_| Box::pin(<HasWasi as UdpCalls<_>>::receive(wasi, lend(&socket)))).collect();
+        for wait in &mut waits {
+            assert!(futures_lite::future::poll_once(wait).await.is_none());
+        }
+        assert!(most_copies("socket:") < 10);
+        let other = net::UdpSocket::bind("127.0.0.1:0").unwrap();
+        for (byte, wait) in (0..).zip(waits) {
+            other.send_to(&[byte], SocketAddr::from(address)).unwrap();
+            assert_eq!(wait.await.unwrap().0, [byte]);
+        }
+    });
+}

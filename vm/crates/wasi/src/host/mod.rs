@@ -23,6 +23,8 @@ mod std_input;
 mod supplied;
 #[cfg(feature = "async")]
 mod suspend;
+#[cfg(feature = "p3")]
+mod turns;
 mod types;
 mod wait;
 
@@ -40,5 +42,7 @@ pub(crate) use random::Random;
 pub(crate) use supplied::is_plain_name;
 #[cfg(feature = "async")]
 pub(crate) use suspend::Suspension;
+#[cfg(feature = "p3")]
+pub(crate) use turns::Turns;
 pub(crate) use types::*;
 pub(crate) use wait::{Waiter, probe, yield_now};

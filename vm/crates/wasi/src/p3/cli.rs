@@ -47,7 +47,7 @@ impl exit::Host for WasiCtxView<'_> {
 }
 
 fn standard(view: &WasiCtxView<'_>, which: fn(&Preopens) -> &Object, direction: Direction) -> FilePipe {
-    FilePipe::new(view.standard_stream(which(&view.ctx.preopens), direction))
+    FilePipe::new(view.standard_stream(which(&view.ctx.preopens), direction), view.ctx)
 }
 
 impl<T> stdin::HostWithStore<T> for HasWasi {

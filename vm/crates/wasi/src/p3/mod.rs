@@ -30,12 +30,14 @@ use mimeo_component::Linker;
 use mimeo_core::Result;
 
 use self::bindings::LinkOptions;
+use crate::host::Turns;
 use crate::{HasWasi, WasiView};
 
 /// What only this version keeps in a context.
 #[derive(Default)]
 pub(crate) struct State {
     sleepers: clocks::Sleepers,
+    turns: Turns,
     insecure_seed: Option<(u64, u64)>,
 }
 

@@ -10,7 +10,8 @@ use mimeo_component::{Destination, FutureReader, Lift, Lower, Source, StreamCons
 use mimeo_component::{StreamReader, StreamResult};
 use mimeo_core::{AsContextMut, Result, StoreContextMut};
 
-use crate::host::{self, Direction, Error, Event, Object, Task, Waiter, Waiting, probe};
+use crate::WasiCtx;
+use crate::host::{self, Direction, Error, Event, Object, Task, Turns, Waiter, Waiting, probe};
 use crate::p2::io::FileStream;
 
 /// The most that one read or write moves, which keeps a guest's other tasks from waiting long.
@@ -67,6 +68,9 @@ pub(super) trait Pipe: Send + Unpin + 'static {
     ) -> Poll<host::Result<usize>>;
 
     fn poll_write(&mut self, context: &mut Context<'_>, bytes: &[u8], waiter: Waiter<'_>) -> Poll<host::Result<usize>>;
+
+    /// The transfer that is pending will not be polled again.
+    fn cancel(&mut self) {}
 }
 
 /// The pipe is closed by the time the guest learns of the end.
@@ -124,6 +128,9 @@ impl<T: 'static, P: Pipe> StreamProducer<T> for Piped<P> {
             room.mark_written(count);
             if count == 0 && size > 0 { StreamResult::Dropped } else { StreamResult::Completed }
         });
+        if finish {
+            pipe.cancel();
+        }
         report.conclude(outcome, finish)
     }
 }
@@ -146,6 +153,9 @@ impl<T: 'static, P: Pipe> StreamConsumer<T> for Piped<P> {
             offer.mark_read(count);
             StreamResult::Completed
         });
+        if finish {
+            pipe.cancel();
+        }
         report.conclude(outcome, finish)
     }
 }
@@ -155,11 +165,12 @@ pub(super) struct FilePipe {
     stream: Box<FileStream>,
     /// Ends when it is worth trying again.
     readiness: Option<Task<'static>>,
+    turns: Turns,
 }
 
 impl FilePipe {
-    pub fn new(stream: Box<FileStream>) -> Self {
-        Self { stream, readiness: None }
+    pub fn new(stream: Box<FileStream>, ctx: &WasiCtx) -> Self {
+        Self { stream, readiness: None, turns: ctx.p3.turns.clone() }
     }
 
     /// In deterministic mode the transfer waits, so that the order of a guest's tasks does not depend on timing.
@@ -183,7 +194,10 @@ impl FilePipe {
         }
         let (object, direction) = (&self.stream.object, self.stream.direction);
         ready!(
-            self.readiness.get_or_insert_with(|| Box::pin(readiness(object.clone(), direction))).as_mut().poll(context)
+            self.readiness
+                .get_or_insert_with(|| Box::pin(readiness(object.clone(), direction, self.turns.clone())))
+                .as_mut()
+                .poll(context)
         );
         self.readiness = None;
         context.waker().wake_by_ref();
@@ -191,9 +205,9 @@ impl FilePipe {
     }
 }
 
-async fn readiness(object: Object, direction: Direction) {
+async fn readiness(object: Object, direction: Direction, turns: Turns) {
     let event = if let Object::File(file) = &object { file.event(direction).ok() } else { None };
-    event.unwrap_or_else(|| Event::after(PAUSE)).occur().await;
+    turns.wait(event.unwrap_or_else(|| Event::after(PAUSE))).await;
 }
 
 impl Pipe for FilePipe {
@@ -212,5 +226,9 @@ impl Pipe for FilePipe {
         let waiting = self.waiting();
         let outcome = if bytes.is_empty() { self.probe() } else { self.stream.write_some(bytes, waiting, waiter) };
         self.unless_blocked(context, outcome)
+    }
+
+    fn cancel(&mut self) {
+        self.readiness = None;
     }
 }

@@ -47,7 +47,9 @@ impl WasiCtxView<'_> {
         position: host::Result<Position>,
     ) -> Result<host::Result<FilePipe>> {
         let descriptor = self.table.get(fd)?;
-        Ok(position.and_then(|position| descriptor.stream(direction, position, self.ctx)).map(FilePipe::new))
+        Ok(position
+            .and_then(|position| descriptor.stream(direction, position, self.ctx))
+            .map(|stream| FilePipe::new(stream, self.ctx)))
     }
 }
 

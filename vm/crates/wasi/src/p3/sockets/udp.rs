@@ -8,7 +8,7 @@ use mimeo_core::Result;
 
 use super::{SocketResult, options};
 use crate::host::net::{Protocol, Socket};
-use crate::host::{self, Direction, Error};
+use crate::host::{self, Direction, Error, Turns};
 use crate::p3::bindings::sockets::types::{self, ErrorCode, IpAddressFamily, IpSocketAddress};
 use crate::sockets::{Addresses, SocketAddrUse};
 use crate::{HasWasi, WasiCtxView};
@@ -20,6 +20,7 @@ type Udp = Resource<UdpSocket>;
 pub struct UdpSocket {
     socket: Arc<Socket>,
     addresses: Addresses,
+    turns: Turns,
     is_bound: bool,
     peer: Option<SocketAddr>,
 }
@@ -43,7 +44,13 @@ impl types::HostUdpSocket for WasiCtxView<'_> {
     fn create(&mut self, family: IpAddressFamily) -> SocketResult<Udp> {
         let (socket, addresses) =
             (self.ctx.new_socket(family.into(), Protocol::Udp)?, self.ctx.network.addresses.clone());
-        Ok(self.table.push(UdpSocket { socket: Arc::new(socket), addresses, is_bound: false, peer: None })?)
+        Ok(self.table.push(UdpSocket {
+            socket: Arc::new(socket),
+            addresses,
+            turns: self.ctx.p3.turns.clone(),
+            is_bound: false,
+            peer: None,
+        })?)
     }
 
     async fn bind(&mut self, socket: Udp, address: IpSocketAddress) -> SocketResult<()> {
@@ -113,7 +120,7 @@ impl<T> types::HostUdpSocketWithStore<T> for HasWasi {
                 SocketResult::Ok(outcome)
             });
             match outcome? {
-                Err(Error::Again) => udp.socket.event(Direction::Write).occur().await,
+                Err(Error::Again) => udp.turns.wait(udp.socket.event(Direction::Write)).await,
                 outcome => return Ok(outcome?),
             }
         }
@@ -124,7 +131,7 @@ impl<T> types::HostUdpSocketWithStore<T> for HasWasi {
             let udp = Some(current(accessor, &socket)?).filter(|udp| udp.is_bound).ok_or(ErrorCode::InvalidState)?;
             let (data, sender) = match udp.socket.receive_datagram() {
                 Err(Error::Again) => {
-                    udp.socket.event(Direction::Read).occur().await;
+                    udp.turns.wait(udp.socket.event(Direction::Read)).await;
                     continue;
                 }
                 outcome => outcome?,
