@@ -333,3 +333,19 @@ fn names_and_literal_addresses_are_resolved() {
         assert_eq!(code(guest.resolve(name)), ErrorCode::InvalidArgument, "{name:?}");
     }
 }
+
+#[test]
+fn the_datagrams_that_wait_for_the_embedder_are_bounded() {
+    for mut guest in vetted(|_, _| true) {
+        let (socket, address) = guest.udp().unwrap();
+        let mut pairs: Vec<_> =
+            (0..20).map_while(|_| Udp::stream(&mut guest.view(), lend(&socket), None).ok()).collect();
+        assert_eq!(pairs.len(), 8);
+        let (incoming, outgoing) = pairs.remove(7);
+        let datagram = OutgoingDatagram { data: vec![0; 1 << 16], remote_address: Some(address.into()) };
+        assert_eq!(code(guest.view().send(lend(&outgoing), vec![datagram])), ErrorCode::DatagramTooLarge);
+        HostIncomingDatagramStream::drop(&mut guest.view(), incoming).unwrap();
+        HostOutgoingDatagramStream::drop(&mut guest.view(), outgoing).unwrap();
+        assert!(Udp::stream(&mut guest.view(), socket, None).is_ok());
+    }
+}

@@ -8,5 +8,5 @@ mod watched;
 
 pub(crate) use connection::Connection;
 pub(crate) use names::{NameError, resolve};
-pub(crate) use socket::{Family, Protocol, Socket};
+pub(crate) use socket::{Family, MAX_DATAGRAM, Protocol, Socket};
 pub(crate) use watched::Watched;

@@ -12,7 +12,7 @@ use crate::host::{Allowance, Direction, Error, Event, Permit, Result};
 
 /// The longest time, in seconds, and the most probes that Linux takes for keeping a connection alive.
 const KEEP_ALIVE_LIMITS: (u64, u32) = (i16::MAX as u64, i8::MAX as u32);
-const MAX_DATAGRAM: usize = u16::MAX as usize;
+pub(crate) const MAX_DATAGRAM: usize = u16::MAX as usize;
 /// Linux doubles the size that a buffer is given, to make room for its own records.
 const BUFFER_OVERHEAD: usize = if cfg!(target_os = "linux") { 2 } else { 1 };
 /// Apple's systems have an option of the socket for this, which socket2 sets.

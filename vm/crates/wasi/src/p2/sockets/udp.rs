@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::SocketResult;
 use super::later::Later;
-use crate::host::net::Socket;
+use crate::host::net::{MAX_DATAGRAM, Socket};
 use crate::host::{Direction, Error, Event, Result, probe};
 use crate::p2::bindings::sockets::network::ErrorCode;
 use crate::p2::bindings::sockets::udp::{IncomingDatagram, OutgoingDatagram};
@@ -15,8 +15,13 @@ use crate::sockets::{Addresses, SocketAddrUse};
 /// The most datagrams that one call takes from the system or gives to it.
 pub(super) const MAX_DATAGRAMS: u64 = 16;
 
+/// How many streams one socket may have. Only its latest two are meant to be used, and each may hold a datagram.
+const MAX_STREAMS: usize = 16;
+
 /// The resource `udp-socket`.
 pub struct UdpSocket {
+    /// Each stream has a share, which is how they are counted.
+    streams: Arc<()>,
     pub(super) socket: Arc<Socket>,
     addresses: Addresses,
     state: State,
@@ -34,6 +39,7 @@ struct Endpoint {
     socket: Arc<Socket>,
     addresses: Addresses,
     peer: Option<SocketAddr>,
+    _share: Arc<()>,
 }
 
 /// The resource `incoming-datagram-stream`.
@@ -64,7 +70,7 @@ ready_by_event!(OutgoingDatagrams, |stream| match &mut stream.sending {
 
 impl UdpSocket {
     pub(super) fn new(socket: Socket, addresses: Addresses) -> Self {
-        Self { socket: Arc::new(socket), addresses, state: State::Unbound }
+        Self { streams: Arc::default(), socket: Arc::new(socket), addresses, state: State::Unbound }
     }
 
     pub(super) fn start_bind(&mut self, address: SocketAddr) -> SocketResult<()> {
@@ -92,6 +98,9 @@ impl UdpSocket {
         wanted: Option<SocketAddr>,
     ) -> SocketResult<(IncomingDatagrams, OutgoingDatagrams)> {
         let State::Bound { peer } = &mut self.state else { return Err(ErrorCode::InvalidState.into()) };
+        if Arc::strong_count(&self.streams) + 1 > MAX_STREAMS {
+            return Err(ErrorCode::OutOfMemory.into());
+        }
         if let Some(address) = wanted {
             self.socket.check_remote(address)?;
             // Connecting sends nothing, so a verdict that takes time is left to the first datagram.
@@ -103,7 +112,12 @@ impl UdpSocket {
         }
         wanted.map_or(Ok(()), |address| self.socket.start_connecting(address))?;
         *peer = wanted;
-        let endpoint = Endpoint { socket: Arc::clone(&self.socket), addresses: self.addresses.clone(), peer: wanted };
+        let endpoint = Endpoint {
+            socket: Arc::clone(&self.socket),
+            addresses: self.addresses.clone(),
+            peer: wanted,
+            _share: Arc::clone(&self.streams),
+        };
         Ok((
             IncomingDatagrams { endpoint: endpoint.clone(), next: None },
             OutgoingDatagrams { endpoint, sending: None },
@@ -133,11 +147,15 @@ impl Endpoint {
     }
 
     fn send(&self, OutgoingDatagram { data, remote_address }: OutgoingDatagram) -> Result<Later<Result>> {
-        let Self { socket, addresses, peer } = self.clone();
+        let Self { socket, addresses, peer, .. } = self.clone();
         let address = remote_address.map(SocketAddr::from).or(peer).ok_or(Error::Invalid)?;
         socket.check_remote(address)?;
         if peer.is_some_and(|peer| peer != address) {
             return Err(Error::Invalid);
+        }
+        // It may be kept until the embedder has answered.
+        if data.len() > MAX_DATAGRAM {
+            return Err(Error::MessageSize);
         }
         let send = async move {
             addresses.vet(address, SocketAddrUse::UdpSend).await?;
