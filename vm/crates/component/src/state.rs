@@ -42,6 +42,8 @@ pub struct State {
     pub host_handles: SlotMap<HostKey, HostHandle>,
     /// The places in all the instances' tables of handles.
     pub handle_slots: usize,
+    /// The borrows that guests have passed to calls which are not over. One handle may be passed any number of times.
+    pub loans: usize,
     pub tasks: SlotMap<TaskId, Task>,
     pub current: Current,
     pub concurrency: Concurrency,
@@ -105,6 +107,11 @@ impl InstanceState {
 #[inline]
 pub fn state<'a>(store: &'a mut AnyStore<'_>) -> &'a mut State {
     internals::extension_mut(store.as_context_mut())
+}
+
+/// For work that a guest can make long, and in which none of its code runs that would notice a timeout.
+pub fn check_not_stopped(store: &AnyStore<'_>) -> Result<()> {
+    store.interruption().map_or(Ok(()), |interruption| interruption.check())
 }
 
 /// The error for a rule of the canonical ABI that has no trap of its own.

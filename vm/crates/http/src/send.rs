@@ -1,11 +1,14 @@
 //! Hands a guest's request to the embedder's hooks.
 
+use std::sync::Arc;
+
 use http_body_util::BodyExt;
 use hyper::header::{HOST, HeaderValue};
 use hyper::http::uri::{Authority, Scheme};
 use hyper::{Method, Request, Response, Uri};
 
 use crate::fields::Fields;
+use crate::head::is_plain;
 use crate::hooks::Boxed;
 use crate::task::Task;
 use crate::{Error, RequestOptions, Result, WasiBody, WasiHttpCtxView};
@@ -24,7 +27,7 @@ impl WasiHttpCtxView<'_> {
         let Head { method, scheme, authority, path, headers } = head;
         let scheme = scheme.or_else(|| self.hooks.default_scheme());
         let scheme = scheme.filter(|scheme| self.hooks.is_supported_scheme(scheme)).ok_or(Error::HttpProtocolError)?;
-        let authority = authority.filter(|it| !it.as_str().contains('@')).ok_or(Error::HttpRequestUriInvalid)?;
+        let authority = authority.filter(is_plain).ok_or(Error::HttpRequestUriInvalid)?;
         let mut request = Request::new(headers.content_length().map_err(|()| Error::HttpRequestLengthRequired)?);
         (*request.method_mut(), *request.headers_mut()) = (method, headers.into_map());
         if self.hooks.set_host_header() {
@@ -40,11 +43,13 @@ impl WasiHttpCtxView<'_> {
     /// The connection lasts as long as the response's body.
     pub(crate) fn send(
         &mut self,
-        request: Request<WasiBody>,
+        mut request: Request<WasiBody>,
         options: Option<RequestOptions>,
         consumed: Boxed<()>,
     ) -> Result<Task<Response<WasiBody>>> {
-        let charge = self.ctx.connections.charge(1).ok_or(Error::ConnectionLimitReached)?;
+        let charge = Arc::new(self.ctx.connections.charge(1).ok_or(Error::ConnectionLimitReached)?);
+        // The client takes it from there, for a lookup that cannot be cancelled.
+        request.extensions_mut().insert(Arc::clone(&charge));
         let sending = Box::into_pin(self.hooks.send_request(request, options, consumed));
         Task::spawn(async move {
             let (response, connection) = sending.await?;

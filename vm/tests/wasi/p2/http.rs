@@ -182,9 +182,18 @@ fn a_guests_text_cannot_change_a_messages_structure() {
     for path in ["/ HTTP/1.1\r\n", "/a b", "no-slash"] {
         assert!(view.set_path_with_query(lend(&request), Some(path.into())).unwrap().is_err(), "{path}");
     }
-    for authority in ["localhost\r\n", "user@localhost", "localhost:99999", "localhost/path"] {
+    for authority in [
+        "localhost\r\n",
+        "user@localhost",
+        "localhost:99999",
+        "localhost/path",
+        "[localhost]",
+        "[127.0.0.1]:1",
+        "[::1]x:1",
+    ] {
         assert!(view.set_authority(lend(&request), Some(authority.into())).unwrap().is_err(), "{authority}");
     }
+    assert!(view.set_authority(lend(&request), Some("[::1]:1".into())).unwrap().is_ok());
     assert!(view.set_method(lend(&request), Method::Other("GET /".into())).unwrap().is_err());
 }
 
@@ -274,4 +283,61 @@ fn a_proxy_answers_with_what_the_embedders_hook_gives_it() {
         let body = block_on(receiver).unwrap().unwrap().into_body();
         assert_eq!(block_on(body.collect()).unwrap().to_bytes(), "http://localhost:1/hello");
     }
+}
+
+#[test]
+fn the_headers_that_a_guest_keeps_of_its_responses_are_bounded() {
+    struct Verbose;
+
+    impl WasiHttpHooks for Verbose {
+        fn send_request(
+            &mut self,
+            _: Request<WasiBody>,
+            _: Option<http::RequestOptions>,
+            done: Boxed<()>,
+        ) -> Boxed<(Response<WasiBody>, Boxed<()>)> {
+            let response = Response::builder().header("a", "x".repeat(1 << 20)).body(WasiBody::default()).unwrap();
+            Box::new(async { Ok((response, done)) })
+        }
+    }
+
+    let mut state = State::default();
+    let fetch_headers = |state: &mut State| {
+        let request = state.request(Scheme::Http, "localhost");
+        let future = WasiHttpCtxView { hooks: &mut Verbose, ..state.http() }.handle(request, None).unwrap();
+        state.wait_for(&future);
+        let response = HostFutureIncomingResponse::get(&mut state.http(), future).unwrap().unwrap().unwrap().ok()?;
+        let headers = HostIncomingResponse::headers(&mut state.http(), lend(&response)).unwrap();
+        HostIncomingResponse::drop(&mut state.http(), response).unwrap();
+        Some(headers)
+    };
+    let mut kept: Vec<_> = (0..40).map_while(|_| fetch_headers(&mut state)).collect();
+    assert_eq!(kept.len(), 31);
+    HostFields::drop(&mut state.http(), kept.remove(0)).unwrap();
+    assert!(fetch_headers(&mut state).is_some());
+}
+
+#[test]
+fn a_request_that_is_dropped_counts_until_its_lookup_has_ended() {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(1).build().unwrap();
+    // Every lookup waits behind this, and the requests are gone before one could connect.
+    let (release, released) = std::sync::mpsc::channel::<()>();
+    runtime.spawn_blocking(move || released.recv());
+    runtime.block_on(async move {
+        let mut state = State::default();
+        for _ in 0..256 {
+            let request = state.request(Scheme::Http, "localhost:1");
+            let future = state.http().handle(request, None).unwrap();
+            tokio::task::yield_now().await;
+            HostFutureIncomingResponse::drop(&mut state.http(), future).unwrap();
+            tokio::task::yield_now().await;
+        }
+        let request = state.request(Scheme::Http, "localhost:1");
+        assert!(matches!(code(state.http().handle(request, None)), ErrorCode::ConnectionLimitReached));
+        drop(release);
+        tokio::task::spawn_blocking(|| ()).await.unwrap();
+        state.mock = Some(Mock);
+        let request = state.request(Scheme::Http, "localhost:1");
+        assert!(state.http().handle(request, None).is_ok());
+    });
 }

@@ -104,3 +104,39 @@ fn fields_that_would_grow_too_large_stay_as_they_are() {
         });
     });
 }
+
+#[test]
+fn the_host_keeps_only_the_start_of_an_errors_text() {
+    for is_verdict in [false, true] {
+        with_http(async |http| {
+            let long = || ErrorCode::InternalError(Some("€".repeat(10_000)));
+            let (headers, trailers) = (fields(http, "a", "1"), resolved(http, Err(long())));
+            let made = http.with(|host| <WasiHttp as HostResponseWithStore<_>>::new(host, headers, None, trailers));
+            let (response, sent) = made.unwrap();
+            if is_verdict {
+                let verdict = resolved(http, Err(long()));
+                http.with(|host| <WasiHttp as HostResponseWithStore<_>>::consume_body(host, response, verdict))
+                    .unwrap();
+            } else {
+                http.with(|mut host| host.get().table.delete(response).unwrap().into_http(host, async { Ok(()) }))
+                    .unwrap();
+            }
+            let told = value(http, sent).await;
+            assert!(matches!(told, Err(ErrorCode::InternalError(Some(text))) if text == "€".repeat(341)));
+        });
+    }
+}
+
+#[test]
+fn a_clients_request_is_not_passed_on_to_a_host_that_can_be_read_in_two_ways() {
+    with_http(async |http| {
+        for host in ["localhost:99999", "[localhost]:1"] {
+            let request = hyper::Request::get("/").header("host", host).body(Full::<Bytes>::default()).unwrap();
+            let request = http.with(|mut host| {
+                let view = host.get();
+                view.table.push(p3::Request::from_http(view.hooks, request).0).unwrap()
+            });
+            assert!(matches!(code(WasiHttp::send(http, request).await), ErrorCode::HttpRequestUriInvalid), "{host}");
+        }
+    });
+}
