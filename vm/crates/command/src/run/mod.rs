@@ -1,0 +1,130 @@
+//! `vm run`: loads a module or a component, and runs it within the command line's limits.
+
+pub mod component;
+mod failure;
+pub mod invoke;
+pub mod module;
+mod suspend;
+mod threads;
+mod trigger;
+pub mod wave;
+
+use std::mem;
+
+use anyhow::{Context, Result, ensure};
+use mimeo_core::{Engine, Module, ProfilingStrategy, Store};
+use mimeo_wasi::WasiCtxBuilder;
+use mimeo_wasi::p1::WasiP1Ctx;
+
+use self::suspend::{Saved, Session};
+use self::trigger::Trigger;
+use crate::cache;
+use crate::grants::{self, Interfaces};
+use crate::guest::{self, Guest};
+use crate::input::{self, Program};
+use crate::options::{Profiling, Run};
+use crate::outcome::{self, Status};
+use crate::outgoing::Outgoing;
+use crate::output::note;
+use crate::recorder::{self, Recorder};
+use crate::watchdog::{Deadline, Watchdog};
+
+pub fn run(options: &'static Run) -> Result<Status> {
+    launch(options, Trigger::install(&options.suspending)?, None)
+}
+
+pub fn resume(mut options: Run) -> Result<Status> {
+    let trigger = Trigger::install(&options.suspending)?;
+    let saved = Saved::read(&mut options)?;
+    launch(Box::leak(Box::new(options)), trigger, Some(saved))
+}
+
+fn launch(options: &'static Run, trigger: Option<Trigger>, saved: Option<Saved>) -> Result<Status> {
+    let deadline = Deadline::after(options.engine.timeout());
+    let recorder = Recorder::start(&options.engine.reports)?;
+    let engine = engine(options)?;
+    let watchdog = Watchdog { deadline, engine: &engine, recorder: &recorder };
+    let title = input::name(options.module());
+    let load = || saved.as_ref().map_or_else(|| load(options, &engine), |saved| saved.load(options, &engine));
+    let (mut wasi, (program, preloads)) = watchdog.watch(|| Ok((wasi(options)?, load()?)))?;
+
+    let (status, fuel_consumed) = match &program {
+        Program::Module(main) => execute(options, &watchdog, wasi.build_p1(), WasiP1Ctx::lacked_directory, |store| {
+            let session = Session { options, watchdog: &watchdog, main, preloads: &preloads };
+            let ending = match (saved, trigger) {
+                (None, None) => module::run(store, options, &watchdog, main, &preloads),
+                (None, Some(trigger)) => session.start(store, trigger),
+                (Some(saved), trigger) => session.resume(store, saved, trigger).context(title),
+            };
+            ending.map_or_else(|error| failure::conclude(store, options, &error, outcome::report), |()| Status::SUCCESS)
+        }),
+        Program::Component(main) => {
+            ensure!(trigger.is_none(), "{title}: this is a component, and --suspend-to is for modules");
+            let state = Interfaces::new(wasi.build(), Outgoing::granted(&options.grants, None)).within(&options.grants);
+            execute(options, &watchdog, state, Interfaces::lacked_directory, |store| {
+                let ending = component::run(store, options, &watchdog, main).context(title);
+                ending.unwrap_or_else(|error| failure::conclude(store, options, &error, outcome::report_for_component))
+            })
+        }
+    }?;
+    preloads.iter().for_each(Module::flush_cache);
+    program.flush_cache();
+    recorder.finish(&engine, fuel_consumed)?;
+    // The system takes all of this back at once.
+    mem::forget((program, preloads, engine));
+    Ok(status)
+}
+
+pub fn engine(options: &Run) -> Result<Engine> {
+    let mut config = options.engine.config()?;
+    if options.profile.contains(&Profiling::PerfMap) {
+        config.profiler(ProfilingStrategy::PerfMap);
+    }
+    config.cache(cache::open(&options.engine.caching, &options.grants.dir));
+    config.coverage(options.coverage().is_some());
+    if options.debug_jit {
+        config.debug_jit(true);
+    }
+    config.suspendable(options.is_resumed || options.suspending.suspend_to.is_some());
+    guest::engine(config.coredump_on_trap(options.engine.keys.core_dump.is_some()))
+}
+
+pub fn wasi(options: &Run) -> Result<WasiCtxBuilder> {
+    let (mut wasi, path) = (grants::builder(&options.grants, &options.engine)?, options.module());
+    let name = options.argv0.as_deref().or(path.file_name()).unwrap_or(path.as_os_str());
+    grants::inherit_streams(&mut wasi, &options.engine.keys.wasi);
+    if !options.is_resumed {
+        wasi.arg(name).args(options.arguments());
+    }
+    Ok(wasi)
+}
+
+/// The program, and the modules to preload.
+pub fn load(options: &Run, engine: &Engine) -> Result<(Program, Vec<Module>)> {
+    let program = input::program(engine, options.module(), options.allow_precompiled)?;
+    let preloads = options.preload.iter().map(|it| input::module(engine, &it.module, options.allow_precompiled));
+    let is_allowed = options.preload.is_empty() || matches!(program, Program::Module(_));
+    ensure!(is_allowed, "{}: this is a component, and --preload is for modules", input::name(options.module()));
+    Ok((program, preloads.collect::<Result<_>>()?))
+}
+
+/// Does `work` in a new store, and gives its status and the fuel that it took.
+fn execute<S: 'static>(
+    options: &Run,
+    watchdog: &Watchdog<'_>,
+    state: S,
+    lacked_directory: fn(&S) -> bool,
+    work: impl FnOnce(&mut Store<Guest<S>>) -> Status,
+) -> Result<(Status, u64)> {
+    let mut store = guest::store(watchdog.engine, &options.engine, watchdog.deadline, state)?;
+    let title = input::name(options.module());
+    let sampled = |store: &mut _| watchdog.recorder.sample(store, options.guest_profile(), &title, work);
+    let status = recorder::cover(&mut store, options.coverage(), sampled)?;
+    if !matches!(status, Status::SUCCESS | Status::SUSPENDED) && lacked_directory(&store.data().state) {
+        note("hint: the guest was granted no directory, so it can open no file; `--dir .` grants this one");
+        failure::note_misplaced_option(options);
+    }
+    let fuel_consumed = guest::fuel_consumed(&store, &options.engine);
+    mem::forget(store);
+    Ok((status, fuel_consumed))
+}

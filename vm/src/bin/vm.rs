@@ -1,0 +1,5 @@
+//! The `vm` command.
+
+fn main() -> ! {
+    mimeo_command::main()
+}
