@@ -48,7 +48,7 @@ pub fn program(engine: &Engine, path: &Path, allow_precompiled: bool) -> Result<
         .with_context(|| format!("cannot read {}", name(path)))?;
     ensure!(!Snapshot::detect(&bytes), "{}: this is a snapshot; `vm resume` goes on with it", name(path));
     let precompiled = Engine::detect_precompiled(&bytes);
-    let is_component = precompiled == Some(Precompiled::Component) || Component::detect(&bytes);
+    let is_component = is_component(&bytes);
     macro_rules! load {
         ($kind:ident) => {
             match (precompiled.is_some() && allow_precompiled, is_file) {
@@ -63,6 +63,59 @@ pub fn program(engine: &Engine, path: &Path, allow_precompiled: bool) -> Result<
         };
     }
     if is_component { load!(Component) } else { load!(Module) }
+}
+
+/// A program that an image holds as a layer of its own.
+#[derive(Clone, Copy)]
+pub struct Layer<'a> {
+    bytes: &'a [u8],
+    is_precompiled: bool,
+}
+
+impl<'a> Layer<'a> {
+    /// A module or a component, as it came.
+    pub fn new(bytes: &'a [u8]) -> Self {
+        Self { bytes, is_precompiled: false }
+    }
+
+    /// A layer that has been compiled.
+    ///
+    /// # Safety
+    /// The bytes are from [`precompile`](crate::container::precompile), as they hold machine code.
+    pub unsafe fn precompiled(bytes: &'a [u8]) -> Self {
+        Self { bytes, is_precompiled: true }
+    }
+
+    pub(crate) fn is_component(self) -> bool {
+        is_component(self.bytes)
+    }
+}
+
+/// Like [`program`], unless there is a layer, which `path` then only names.
+pub fn program_or_layer(
+    engine: &Engine,
+    path: &Path,
+    layer: Option<Layer<'_>>,
+    allow_precompiled: bool,
+) -> Result<Program> {
+    let Some(Layer { bytes, is_precompiled }) = layer else { return program(engine, path, allow_precompiled) };
+    let program = match (is_precompiled, is_component(bytes)) {
+        // SAFETY: The promise of `Layer::precompiled`.
+        (true, true) => unsafe { Component::deserialize(engine, bytes) }.map(Program::Component),
+        // SAFETY: As above.
+        (true, false) => unsafe { Module::deserialize(engine, bytes) }.map(Program::Module),
+        (false, true) => Component::new(engine, bytes).map(Program::Component),
+        (false, false) => Module::new(engine, bytes).map(Program::Module),
+    };
+    program.with_context(|| name(path))
+}
+
+fn is_component(bytes: &[u8]) -> bool {
+    Engine::detect_precompiled(bytes) == Some(Precompiled::Component) || Component::detect(bytes)
+}
+
+pub fn is_component_file(path: &Path) -> bool {
+    path.is_file() && telling_part(path).is_ok_and(|bytes| is_component(&bytes))
 }
 
 /// Like [`program`], where only a core module will do.

@@ -2,6 +2,7 @@
 
 mod cache;
 mod compile;
+pub mod container;
 mod control_c;
 mod examine;
 mod grants;
@@ -37,9 +38,9 @@ pub fn main() -> ! {
 
 fn execute(command: Command) -> Result<Status> {
     match command {
-        Command::Run(options) => run::run(Box::leak(options)),
+        Command::Run(options) => run::run(Box::leak(options), None),
         Command::Resume(options) => run::resume(options.into_run()),
-        Command::Serve(options) => serve::run(Box::leak(options)),
+        Command::Serve(options) => serve::run(Box::leak(options), None),
         Command::Wast(options) => wast::run(&options),
         Command::Validate(options) => examine::validate(&options.module),
         Command::Compile(options) => compile::run(&options),

@@ -13,6 +13,8 @@ pub struct Status(pub u8);
 impl Status {
     pub const SUCCESS: Self = Self(0);
     pub const FAILURE: Self = Self(1);
+    /// As clap has it.
+    pub const USAGE: Self = Self(2);
     /// `EX_TEMPFAIL`, which asks for another attempt.
     pub const SUSPENDED: Self = Self(75);
     /// What a shell reports for a native program that aborts.

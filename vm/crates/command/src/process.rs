@@ -8,11 +8,7 @@ use crate::outcome::Status;
 
 /// Call this first, while there is only one thread.
 pub fn prepare() {
-    // A guest that passes the limit on file sizes then gets `EFBIG`, instead of killing the process.
-    // SAFETY: No handler is installed.
-    unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
-
-    bound_the_heap();
+    prepare_for_guests();
 
     // With `RUST_BACKTRACE` set, every error would walk the native stack, a guest's exit too, and none is printed.
     // The standard library reads the override once, so the environment can be left as it was.
@@ -24,6 +20,14 @@ pub fn prepare() {
         // SAFETY: As above.
         unsafe { env::remove_var(OVERRIDE) };
     }
+}
+
+/// The part of [`prepare`] that other threads do not disturb.
+pub fn prepare_for_guests() {
+    // A guest that passes the limit on file sizes then gets `EFBIG`, instead of killing the process.
+    // SAFETY: No handler is installed.
+    unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
+    bound_the_heap();
 }
 
 /// Gives each large allocation a mapping of its own, which is returned when it is freed.

@@ -108,7 +108,7 @@ impl Command {
         match arguments.get(1).map(|first| first.to_string_lossy()).as_deref() {
             Some("run") => drop(arguments.remove(1)),
             Some(word) if !is_command(word) => refuse_mistyped_command(word),
-            _ => return Self::parse_named(arguments),
+            _ => return Self::parse_named(arguments).unwrap_or_else(|error| error.exit()),
         }
         // Building the other commands' grammars would be a noticeable part of a short run.
         let matches = Run::command().get_matches_from(arguments);
@@ -117,10 +117,12 @@ impl Command {
         Self::Run(Box::new(run))
     }
 
-    fn parse_named(arguments: Vec<OsString>) -> Self {
-        let matches = CommandLine::command().get_matches_from(arguments);
-        let mut command = CommandLine::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command;
+    /// Parses a command line that names its command.
+    pub fn parse_named(arguments: Vec<impl Into<OsString> + Clone>) -> Result<Self, clap::Error> {
+        let matches = CommandLine::command().try_get_matches_from(arguments)?;
+        let mut command = CommandLine::from_arg_matches(&matches)?.command;
         let grants = match &mut command {
+            Self::Run(run) => Some(&mut run.grants),
             Self::Resume(resume) => Some(&mut resume.grants),
             Self::Serve(serve) => Some(&mut serve.grants),
             Self::Wizer(wizer) => Some(&mut wizer.grants),
@@ -129,7 +131,7 @@ impl Command {
         if let (Some(grants), Some((_, matches))) = (grants, matches.subcommand()) {
             grants.merge_directories(matches);
         }
-        command
+        Ok(command)
     }
 }
 
@@ -269,6 +271,11 @@ impl Grants {
     /// The value that `-S` gave to one key.
     pub fn setting<V>(&self, setting: impl FnOnce(&WasiKeys) -> Option<V>) -> Option<V> {
         setting(&self.keys.wasi)
+    }
+
+    /// Sets a component's working directory, unless `-S cwd` has.
+    pub fn start_in(&mut self, folder: String) {
+        self.keys.wasi.cwd.get_or_insert(folder);
     }
 
     /// Gathers both kinds in `dir`, in the order given, which is the order of the guest's descriptors.

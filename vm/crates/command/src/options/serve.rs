@@ -16,6 +16,9 @@ use super::{EngineOptions, Grants, NO_STUB, quantity, refused};
 pub struct Serve {
     /// The component, which exports a handler of wasi:http 0.2 or 0.3
     pub component: PathBuf,
+    /// The guest's, which only a container has.
+    #[arg(skip)]
+    pub arguments: Vec<String>,
     /// Where to listen; port 0 takes any that is free
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:8080", value_parser = address)]
     pub addr: SocketAddr,

@@ -21,7 +21,7 @@ use self::trigger::Trigger;
 use crate::cache;
 use crate::grants::{self, Interfaces};
 use crate::guest::{self, Guest};
-use crate::input::{self, Program};
+use crate::input::{self, Layer, Program};
 use crate::options::{Profiling, Run};
 use crate::outcome::{self, Status};
 use crate::outgoing::Outgoing;
@@ -29,23 +29,28 @@ use crate::output::note;
 use crate::recorder::{self, Recorder};
 use crate::watchdog::{Deadline, Watchdog};
 
-pub fn run(options: &'static Run) -> Result<Status> {
-    launch(options, Trigger::install(&options.suspending)?, None)
+pub fn run(options: &'static Run, layer: Option<Layer<'_>>) -> Result<Status> {
+    launch(options, layer, Trigger::install(&options.suspending)?, None)
 }
 
 pub fn resume(mut options: Run) -> Result<Status> {
     let trigger = Trigger::install(&options.suspending)?;
     let saved = Saved::read(&mut options)?;
-    launch(Box::leak(Box::new(options)), trigger, Some(saved))
+    launch(Box::leak(Box::new(options)), None, trigger, Some(saved))
 }
 
-fn launch(options: &'static Run, trigger: Option<Trigger>, saved: Option<Saved>) -> Result<Status> {
+fn launch(
+    options: &'static Run,
+    layer: Option<Layer<'_>>,
+    trigger: Option<Trigger>,
+    saved: Option<Saved>,
+) -> Result<Status> {
     let deadline = Deadline::after(options.engine.timeout());
     let recorder = Recorder::start(&options.engine.reports)?;
     let engine = engine(options)?;
     let watchdog = Watchdog { deadline, engine: &engine, recorder: &recorder };
     let title = input::name(options.module());
-    let load = || saved.as_ref().map_or_else(|| load(options, &engine), |saved| saved.load(options, &engine));
+    let load = || saved.as_ref().map_or_else(|| load(options, layer, &engine), |saved| saved.load(options, &engine));
     let (mut wasi, (program, preloads)) = watchdog.watch(|| Ok((wasi(options)?, load()?)))?;
 
     let (status, fuel_consumed) = match &program {
@@ -100,8 +105,8 @@ pub fn wasi(options: &Run) -> Result<WasiCtxBuilder> {
 }
 
 /// The program, and the modules to preload.
-pub fn load(options: &Run, engine: &Engine) -> Result<(Program, Vec<Module>)> {
-    let program = input::program(engine, options.module(), options.allow_precompiled)?;
+pub fn load(options: &Run, layer: Option<Layer<'_>>, engine: &Engine) -> Result<(Program, Vec<Module>)> {
+    let program = input::program_or_layer(engine, options.module(), layer, options.allow_precompiled)?;
     let preloads = options.preload.iter().map(|it| input::module(engine, &it.module, options.allow_precompiled));
     let is_allowed = options.preload.is_empty() || matches!(program, Program::Module(_));
     ensure!(is_allowed, "{}: this is a component, and --preload is for modules", input::name(options.module()));

@@ -132,7 +132,8 @@ impl Handler {
         let (options, id) = (self.options, self.instances_made.fetch_add(1, Relaxed));
         let mut wasi = grants::builder(&options.grants, &options.engine)?;
         let name = (!options.no_logging_prefix).then_some(id);
-        wasi.env("INSTANCE_ID", id.to_string())
+        wasi.args(&options.arguments)
+            .env("INSTANCE_ID", id.to_string())
             .stdout(Log::new(Stream::Out, name))
             .stderr(Log::new(Stream::Error, name));
         let state = Interfaces::new(wasi.build(), self.outgoing).within(&options.grants);

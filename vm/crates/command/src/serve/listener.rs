@@ -11,6 +11,7 @@ use tokio::sync::watch;
 
 use super::connection;
 use super::handler::Handler;
+use crate::container;
 use crate::output::note;
 
 const BACKLOG: u32 = 4096;
@@ -33,6 +34,7 @@ impl Listener {
         socket.bind(address)?;
         let socket = socket.listen(BACKLOG)?;
         let signals = Signals([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]);
+        container::signals::leave_to_server();
         Ok(Self { address: socket.local_addr()?, socket, signals, shutdown: None })
     }
 

@@ -18,7 +18,7 @@ use self::listener::Listener;
 use self::proxy::Proxies;
 use self::service::Services;
 use crate::imports::Imports;
-use crate::input::{self, Program};
+use crate::input::{self, Layer, Program};
 use crate::options::Serve;
 use crate::outcome::Status;
 use crate::output::note;
@@ -28,18 +28,17 @@ use crate::{cache, grants, guest, process};
 /// An instance that writes more than this has cost far more than its page faults.
 const KEEP_RESIDENT: usize = 8 << 20;
 
-pub fn run(options: &'static Serve) -> Result<Status> {
+const PROXY: &str = "wasi:http/incoming-handler@0.2.0";
+const SERVICE: &str = "wasi:http/handler@0.3.0";
+
+pub fn run(options: &'static Serve, layer: Option<Layer<'_>>) -> Result<Status> {
     let recorder = Recorder::start(&options.engine.reports)?;
-    let mut config = options.engine.config()?;
-    // Only one memory can lie low, and a server has many.
-    config.low_memory(false).epoch_interruption(true).cache(cache::open(&options.engine.caching, &options.grants.dir));
-    // Its memories are short-lived, and are wiped in place.
-    config.huge_pages(false).memory_keep_resident(KEEP_RESIDENT);
-    let engine = Engine::new(config.profiler(options.profile.unwrap_or_default()))?;
+    let engine = engine(options)?;
     // A grant that cannot be made should not wait for the first request to show.
     grants::builder(&options.grants, &options.engine)?;
     let title = input::name(&options.component);
-    let Program::Component(component) = input::program(&engine, &options.component, options.allow_precompiled)? else {
+    let program = input::program_or_layer(&engine, &options.component, layer, options.allow_precompiled)?;
+    let Program::Component(component) = program else {
         bail!("{title}: this is a module, and `vm serve` needs a component");
     };
     let instances = link(&component, options).context(title)?;
@@ -66,6 +65,19 @@ pub fn run(options: &'static Serve) -> Result<Status> {
     Ok(Status::SUCCESS)
 }
 
+pub fn engine(options: &Serve) -> Result<Engine> {
+    let mut config = options.engine.config()?;
+    // Only one memory can lie low, and a server has many.
+    config.low_memory(false).epoch_interruption(true).cache(cache::open(&options.engine.caching, &options.grants.dir));
+    // Its memories are short-lived, and are wiped in place.
+    config.huge_pages(false).memory_keep_resident(KEEP_RESIDENT);
+    Engine::new(config.profiler(options.profile.unwrap_or_default()))
+}
+
+pub fn has_handler(component: &Component) -> bool {
+    [SERVICE, PROXY].into_iter().any(|name| component.get_export_index(None, name).is_some())
+}
+
 fn link(component: &Component, options: &Serve) -> Result<Instances> {
     let exports = |name: &str| component.get_export_index(None, name).is_some();
     let link = || {
@@ -76,9 +88,9 @@ fn link(component: &Component, options: &Serve) -> Result<Instances> {
             &options.grants,
         )
     };
-    if exports("wasi:http/handler@0.3.0") {
+    if exports(SERVICE) {
         Services::new(link()?, options).map(Instances::Services)
-    } else if exports("wasi:http/incoming-handler@0.2.0") {
+    } else if exports(PROXY) {
         Proxies::new(link()?, options).map(Instances::Proxies)
     } else {
         bail!("there is no `wasi:http/incoming-handler@0.2` or `wasi:http/handler@0.3` to serve")

@@ -32,7 +32,8 @@ pub fn run(wizer: Wizer) -> Result<Status> {
     let (deadline, recorder) = (Deadline::after(options.engine.timeout()), Recorder::start(&options.engine.reports)?);
     let engine = run::engine(options)?;
     let watchdog = Watchdog { deadline, engine: &engine, recorder: &recorder };
-    let (mut wasi, (program, preloads)) = watchdog.watch(|| Ok((run::wasi(options)?, run::load(options, &engine)?)))?;
+    let (mut wasi, (program, preloads)) =
+        watchdog.watch(|| Ok((run::wasi(options)?, run::load(options, None, &engine)?)))?;
     if output.is_none() && options.engine.keys.wasi.inherit_stdout != Some(false) {
         wasi.stdout(io::stderr());
     }

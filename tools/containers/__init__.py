@@ -1,0 +1,1 @@
+"""What `tools/check-shim` needs to run containers."""
