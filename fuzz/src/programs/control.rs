@@ -3,6 +3,9 @@
 use super::function::{Label, Writer};
 use super::types::{Ty, clause};
 
+/// The most jumps that one state machine makes.
+const STEPS: u64 = 6;
+
 impl Writer<'_> {
     /// Writes a block, an `if`, a loop or a handler that leaves `results`.
     pub fn construct(&mut self, results: &[Ty]) {
@@ -16,6 +19,10 @@ impl Writer<'_> {
             }
             2 | 3 => self.conditional(&params, results),
             4 => self.switch(results),
+            7 if self.affords(STEPS * 100) => {
+                self.state_machine();
+                self.values(results);
+            }
             5 | 6 if self.traits.exceptions => self.guarded(&params, results),
             _ => {
                 let trips = self.tape.pick(&[2, 1, 3, 5, 12, 40]);
@@ -107,11 +114,16 @@ impl Writer<'_> {
         (!labels.is_empty()).then(|| self.tape.pick(&labels))
     }
 
+    /// Pushes whether the counter is still positive.
+    fn count_down(&mut self, counter: &str) {
+        self.line(format!(
+            "(i32.gt_s (local.tee {counter} (i32.sub (local.get {counter}) (i32.const 1))) (i32.const 0))"
+        ));
+    }
+
     fn branch_if(&mut self, label: &Label) {
         match &label.counter {
-            Some(counter) => self.line(format!(
-                "(i32.gt_s (local.tee {counter} (i32.sub (local.get {counter}) (i32.const 1))) (i32.const 0))"
-            )),
+            Some(counter) => self.count_down(counter),
             None => self.condition(),
         }
         self.line(format!("br_if {}", label.name));
@@ -146,6 +158,35 @@ impl Writer<'_> {
             self.divide("else");
             self.arm(params, results);
         }
+        self.close("end");
+    }
+
+    /// A loop around a `br_table`, whose cases name the next one by a constant, as compilers write `goto`.
+    fn state_machine(&mut self) {
+        let [state, other, counter] = ["state", "other", "counter"].map(|stem| {
+            let name = self.fresh_name(stem);
+            self.scratch(name, Ty::I32)
+        });
+        self.index(Ty::I32, 7);
+        self.line(format!("(local.set {state}) (local.set {counter} (i32.const {STEPS}))"));
+        let header = self.open("loop", &[], &[]);
+        self.labels.last_mut().expect("the loop is open").counter = Some(counter.clone());
+        self.repeats *= STEPS;
+        let cases: Vec<_> = (0..2 + self.tape.below(4)).map(|_| self.open("block", &[], &[])).collect();
+        let targets: String = (0..1 + self.tape.below(7)).map(|_| format!(" {}", self.tape.pick(&cases))).collect();
+        self.line(format!("local.get {state} br_table{targets}"));
+        for _ in &cases {
+            self.close("end");
+            self.statements();
+            if !self.tape.one_in(4) {
+                self.count_down(&counter);
+                self.open("if", &[], &[]);
+                let (local, next) = (if self.tape.one_in(8) { &other } else { &state }, self.tape.below(8));
+                self.line(format!("i32.const {next} local.set {local} br {header}"));
+                self.close("end");
+            }
+        }
+        self.repeats /= STEPS;
         self.close("end");
     }
 

@@ -48,6 +48,9 @@ family! {
         count_down [base: reg, count: reg, at: uscaled(12, 2), by: uimm(12)] {
             ldr W(count), [XSP(base), at]; subs W(count), WSP(count), by; str W(count), [XSP(base), at]
         }
+        count_up [base: reg, count: reg, at: uscaled(12, 2)] {
+            ldr W(count), [XSP(base), at]; add WSP(count), WSP(count), 1; str W(count), [XSP(base), at]
+        }
         /// Writes `target` to its bucket of a call profile, and counts it. Changes `profile`.
         record_target [profile: reg, t: reg, target: reg, bucket_bits: range(1, 31), counts: uscaled(12, 2)] {
             ubfiz W(t), W(target), 0, bucket_bits; add X(profile), X(profile), X(t), lsl 2

@@ -35,6 +35,7 @@ family! {
 
         /// Subtracts from a counter that is near the code, and sets the flags by the result.
         count_down [distance: imm32, by: imm32] { sub DWORD [rip + distance], by }
+        count_up [distance: imm32] { inc DWORD [rip + distance] }
         /// Writes `target` to its bucket of a call profile, and counts it. Changes the flags.
         record_target [profile: reg, bucket: reg, target: reg, last: imm8, counts: imm8] {
             mov Rd(bucket), Rd(target); and Rd(bucket), BYTE last

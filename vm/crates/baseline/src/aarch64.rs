@@ -401,6 +401,12 @@ impl Backend for Aarch64 {
         Self::jump_if(asm, Condition::Less, expired);
     }
 
+    fn count_up(asm: &mut Assembler, count: Symbol) {
+        page_of(asm, Self::SCRATCH, count, 2);
+        data::count_up(&mut asm.code, Self::SCRATCH, CONSTANT, 0);
+        asm.relocate(asm.offset() - INSTRUCTION, RelocationKind::PageOffset12 { scale: 2 }, count);
+    }
+
     fn record_target(asm: &mut Assembler, profile: Symbol, target: Reg, temporary: Reg) {
         const { assert!(CallProfile::TARGETS_OFFSET == 0 && CallProfile::BUCKETS.is_power_of_two()) };
         Self::data_address(asm, Self::SCRATCH, profile);

@@ -138,6 +138,8 @@ pub trait Backend: 'static {
     /// Subtracts 1 to 127 from an `i32`, and jumps if that is then negative. It may change the flags and
     /// [`Self::SCRATCH`].
     fn count_down(asm: &mut Assembler, counter: Symbol, weight: u8, expired: Label);
+    /// Adds 1 to a `u32`. It may change the flags and [`Self::SCRATCH`].
+    fn count_up(asm: &mut Assembler, count: Symbol);
     /// Updates a [`CallProfile`](mimeo_code::CallProfile). It may change the flags, `temporary` and
     /// [`Self::SCRATCH`].
     fn record_target(asm: &mut Assembler, profile: Symbol, target: Reg, temporary: Reg);

@@ -228,6 +228,7 @@ impl<B: Backend> Function<'_, B> {
                 self.open(BlockKind::If(otherwise), ty);
                 self.pay_fuel();
                 self.jump_when(test.negated(), otherwise);
+                self.count_passage();
             }
             _ => self.select(test),
         }
@@ -246,13 +247,15 @@ impl<B: Backend> Function<'_, B> {
         self.pay_fuel();
         let label = self.approach(depth);
         if self.control.at(depth).arity == 0 {
-            return self.jump_when(test, label);
+            self.jump_when(test, label);
+        } else {
+            let stay = self.asm.label();
+            self.jump_when(test.negated(), stay);
+            self.carry_values(depth);
+            B::jump(&mut self.asm, label);
+            self.asm.bind(stay);
         }
-        let stay = self.asm.label();
-        self.jump_when(test.negated(), stay);
-        self.carry_values(depth);
-        B::jump(&mut self.asm, label);
-        self.asm.bind(stay);
+        self.count_passage();
     }
 
     /// A branch that carries all but the top value, which stays for the code after it.
@@ -414,6 +417,7 @@ impl<B: Backend> Function<'_, B> {
         }
         let Block { ty, label, height, arity, at_label, .. } = *self.control.at(0);
         self.asm.bind(label);
+        self.count_passage();
         self.cut_stack(height);
         (self.control.is_reachable, self.locals.may) = (true, at_label);
         let only = match ty {

@@ -28,11 +28,19 @@ use super::stack::Stack;
 use super::suspension::Suspension;
 use super::value::{Ty, Value};
 
+/// What the code counts for tiering.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Counting {
+    Nothing,
+    /// An entry costs the function's counter in proportion to the body's size, and an iteration to the loop's.
+    Work,
+    /// Its work, its branches and the targets of its indirect calls. The frame is the same at each loop's header.
+    Everything,
+}
+
 #[derive(Clone, Copy)]
 pub struct Options {
-    /// Whether the code keeps the counters and profiles that tiering reads. An entry costs the function's counter in
-    /// proportion to the body's size, and an iteration to the loop's.
-    pub counting: bool,
+    pub counting: Counting,
     /// Whether the artifact gets marks.
     pub listing: bool,
 }
@@ -160,7 +168,7 @@ impl<B: Backend> Function<'_, B> {
             control: take(&mut buffers.control),
             frame: take(&mut buffers.frame),
             sites: take(&mut buffers.sites),
-            metering: Metering::new::<B>(&env.options, options.counting, kind),
+            metering: Metering::new::<B>(&env.options, options.counting),
             suspension: None,
             counts: OpcodeCounts::default(),
             backend: PhantomData,
@@ -281,7 +289,10 @@ impl<B: Backend> Function<'_, B> {
         match byte {
             NOP => {}
             UNREACHABLE => self.unreachable(),
-            ELSE => self.r#else(),
+            ELSE => {
+                self.r#else();
+                self.count_passage();
+            }
             BR_TABLE => self.br_table(),
             CALL_INDIRECT => {
                 let (ty, table) = (TypeIndex(self.reader.index()), TableIndex(self.reader.index()));

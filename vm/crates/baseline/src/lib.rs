@@ -50,8 +50,8 @@ use wasmparser::FunctionBody;
 
 use self::assembler::Reach;
 use self::backend::Backend;
-pub use self::function::Options;
 use self::function::{Buffers, Function, Refusal, code_limit};
+pub use self::function::{Counting, Options};
 use self::plan::{PlanKey, Plans};
 
 /// A thread keeps its buffers for the next function, unless this much code has made them large.
@@ -63,7 +63,12 @@ thread_local! {
 
 /// Compiles a function. Code for another architecture than the host's takes the feature `cross`.
 pub fn compile(env: &ModuleEnv, func: DefinedFuncIndex, options: Options) -> Result<(Artifact, Statistics)> {
-    compile_as(env, func, options, if options.counting { CodeKind::Counting } else { CodeKind::Baseline })
+    let kind = match options.counting {
+        Counting::Nothing => CodeKind::Baseline,
+        Counting::Work => CodeKind::Counting,
+        Counting::Everything => CodeKind::Profiling,
+    };
+    compile_as(env, func, options, kind)
 }
 
 /// Compiles the [resumption](CodeKind::Resumption) of a function in suspendable code.

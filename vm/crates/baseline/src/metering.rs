@@ -2,7 +2,7 @@
 
 use cranelift_entity::packed_option::PackedOption;
 use mimeo_code::tables::{CodeOffset, FrameOffset, LiveRefId, Location, LoopExit, Operand, OperandId, Replacement};
-use mimeo_code::{CodeKind, CodegenOptions, Stub, Symbol, coverage};
+use mimeo_code::{CodegenOptions, Stub, Symbol, coverage};
 use mimeo_module::ModuleOffset;
 use mimeo_runtime::Trap;
 use mimeo_runtime::context::{ContextOffset, StoreOffset};
@@ -11,7 +11,7 @@ use mimeo_templates::{Class, Op, Reg};
 use super::assembler::Label;
 use super::backend::{Backend, Transfer};
 use super::counter_weight;
-use super::function::Function;
+use super::function::{Counting, Function};
 use super::scan::{COUNTED_LOCALS, Loop};
 use super::sites::SlowPath;
 use super::value::{Place, Slot, Ty, Value};
@@ -28,21 +28,21 @@ pub struct Metering {
     counting: bool,
     /// For coverage, whether the next instruction starts a block.
     starts_block: bool,
-    /// Whether indirect calls record their targets.
+    /// Whether branches are counted, and indirect calls record their targets.
     pub profiles: bool,
     /// In deterministic mode, where a function with handlers keeps its depth.
     depth_slot: Option<Slot>,
 }
 
 impl Metering {
-    pub fn new<B: Backend>(options: &CodegenOptions, counting: bool, kind: CodeKind) -> Self {
+    pub fn new<B: Backend>(options: &CodegenOptions, counting: Counting) -> Self {
         Self {
             fuel: B::VOLATILE.last().copied().filter(|_| options.fuel),
             unpaid: 0,
             deterministic: options.deterministic,
-            counting,
+            counting: counting != Counting::Nothing,
             starts_block: true,
-            profiles: kind == CodeKind::Counting && options.devirtualize,
+            profiles: counting == Counting::Everything,
             depth_slot: None,
         }
     }
@@ -85,6 +85,7 @@ impl<B: Backend> Function<'_, B> {
         self.poll();
         if self.metering.counting {
             self.count(self.module.bodies[self.func].len, None);
+            self.count_passage();
         }
     }
 
@@ -93,11 +94,15 @@ impl<B: Backend> Function<'_, B> {
         self.store_fuel();
         if self.metering.counting {
             let body_size = self.module.bodies[self.func].len as usize;
+            // Optimized code knows more of a reference than its type, and a snapshot may hold any of that type.
+            let is_restored_reference = |value: &Value| self.is_resumption() && value.ty() == Ty::Managed;
             let can_leave = self.control.catch_depth == 0
                 && self.stack.height() <= MOST_WAITING_OPERANDS
+                && !self.stack.values.iter().any(is_restored_reference)
                 && self.locals.count() as usize <= body_size.max(COUNTED_LOCALS);
             let exit = can_leave.then(|| self.waiting_operands());
             self.count(found.size, exit);
+            self.count_passage();
         }
         self.poll();
     }
@@ -207,6 +212,20 @@ impl<B: Backend> Function<'_, B> {
         B::count_down(&mut self.asm, Symbol::Counter(self.func), counter_weight(bytes), expired);
         self.asm.bind(resume);
         self.defer(expired, SlowPath::Hot(HotPath { resume, exit }));
+    }
+
+    /// Counts that control has got past the current instruction. It may change the flags.
+    #[inline(always)]
+    pub fn count_passage(&mut self) {
+        if self.metering.profiles {
+            self.count_at(ModuleOffset(self.position.0));
+        }
+    }
+
+    #[cold]
+    pub fn count_at(&mut self, place: ModuleOffset) {
+        B::count_up(&mut self.asm, Symbol::Count(self.sites.counted.len() as u32));
+        self.sites.counted.push(place);
     }
 
     /// Counts the instruction that comes next, if it starts a block. Threads that race here may lose a count.

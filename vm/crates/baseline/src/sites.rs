@@ -42,6 +42,7 @@ pub struct Sites {
     /// For each position under the stack's window, the chain of references up to it.
     buried_refs: Vec<PackedOption<LiveRefId>>,
     pub profiled_calls: Vec<ModuleOffset>,
+    pub counted: Vec<ModuleOffset>,
     pub loop_exits: Vec<LoopExit>,
     pub loop_operands: PrimaryMap<OperandId, Operand>,
     slow_paths: Vec<(Label, Position, SlowPath)>,
@@ -66,6 +67,7 @@ impl Sites {
         self.current_handlers = None.into();
         self.live_refs.clear();
         self.profiled_calls.clear();
+        self.counted.clear();
         self.loop_exits.clear();
         self.loop_operands.clear();
         self.slow_paths.clear();
@@ -183,6 +185,7 @@ impl<B: Backend> Function<'_, B> {
             branches: self.sites.branch_ends().map(|(end, position)| (shifted(end), position)).collect(),
             frame_size,
             profiled_calls: self.sites.profiled_calls.clone(),
+            counted: self.sites.counted.clone(),
             replacement: self.replacement(shift, frame_size),
             frame_slots: self.frame_slots(shift, frame_size),
             ..SideTables::default()

@@ -37,14 +37,19 @@ impl<B: Backend> Function<'_, B> {
         self.control.tables.labels = table;
 
         let may = self.locals.may;
-        while let Some((depth, detour)) = self.control.tables.detours.pop() {
+        for index in 0..self.control.tables.detours.len() {
+            let (depth, detour) = self.control.tables.detours[index];
             self.asm.mark(Mark::Section("branch from a table"));
             self.asm.bind(detour);
             self.locals.may = may;
+            if self.metering.profiles {
+                self.count_at(ModuleOffset(self.position.0 + 1 + index as u32));
+            }
             if !self.is_too_large() {
                 self.branch(depth);
             }
         }
+        self.control.tables.detours.clear();
         self.skip_dead_code();
     }
 
@@ -70,7 +75,7 @@ impl<B: Backend> Function<'_, B> {
         let (table, stale) = (ModuleOffset(self.position.0), self.locals.may.stale);
         let block = self.control.at(depth);
         let needs_reloads = block.kind == BlockKind::Loop && !stale.without(block.at_label.stale).is_empty();
-        if block.arity == 0 && !needs_reloads {
+        if block.arity == 0 && !needs_reloads && !self.metering.profiles {
             return self.approach(depth);
         }
         if let Some((_, detour)) = block.table_entry.filter(|entry| entry.0 == table) {

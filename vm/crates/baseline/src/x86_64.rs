@@ -329,6 +329,11 @@ impl Backend for X86_64 {
         Self::jump_if(asm, Condition::Less, expired);
     }
 
+    fn count_up(asm: &mut Assembler, count: Symbol) {
+        data::count_up(&mut asm.code, 0);
+        relocate_last(asm, 0, count);
+    }
+
     fn record_target(asm: &mut Assembler, profile: Symbol, target: Reg, temporary: Reg) {
         const { assert!(CallProfile::TARGETS_OFFSET == 0) };
         Self::data_address(asm, Self::SCRATCH, profile);

@@ -22,8 +22,10 @@ pub struct Artifact {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum CodeKind {
-    /// Baseline code that keeps the counter and the profiles that tiering reads.
+    /// Baseline code that counts its work, from which tiering learns what is hot.
     Counting,
+    /// The same code in the same frame, which also counts its branches and the targets of its indirect calls.
+    Profiling,
     Baseline,
     Optimized,
     /// Optimized code that starts at the header of the loop whose opcode is at this offset.
@@ -37,12 +39,12 @@ pub enum CodeKind {
 
 impl CodeKind {
     pub fn is_baseline(self) -> bool {
-        matches!(self, Self::Counting | Self::Baseline | Self::Resumption)
+        matches!(self, Self::Counting | Self::Profiling | Self::Baseline | Self::Resumption)
     }
 
     pub fn name(self) -> &'static str {
         match self {
-            Self::Counting | Self::Baseline => "baseline",
+            Self::Counting | Self::Profiling | Self::Baseline => "baseline",
             Self::Optimized => "optimized",
             Self::LoopEntry(_) => "optimized loop",
             Self::Resumption => "resumed baseline",

@@ -1,7 +1,7 @@
 //! The data that all of a module's code shares, and reaches relative to the program counter.
 //!
 //! ```text
-//! stub cells | slots | type tags | counters | helper cells | block counts | call profiles ...
+//! stub cells | slots | type tags | counters | helper cells | block counts | profiles ...
 //! ```
 //!
 //! It starts as zeros, and untouched pages cost nothing, so a function needs no set-up until something calls it.
@@ -28,7 +28,7 @@ pub struct DataLayout {
     blocks: usize,
     code_start: u32,
     profiles: usize,
-    /// How many call profiles there is room for.
+    /// How many call profiles there is room for. [`Counts`](crate::Counts) take their room in the same units.
     pub most_profiles: u32,
 }
 

@@ -22,6 +22,6 @@ pub mod tables;
 pub use self::artifact::{Artifact, CodeKind, Mark};
 pub use self::data_layout::DataLayout;
 pub use self::environment::{CodegenOptions, ModuleEnv, TypeTag};
-pub use self::profile::{CallProfile, NoProfile, Profile, Warmth};
+pub use self::profile::{CallProfile, Counts, NoProfile, Profile, Warmth};
 pub use self::relocation::{HelperId, Relocation, RelocationKind, Symbol};
 pub use self::stub::{RuntimeCall, Stub};

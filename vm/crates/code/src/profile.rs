@@ -24,6 +24,30 @@ pub trait Profile {
 
     /// Each target of the indirect call at an offset of `func` with its count, the most frequent first.
     fn call_targets(&self, func: DefinedFuncIndex, at: ModuleOffset) -> Vec<(DefinedFuncIndex, u32)>;
+
+    fn counts(&self, func: DefinedFuncIndex) -> Counts;
+}
+
+/// How often the code after certain places of a function has run, in order of offset. Empty if nothing was counted.
+///
+/// The places are the body's start; each `loop`, `if`, `else` and conditional branch; and each `end` that something
+/// branches to. The `n`th different target of a `br_table` is counted at the offset of the table plus `n`.
+#[derive(Default)]
+pub struct Counts(pub Vec<(ModuleOffset, u32)>);
+
+impl Counts {
+    pub fn after(&self, place: ModuleOffset) -> Option<u32> {
+        self.0.binary_search_by_key(&place, |&(at, _)| at).ok().map(|index| self.0[index].1)
+    }
+
+    /// How often the instruction at `offset` has been reached.
+    pub fn before(&self, offset: ModuleOffset) -> Option<u32> {
+        self.0[..self.0.partition_point(|&(at, _)| at < offset)].last().map(|&(_, count)| count)
+    }
+
+    pub fn total(&self) -> u64 {
+        self.0.iter().map(|&(_, count)| u64::from(count)).sum()
+    }
 }
 
 /// The profile of a module that has not run.
@@ -41,6 +65,10 @@ impl Profile for NoProfile {
     fn call_targets(&self, _: DefinedFuncIndex, _: ModuleOffset) -> Vec<(DefinedFuncIndex, u32)> {
         Vec::new()
     }
+
+    fn counts(&self, _: DefinedFuncIndex) -> Counts {
+        Counts::default()
+    }
 }
 
 /// The targets of one indirect call, in a small hash table that baseline code updates without a branch or a lock.
@@ -57,13 +85,6 @@ impl CallProfile {
     pub const BUCKETS: u32 = 8;
     pub const TARGETS_OFFSET: i32 = offset_of!(Self, targets) as i32;
     pub const COUNTS_OFFSET: i32 = offset_of!(Self, counts) as i32;
-
-    /// Sets the count of a target, as an earlier run has left it.
-    pub fn restore(&self, target: DefinedFuncIndex, count: u32) {
-        let bucket = (target.0 % Self::BUCKETS) as usize;
-        self.targets[bucket].store(target.0, Relaxed);
-        self.counts[bucket].store(count, Relaxed);
-    }
 
     /// Each target seen with its count, the most frequent first.
     pub fn targets(&self) -> Vec<(DefinedFuncIndex, u32)> {

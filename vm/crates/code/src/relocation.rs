@@ -27,6 +27,8 @@ pub enum Symbol {
     BlockCount(ModuleOffset),
     /// The [`CallProfile`](crate::CallProfile) of this entry of the function's `profiled_calls`.
     CallProfile(u32),
+    /// The count of this entry of the function's `counted`.
+    Count(u32),
     /// A function's optimized code, or else code that goes through its slot.
     Code(DefinedFuncIndex),
 }

@@ -121,7 +121,7 @@ pub struct Replacement {
     pub locals: Vec<Location>,
     /// The preserved registers that the function has saved, each with the place of its 8 bytes.
     pub saved: Vec<(Location, FrameOffset)>,
-    /// In order of address.
+    /// In order of address, and so of header.
     pub exits: Vec<LoopExit>,
     pub operands: PrimaryMap<OperandId, Operand>,
 }
@@ -175,6 +175,8 @@ pub struct SideTables {
     pub frame_size: u32,
     /// The indirect calls that keep a [`CallProfile`](super::CallProfile), in order.
     pub profiled_calls: Vec<ModuleOffset>,
+    /// The places that keep one of the function's [`Counts`](super::Counts), in order.
+    pub counted: Vec<ModuleOffset>,
     pub replacement: Option<Box<Replacement>>,
     pub frame_slots: Option<Box<FrameSlots>>,
 }

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
+use mimeo_baseline::Counting;
 use mimeo_code::{Artifact, CodegenOptions, ModuleEnv, Profile};
 use mimeo_core::{CpuFeatures, Module, Tier, internals};
 use mimeo_module::demangle::function_name;
@@ -132,7 +133,8 @@ impl Disassembler {
                 .compile()?
                 .0);
         }
-        let options = mimeo_baseline::Options { counting: self.profile.is_some(), listing: true };
+        let counting = if self.profile.is_some() { Counting::Everything } else { Counting::Nothing };
+        let options = mimeo_baseline::Options { counting, listing: true };
         Ok(mimeo_baseline::compile(env, func, options)?.0)
     }
 }

@@ -88,6 +88,7 @@ impl Listing<'_> {
             Symbol::Counter(func) => format!("counter of {}", name(func)),
             Symbol::BlockCount(offset) => format!("count of the block at {:#x}", offset.0),
             Symbol::CallProfile(index) => format!("call profile {index}"),
+            Symbol::Count(index) => format!("count {index}"),
             Symbol::Code(func) => name(func),
         }
     }

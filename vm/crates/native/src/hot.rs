@@ -3,8 +3,11 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::{FunctionCode, ModuleCode};
+use mimeo_code::CodeKind;
 use mimeo_code::abi::INT_PARAM_REGISTERS;
 use mimeo_code::tables::{FrameOffset, Location, LoopExit, Replacement};
+use mimeo_module::ModuleOffset;
 use mimeo_runtime::RawVal;
 use mimeo_runtime::context::VmStoreContext;
 
@@ -35,7 +38,14 @@ pub(super) unsafe extern "C" fn on_hot(shared: &VmStoreContext, registers: &mut 
         });
         let code = shared_code_of(&exit.store.instances[exit.instance]);
         let target = code.compiler.on_hot(&code, function.func, header.map(|(_, exit)| exit.header));
-        let (Some(target), Some((frame, loop_exit))) = (target, header) else { return Ok(0) };
+        let Some((frame, loop_exit)) = header else { return Ok(0) };
+        let Some(target) = target else {
+            if let Some(place) = same_place_in_best_code(&code, function, loop_exit.header) {
+                // SAFETY: That is the stub's record, and both versions have the same frame and registers there.
+                unsafe { (*(shared.exit_frame.load(Relaxed) as *mut FrameRecord)).pc = place };
+            }
+            return Ok(0);
+        };
 
         // SAFETY: The tables are those of the caller's code, at this call.
         let values = unsafe { capture(frame, loop_exit, caller.fp, registers) };
@@ -55,6 +65,17 @@ pub(super) unsafe extern "C" fn on_hot(shared: &VmStoreContext, registers: &mut 
     };
     // SAFETY: The caller's promise.
     unsafe { leave_guest(shared, work) }
+}
+
+/// Where a loop goes on after its report, if calls have gone over between the function's counting and profiling code.
+fn same_place_in_best_code(code: &ModuleCode, running: &FunctionCode, header: ModuleOffset) -> Option<usize> {
+    let best = code.best_code(running.func).filter(|&best| best != running.start)?;
+    let best = code.function_at(best.0)?;
+    let counts = |function: &FunctionCode| matches!(function.kind, CodeKind::Counting | CodeKind::Profiling);
+    let exits = &(counts(running) && counts(best)).then(|| best.tables().replacement.as_deref())??.exits;
+    debug_assert_eq!(best.tables().frame_size, running.tables().frame_size);
+    let index = exits.binary_search_by_key(&header, |exit| exit.header).ok()?;
+    Some(best.start.0 + exits[index].at.0 as usize)
 }
 
 /// The locals, then the operands from the bottom.

@@ -4,11 +4,13 @@ use mimeo_code::ModuleEnv;
 use mimeo_code::liveness::{LocalAt, Renaming};
 use mimeo_module::effects::{Flow, effects};
 use mimeo_module::live_locals::{LiveLocals, live_locals};
+use mimeo_module::settings::OptLevel;
 use mimeo_module::{DefinedFuncIndex, InvalidModule, ModuleOffset, ValType};
 use wasmparser::Operator;
 
-use super::Refusal;
 use super::budget::{MOST_LIVE_VALUES, MOST_SAVED_LOCALS};
+use super::plan::{Dispatches, Odds};
+use super::{Refusal, Request};
 
 /// How a body uses one of its locals.
 #[derive(Clone, Copy)]
@@ -29,10 +31,13 @@ pub struct Body<'a> {
     /// These two are known only there.
     pub has_calls: bool,
     pub has_legacy_catch: bool,
+    pub odds: Odds,
+    pub dispatches: Dispatches,
 }
 
 impl<'a> Body<'a> {
-    pub fn decode(ModuleEnv { module, options, .. }: &'a ModuleEnv, func: DefinedFuncIndex) -> Result<Self, Refusal> {
+    pub fn decode(request: &Request<'a>, func: DefinedFuncIndex) -> Result<Self, Refusal> {
+        let ModuleEnv { module, options, .. } = request.env;
         let body = module.body(func)?;
         let unused = |ty| LocalUse { ty, is_read: false, is_written: false };
         let params = &module.func_signature(module.func_index(func)).params;
@@ -71,8 +76,23 @@ impl<'a> Body<'a> {
             operators.push((operator, ModuleOffset(offset as u32)));
         }
         let clearings = renaming.clearings;
-        let mut decoded =
-            Self { operators, locals, clearings, live_locals: None, has_calls: true, has_legacy_catch: true };
+        let clears_nothing = |after, until| {
+            clearings[clearings.partition_point(|it| it.at <= after)..].first().is_none_or(|next| next.at > until)
+        };
+        // A shortcut would skip opcodes that cost fuel.
+        let has_shortcuts = options.opt_level == OptLevel::Full && !options.fuel;
+        let dispatches = if has_shortcuts { Dispatches::of(&operators, clears_nothing) } else { Dispatches::default() };
+        let odds = Odds::new(request.profile.counts(func));
+        let mut decoded = Self {
+            operators,
+            locals,
+            clearings,
+            live_locals: None,
+            has_calls: true,
+            has_legacy_catch: true,
+            odds,
+            dispatches,
+        };
         if options.suspendable {
             let is_affordable = decoded.locals.len() <= MOST_LIVE_VALUES;
             let live = if is_affordable { live_locals(&body, |_| true, MOST_SAVED_LOCALS)? } else { None };

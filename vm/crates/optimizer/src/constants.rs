@@ -10,6 +10,8 @@ use mimeo_module::{
 };
 use wasmparser::{Operator, OperatorsReader};
 
+use crate::plan::BranchHints;
+
 /// Larger tables are not worth a copy.
 const LARGEST_TABLE: u64 = 1 << 22;
 
@@ -59,12 +61,18 @@ pub struct Constants {
     pub globals: SecondaryMap<GlobalIndex, Option<Constant>>,
     pub structs: PrimaryMap<ConstantStructId, ConstantStruct>,
     pub tables: HashMap<TableIndex, ConstantTable>,
+    pub hints: BranchHints,
 }
 
 impl Constants {
     /// Finds what every optimization of this module's functions may rely on. It may read all of the module's code.
     pub fn of(ModuleEnv { module, options, .. }: &ModuleEnv) -> Self {
-        let mut constants = Self { globals: SecondaryMap::new(), structs: PrimaryMap::new(), tables: HashMap::new() };
+        let mut constants = Self {
+            globals: SecondaryMap::new(),
+            structs: PrimaryMap::new(),
+            tables: HashMap::new(),
+            hints: BranchHints::of(module),
+        };
         if options.devirtualize {
             for (index, global) in module.globals.iter().filter(|(_, global)| !global.ty.mutable) {
                 constants.globals[index] = global.init.and_then(|init| constants.evaluate(module, init));

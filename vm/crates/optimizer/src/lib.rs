@@ -10,6 +10,7 @@ mod budget;
 mod constants;
 mod link;
 mod panics;
+mod plan;
 #[cfg(test)]
 mod tests;
 mod translate;
@@ -65,11 +66,14 @@ pub struct PendingLink {
 impl Request<'_> {
     pub fn translate(&self) -> Result<(Job, PendingLink), Refusal> {
         let (start, isa) = (Instant::now(), IsaOptions::new(&self.env.options));
-        let (function, mut metadata) = panics::contain(|| translate::translate(self, isa))??;
+        let (function, weights, mut metadata) = panics::contain(|| translate::translate(self, isa))??;
         metadata.statistics.translate_time = start.elapsed();
         let (kind, body) =
             (self.header.map_or(CodeKind::Optimized, CodeKind::LoopEntry), self.env.module.bodies[self.func]);
-        Ok((Job { function, isa, wants_marks: self.listing }, PendingLink { func: self.func, kind, body, metadata }))
+        Ok((
+            Job { function, weights, isa, wants_marks: self.listing },
+            PendingLink { func: self.func, kind, body, metadata },
+        ))
     }
 
     /// All three steps, on this thread.

@@ -40,7 +40,12 @@ pub fn resume(mut options: Run) -> Result<Status> {
     launch(Box::leak(Box::new(options)), None, trigger, Some(saved))
 }
 
-fn launch(options: &'static Run, layer: Option<Layer<'_>>, trigger: Option<Trigger>, saved: Option<Saved>) -> Result<Status> {
+fn launch(
+    options: &'static Run,
+    layer: Option<Layer<'_>>,
+    trigger: Option<Trigger>,
+    saved: Option<Saved>,
+) -> Result<Status> {
     let file = options.suspending.suspend_to.as_deref().map(Destination::precious).transpose()?;
     // That it cannot be written matters only after a trap.
     let core_dump = options.engine.keys.core_dump.as_deref().map(Destination::new);

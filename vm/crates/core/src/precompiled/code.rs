@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use bytes::{Buf, Bytes};
-use mimeo_code::{Artifact, CodegenOptions, Profile, Warmth};
+use mimeo_code::{Artifact, CodegenOptions, Counts, Profile, Warmth};
 use mimeo_module::{DefinedFuncIndex, ModuleOffset};
 use mimeo_native::{CodeAddress, CodePlace, Compiler, ModuleCode, Watermark};
 use mimeo_runtime::BoundsMode;
@@ -125,6 +125,10 @@ impl Profile for Ahead<'_> {
 
     fn call_targets(&self, func: DefinedFuncIndex, at: ModuleOffset) -> Vec<(DefinedFuncIndex, u32)> {
         self.seen.call_targets(func, at)
+    }
+
+    fn counts(&self, func: DefinedFuncIndex) -> Counts {
+        self.seen.counts(func)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Compiles functions before they are called, with full effort.
 
 use anyhow::Result;
-use mimeo_baseline::Options;
+use mimeo_baseline::{Counting, Options};
 use mimeo_code::{Artifact, Profile};
 use mimeo_module::DefinedFuncIndex;
 use mimeo_native::ModuleCode;
@@ -30,7 +30,8 @@ impl Tiering {
                     return Ok(artifact);
                 }
             }
-            let compile = || mimeo_baseline::compile(&code.env, func, Options { counting: false, listing: false });
+            let compile =
+                || mimeo_baseline::compile(&code.env, func, Options { counting: Counting::Nothing, listing: false });
             let (artifact, statistics) = code.counters.baseline_time.measure(compile)?;
             code.counters.add(&statistics);
             Ok(artifact)

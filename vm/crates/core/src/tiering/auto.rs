@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::Result;
+use mimeo_baseline::Counting;
 use mimeo_code::{Profile, Warmth};
 use mimeo_module::settings::Settings;
 use mimeo_module::{DefinedFuncIndex, ModuleOffset};
@@ -11,7 +12,7 @@ use mimeo_native::{CodeAddress, Compiler, ModuleCode};
 use mimeo_sys::fork;
 
 use super::install_baseline;
-use super::queue::{Queue, Task, cost_of};
+use super::queue::{Goal, Queue, Task, cost_of};
 use super::state::{HotFunction, ModuleState, Progress};
 
 /// The work between two reports from one function: rare enough to cost little, often enough to order the queue.
@@ -22,6 +23,10 @@ const WAITING_FACTOR: u32 = 4;
 const PAUSE_WITHOUT_THREADS: u32 = 100 * QUANTUM;
 /// By default a function is optimized after this much work for each byte of its cost.
 const WORK_PER_BYTE: u64 = 100;
+/// Under a lower threshold than this, a function is profiled from its first call. Otherwise, from half of its threshold.
+const LEAST_FOR_TWO_STAGES: u64 = 32;
+/// A function that still waits after this many thresholds of work stops profiling, which slows it.
+const PROFILED_THRESHOLDS: u64 = 4;
 /// Each entry at a loop is another copy of most of the function.
 pub const MOST_LOOP_ENTRIES: usize = 8;
 
@@ -47,7 +52,18 @@ enum Step {
     /// Nothing more will come of this function's reports.
     StopCounting,
     Enter(CodeAddress),
-    Optimize(Option<ModuleOffset>),
+    Make(Goal, Option<ModuleOffset>),
+}
+
+/// What a report is about.
+#[derive(Clone, Copy)]
+struct Report {
+    /// The loop that it comes from, unless it comes from the function's entry.
+    header: Option<ModuleOffset>,
+    cost: u64,
+    has_profiling_code: bool,
+    /// Whether the function has indirect calls that have had no chance to show their targets.
+    is_too_early: bool,
 }
 
 impl Policy {
@@ -65,16 +81,27 @@ impl Policy {
         self.threshold(cost).saturating_mul(4_u64.saturating_pow(setbacks.saturating_sub(1).into()))
     }
 
-    /// The work until the function's next report.
-    pub fn quantum(&self, cost: u64) -> u32 {
-        self.threshold(cost).min(QUANTUM.into()) as u32
+    /// The work after which a function is profiled.
+    fn warm_threshold(&self, cost: u64) -> u64 {
+        Some(self.threshold(cost)).filter(|&threshold| threshold >= LEAST_FOR_TWO_STAGES).map_or(0, |it| it.div_ceil(2))
     }
 
-    fn decide(&self, function: &mut HotFunction, header: Option<ModuleOffset>, cost: u64, needs_profile: bool) -> Step {
+    /// The work until the function's next report.
+    pub fn quantum(&self, cost: u64) -> u32 {
+        let first_step = Some(self.warm_threshold(cost)).filter(|&work| work > 0).unwrap_or(self.threshold(cost));
+        first_step.min(QUANTUM.into()) as u32
+    }
+
+    fn decide(&self, function: &mut HotFunction, report: Report) -> Step {
+        let Report { header, cost, .. } = report;
+        // Such work adds nothing to the profile, so it must not bring the optimizer closer.
+        if function.profiling.is_under_way() {
+            return Step::Resume;
+        }
         function.heat.add(self.quantum(cost).into());
         match function.whole {
             Progress::Refused => Step::StopCounting,
-            Progress::Installed(_) if needs_profile && !function.has_looped => {
+            Progress::Installed(_) if report.is_too_early && !function.has_looped => {
                 function.has_looped = true;
                 Step::Resume
             }
@@ -85,8 +112,10 @@ impl Policy {
                 function.heat.add((self.quantum(cost) * (WAITING_FACTOR - 1)).into());
                 Step::Wait
             }
+            _ if function.heat.get() < self.warm_threshold(cost) => Step::Resume,
+            _ if !report.has_profiling_code && !function.profiling.has_ended() => Step::Make(Goal::Profile, None),
             _ if function.heat.get() < self.threshold_after(function.setbacks, cost) => Step::Resume,
-            _ => Step::Optimize(None),
+            _ => Step::Make(Goal::Optimize, None),
         }
     }
 
@@ -98,7 +127,7 @@ impl Policy {
             Some(&Progress::Installed(address)) => Step::Enter(address),
             Some(Progress::Refused) => Step::Resume,
             _ if function.loops.values().any(|progress| progress.is_under_way()) => Step::Resume,
-            _ if has_room && function.stranded_work >= self.threshold(cost) => Step::Optimize(Some(header)),
+            _ if has_room && function.stranded_work >= self.threshold(cost) => Step::Make(Goal::Optimize, Some(header)),
             _ => Step::Resume,
         }
     }
@@ -111,8 +140,13 @@ pub fn report_after(code: &ModuleCode, func: DefinedFuncIndex, work: u32) {
 
 impl Compiler for Auto {
     fn compile(&self, code: &Arc<ModuleCode>, func: DefinedFuncIndex) -> Result<()> {
-        report_after(code, func, self.policy.quantum(cost_of(code, func)));
-        install_baseline(code, func, true)
+        let cost = cost_of(code, func);
+        report_after(code, func, self.policy.quantum(cost));
+        install_baseline(
+            code,
+            func,
+            if self.policy.warm_threshold(cost) == 0 { Counting::Everything } else { Counting::Work },
+        )
     }
 
     fn on_hot(
@@ -125,26 +159,31 @@ impl Compiler for Auto {
         report_after(code, func, self.policy.quantum(cost));
         // Work is reported before it is done, so at the lowest threshold a loop reports before its first iteration.
         let is_early = header.is_some() && self.policy.quantum(cost) == 1;
-        let needs_profile =
-            is_early && code.counting_code(func).is_some_and(|code| !code.tables().profiled_calls.is_empty());
+        let profiling = code.profiling_code(func);
+        let is_too_early = is_early && profiling.is_some_and(|code| !code.tables().profiled_calls.is_empty());
+        let report = Report { header, cost, has_profiling_code: profiling.is_some(), is_too_early };
         let (step, heat) = self.state.with_function(func, |function| {
-            let step = self.policy.decide(function, header, cost, needs_profile);
-            if let Step::Optimize(header) = step {
-                *function.progress(header) = Progress::Wanted(fork::incarnation());
+            let step = self.policy.decide(function, report);
+            if let Step::Make(goal, header) = step {
+                *function.progress_of(goal, header) = Progress::Wanted(fork::incarnation());
             }
             (step, function.heat.clone())
         });
+        if heat.get() >= self.policy.threshold(cost) * PROFILED_THRESHOLDS {
+            code.stop_profiling(func);
+        }
         match step {
             Step::Resume => {}
             Step::Wait => report_after(code, func, self.policy.quantum(cost) * WAITING_FACTOR),
             Step::StopCounting => report_after(code, func, i32::MAX.cast_unsigned()),
             Step::Enter(address) => return Some(address),
-            Step::Optimize(header) => {
+            Step::Make(goal, header) => {
                 let task = Task {
                     module: Arc::downgrade(code),
                     state: self.state.clone(),
                     func,
                     header,
+                    goal,
                     heat,
                     cost,
                     done: None,
@@ -155,7 +194,8 @@ impl Compiler for Auto {
                 }
                 // If no thread can start, the program goes on in the baseline, and a later report tries again.
                 if self.policy.queue.push(task).is_some() {
-                    self.state.with_function(func, |function| *function.progress(header) = Progress::NotWanted);
+                    self.state
+                        .with_function(func, |function| *function.progress_of(goal, header) = Progress::NotWanted);
                     report_after(code, func, PAUSE_WITHOUT_THREADS);
                 }
             }

@@ -3,7 +3,7 @@
 
 use std::time::Instant;
 
-use mimeo_baseline::Options;
+use mimeo_baseline::{Counting, Options};
 use mimeo_code::Artifact;
 use mimeo_module::DefinedFuncIndex;
 use mimeo_module::settings::{OptimizerPlace, Settings};
@@ -81,14 +81,23 @@ impl Backend {
     }
 }
 
+/// Gives a function that has counting code its profiling code too.
+pub fn install_profiling(code: &ModuleCode, func: DefinedFuncIndex) -> Option<CodeAddress> {
+    compile_again(code, func, Counting::Everything)
+}
+
 /// Gives a function that will never be optimized baseline code without counters, if it has code with them.
 fn stop_counting(code: &ModuleCode, func: DefinedFuncIndex) {
-    if code.counting_code(func).is_some()
-        && let Ok((artifact, _)) = mimeo_baseline::compile(&code.env, func, Options { counting: false, listing: false })
-    {
-        // SAFETY: It has just been compiled for this module.
-        _ = unsafe { code.install(artifact) };
+    if code.counting_code(func).or_else(|| code.profiling_code(func)).is_some() {
+        compile_again(code, func, Counting::Nothing);
     }
+}
+
+/// The statistics count only a function's first baseline code.
+fn compile_again(code: &ModuleCode, func: DefinedFuncIndex, counting: Counting) -> Option<CodeAddress> {
+    let (artifact, _) = mimeo_baseline::compile(&code.env, func, Options { counting, listing: false }).ok()?;
+    // SAFETY: It has just been compiled for this module.
+    unsafe { code.install(artifact) }.ok()
 }
 
 fn count(refusal: &Refusal, func: DefinedFuncIndex, counters: &Counters) {

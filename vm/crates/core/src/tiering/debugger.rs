@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use mimeo_baseline::Options;
+use mimeo_baseline::{Counting, Options};
 use mimeo_code::CodegenOptions;
 use mimeo_module::Module;
 use mimeo_module::settings::Settings;
@@ -26,7 +26,7 @@ pub fn compile_for_debugger(
     for func in code.module().bodies.keys() {
         // A function that cannot be compiled fails when it is called.
         let Ok((mut artifact, statistics)) =
-            mimeo_baseline::compile(&code.env, func, Options { counting: false, listing: true })
+            mimeo_baseline::compile(&code.env, func, Options { counting: Counting::Nothing, listing: true })
         else {
             continue;
         };

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use mimeo_baseline::Counting;
 use mimeo_module::{DefinedFuncIndex, ModuleOffset};
 use mimeo_native::{CodeAddress, Compiler, ModuleCode};
 use mimeo_sys::fork;
 
 use super::auto::{MOST_LOOP_ENTRIES, QUANTUM, report_after};
 use super::install_baseline;
-use super::queue::{self, Queue, Task};
+use super::queue::{self, Goal, Queue, Task};
 use super::state::{Heat, ModuleState, Progress};
 
 pub struct Eager {
@@ -30,7 +31,7 @@ impl Compiler for Eager {
             _ => self.queue.run_and_wait(self.task(code, func, None))?,
         };
         if optimized.is_none() {
-            install_baseline(code, func, false)?;
+            install_baseline(code, func, Counting::Nothing)?;
         }
         Ok(())
     }
@@ -64,6 +65,6 @@ impl Compiler for Eager {
 impl Eager {
     fn task(&self, code: &Arc<ModuleCode>, func: DefinedFuncIndex, header: Option<ModuleOffset>) -> Task {
         let (module, state, cost) = (Arc::downgrade(code), self.state.clone(), queue::cost_of(code, func));
-        Task { module, state, func, header, heat: Heat::default(), cost, done: None }
+        Task { module, state, func, header, goal: Goal::Optimize, heat: Heat::default(), cost, done: None }
     }
 }

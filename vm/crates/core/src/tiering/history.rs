@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use mimeo_code::{CodeKind, Profile};
+use mimeo_code::CodeKind;
 use mimeo_module::DefinedFuncIndex;
 use mimeo_native::{FunctionCode, ModuleCode};
 use serde::{Deserialize, Serialize};
@@ -19,28 +19,24 @@ const SMALL_COST: u64 = 500;
 const MOST_SETBACKS: u8 = 4;
 /// Several times what Cranelift takes for each unit of cost.
 const PATIENCE_PER_COST: Duration = Duration::from_micros(if cfg!(debug_assertions) { 400 } else { 20 });
-/// Counts are halved from here on, so that they never wrap and newer runs still matter.
-const LARGEST_COUNT: u32 = 1 << 24;
 
 #[derive(Default, Serialize, Deserialize)]
 struct History {
     /// For each function that counts, its work so far and its setbacks.
     work: Vec<(DefinedFuncIndex, u64, u8)>,
-    /// For each hot function, what its indirect calls have reached.
-    calls: Vec<(DefinedFuncIndex, Vec<CallCount>)>,
+    /// For each function that has been profiled, the cells of its profile.
+    profiles: Vec<(DefinedFuncIndex, Vec<u32>)>,
 }
-
-/// The number of an indirect call in its function, with one of its targets and that one's count.
-type CallCount = (u32, DefinedFuncIndex, u32);
 
 /// The functions whose calls go to code with counters.
 fn counting(code: &ModuleCode) -> impl Iterator<Item = &FunctionCode> {
-    code.installed().filter(|it| it.kind == CodeKind::Counting && code.best_code(it.func) == Some(it.start))
+    let counts = |it: &FunctionCode| matches!(it.kind, CodeKind::Counting | CodeKind::Profiling);
+    code.installed().filter(move |it| counts(it) && code.best_code(it.func) == Some(it.start))
 }
 
 impl Historian for Auto {
     fn restore(&self, code: &ModuleCode, history: &[u8]) {
-        let History { work, calls } = postcard::from_bytes(history).unwrap_or_default();
+        let History { work, profiles } = postcard::from_bytes(history).unwrap_or_default();
         // Both are in the order of installation. A history may be older or newer than the code.
         let mut known = work.iter().peekable();
         let mut by_function = None;
@@ -63,11 +59,9 @@ impl Historian for Auto {
                 });
             }
         }
-        for (func, counts) in calls {
-            let profiles: Vec<_> = code.counting_code(func).into_iter().flat_map(|it| code.call_profiles(it)).collect();
-            for (call, target, count) in counts {
-                profiles.get(call as usize).inspect(|profile| profile.restore(target, count));
-            }
+        for (func, values) in profiles {
+            let cells = code.profiling_code(func).map_or(&[][..], |function| code.profile_cells(function));
+            cells.iter().zip(values).for_each(|(cell, value)| cell.store(value, Relaxed));
         }
     }
 
@@ -81,17 +75,10 @@ impl Historian for Auto {
             };
             counting(code).map(record).collect()
         });
-        let profiled = code.installed().filter(|it| code.call_profiles(it).next().is_some());
-        let calls =
-            profiled.filter(|it| self.state.has_reported(it.func) || code.is_optimized(it.func)).map(|function| {
-                let counts = (0..).zip(code.call_profiles(function)).flat_map(|(call, profile)| {
-                    let targets = profile.targets();
-                    let shift = u32::from(targets.first().is_some_and(|&(_, most)| most >= LARGEST_COUNT));
-                    targets.into_iter().map(move |(target, count)| (call, target, count >> shift))
-                });
-                (function.func, counts.collect())
-            });
-        postcard::to_allocvec(&History { work, calls: calls.collect() }).unwrap_or_default()
+        let values = |function| code.profile_cells(function).iter().map(|cell| cell.load(Relaxed)).collect();
+        let profiled = code.installed().filter(|it| it.kind == CodeKind::Profiling);
+        let profiles = profiled.map(|function| (function.func, values(function))).collect();
+        postcard::to_allocvec(&History { work, profiles }).unwrap_or_default()
     }
 
     fn end_run(&self, code: &ModuleCode) {

@@ -21,7 +21,7 @@ mod state;
 use std::sync::Arc;
 
 use anyhow::Result;
-use mimeo_baseline::Options;
+use mimeo_baseline::{Counting, Options};
 use mimeo_code::Artifact;
 use mimeo_module::DefinedFuncIndex;
 use mimeo_module::settings::{Settings, Tier};
@@ -91,7 +91,8 @@ impl Tiering {
         if code.settings.tier == Tier::Auto && !code.is_compiled(func) {
             code.compiler.compile(code, func)?;
         }
-        let options = Options { counting: self.optimizes(), listing: false };
+        let counting = if self.optimizes() { Counting::Work } else { Counting::Nothing };
+        let options = Options { counting, listing: false };
         install(code, || mimeo_baseline::compile_resumption(&code.env, func, options))
     }
 }
@@ -100,11 +101,11 @@ struct BaselineOnly;
 
 impl Compiler for BaselineOnly {
     fn compile(&self, code: &Arc<ModuleCode>, func: DefinedFuncIndex) -> Result<()> {
-        install_baseline(code, func, false)
+        install_baseline(code, func, Counting::Nothing)
     }
 }
 
-fn install_baseline(code: &ModuleCode, func: DefinedFuncIndex, counting: bool) -> Result<()> {
+fn install_baseline(code: &ModuleCode, func: DefinedFuncIndex, counting: Counting) -> Result<()> {
     install(code, || mimeo_baseline::compile(&code.env, func, Options { counting, listing: false }))
 }
 

@@ -10,7 +10,7 @@ use mimeo_native::{self as native, CodeAddress, ModuleCode};
 use mimeo_runtime::Trap;
 use mimeo_sys::{ForkSafeMutex, Threads, fork};
 
-use super::backend::Backend;
+use super::backend::{Backend, install_profiling};
 use super::state::{Heat, ModuleState, Progress};
 
 /// Unless the settings ask for more.
@@ -27,12 +27,19 @@ pub fn cost_of(code: &ModuleCode, func: DefinedFuncIndex) -> u64 {
     u64::from(code.module().bodies[func].len) + COST_OF_A_FUNCTION
 }
 
-/// One piece of optimized code to make.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Goal {
+    Profile,
+    Optimize,
+}
+
+/// One version of a function to make.
 pub struct Task {
     pub module: Weak<ModuleCode>,
     pub state: Arc<ModuleState>,
     pub func: DefinedFuncIndex,
     pub header: Option<ModuleOffset>,
+    pub goal: Goal,
     pub heat: Heat,
     pub cost: u64,
     /// Dropped once the task has run, for a guest that waits.
@@ -41,6 +48,12 @@ pub struct Task {
 
 impl Task {
     pub fn run(self, backend: &Backend) -> Option<CodeAddress> {
+        if self.goal == Goal::Profile {
+            let address = self.module.upgrade().and_then(|code| install_profiling(&code, self.func));
+            let progress = address.map_or(Progress::Refused, Progress::Installed);
+            self.state.with_function(self.func, |function| function.profiling = progress);
+            return None;
+        }
         self.state.with_function(self.func, |function| function.is_started |= self.header.is_none());
         let address = backend.optimize(&self);
         self.state.with_function(self.func, |function| {
@@ -51,7 +64,7 @@ impl Task {
     }
 
     fn priority(&self) -> u64 {
-        if self.done.is_some() { u64::MAX } else { self.heat.get() / self.cost }
+        if self.done.is_some() || self.goal == Goal::Profile { u64::MAX } else { self.heat.get() / self.cost }
     }
 }
 
@@ -90,7 +103,8 @@ impl Queue {
     ///
     /// Cranelift cannot be stopped, so where the guest may be, a long task goes to a thread and the wait is what ends.
     pub fn run_and_wait(&self, task: Task) -> Result<Option<CodeAddress>, Trap> {
-        let is_long = task.cost > LONGEST_UNINTERRUPTED && self.threads.background != Some(0);
+        let is_long =
+            task.goal == Goal::Optimize && task.cost > LONGEST_UNINTERRUPTED && self.threads.background != Some(0);
         if !(is_long && native::may_be_interrupted()) {
             return Ok(task.run(&self.backend));
         }

@@ -12,7 +12,9 @@ use mimeo_optimizer::Constants;
 use mimeo_sys::{ForkSafeMutex, fork};
 use rustc_hash::FxHashMap;
 
-/// How far one piece of optimized code has got.
+use super::queue::Goal;
+
+/// How far one version of a function has got.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Progress {
     #[default]
@@ -26,6 +28,10 @@ pub enum Progress {
 impl Progress {
     pub fn is_under_way(self) -> bool {
         self == Self::Wanted(fork::incarnation())
+    }
+
+    pub fn has_ended(self) -> bool {
+        matches!(self, Self::Installed(_) | Self::Refused)
     }
 }
 
@@ -47,6 +53,8 @@ impl Heat {
 #[derive(Default)]
 pub struct HotFunction {
     pub heat: Heat,
+    /// How far this run has got with its profiling code.
+    pub profiling: Progress,
     pub whole: Progress,
     /// Whether the optimizer has begun on the whole function in this run.
     pub is_started: bool,
@@ -60,6 +68,13 @@ pub struct HotFunction {
 }
 
 impl HotFunction {
+    pub fn progress_of(&mut self, goal: Goal, header: Option<ModuleOffset>) -> &mut Progress {
+        match goal {
+            Goal::Profile => &mut self.profiling,
+            Goal::Optimize => self.progress(header),
+        }
+    }
+
     pub fn progress(&mut self, header: Option<ModuleOffset>) -> &mut Progress {
         header.map_or(&mut self.whole, |header| self.loops.entry(header).or_default())
     }

@@ -20,15 +20,12 @@ pub(crate) struct Data<'a> {
     space: &'a CodeSpace,
 }
 
-/// The accessible call profiles of one function.
+/// The accessible profiles of one function: one for each profiled call, then those that hold its counts.
 #[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub(super) struct Profiles(Range<u32>);
 
-impl Profiles {
-    pub fn count(&self) -> u32 {
-        self.0.end - self.0.start
-    }
-}
+/// The cells that take the room of one call profile.
+pub(super) const CELLS_PER_PROFILE: usize = size_of::<CallProfile>() / size_of::<AtomicU32>();
 
 impl ModuleCode {
     /// How often the [block](mimeo_code::coverage) that starts at `offset` has run, if this code counts those.
@@ -105,6 +102,13 @@ impl<'a> Data<'a> {
         let number = profiles.and_then(|profiles| profiles.0.clone().nth(index as usize));
         // SAFETY: Those that have been taken are accessible, and so is the spare one.
         unsafe { self.at(self.env.data.profile(number.unwrap_or(Self::SPARE_PROFILE))) }
+    }
+
+    /// All the cells of profiles that this module's [`Self::take_profiles`] has given.
+    pub(super) fn profile_cells(self, Profiles(numbers): &Profiles) -> &'a [AtomicU32] {
+        let first = self.space.data().wrapping_add(self.env.data.profile(numbers.start));
+        // SAFETY: They are accessible and adjacent, and a profile is made of nothing but such cells.
+        unsafe { std::slice::from_raw_parts(first.cast(), numbers.len() * CELLS_PER_PROFILE) }
     }
 
     #[inline]

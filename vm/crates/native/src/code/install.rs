@@ -18,15 +18,16 @@ use mimeo_templates::Code;
 use once_cell::race::OnceBox;
 use rustc_hash::FxHashMap;
 
-use super::data::Profiles;
+use super::data::{CELLS_PER_PROFILE, Profiles};
 use super::{CodeAddress, FunctionCode, ModuleCode};
 use crate::thunks;
 
 /// What each function has been given.
 #[derive(Default)]
 pub(super) struct Versions {
-    /// The number, among the installed functions, of the code with counters that calls have run.
+    /// The number, among the installed functions, of the code of this kind that calls have run.
     pub counting: FxHashMap<DefinedFuncIndex, usize>,
+    pub profiling: FxHashMap<DefinedFuncIndex, usize>,
     pub optimized: FxHashMap<DefinedFuncIndex, CodeAddress>,
     /// The number of its resumption.
     resumptions: FxHashMap<DefinedFuncIndex, usize>,
@@ -46,8 +47,11 @@ impl ModuleCode {
         let mut versions = self.versions.lock();
         let mut memory = self.space.code_memory();
         let (start, len) = (CodeAddress(memory.next_address()), code.len() as u32);
-        let profiles = self.cells().take_profiles(&mut versions.profiles_taken, tables.profiled_calls.len());
-        let mut linker = Linker { code: self, versions: &versions, func, kind, start, profiles, veneers: Vec::new() };
+        let calls = tables.profiled_calls.len();
+        let room = calls + tables.counted.len().div_ceil(CELLS_PER_PROFILE);
+        let profiles = self.cells().take_profiles(&mut versions.profiles_taken, room);
+        let veneers = Vec::new();
+        let mut linker = Linker { code: self, versions: &versions, func, kind, start, profiles, calls, veneers };
         let thunks = linker.link(&mut code, &relocations)?;
         memory.append(&code).context("cannot install generated code")?;
 
@@ -76,9 +80,13 @@ impl ModuleCode {
         self.registration.add(self, self.installed.get(number));
         match kind {
             CodeKind::Counting if !self.is_compiled(func) => _ = versions.counting.insert(func, number),
+            CodeKind::Profiling if !versions.profiling.contains_key(&func) => {
+                versions.profiling.insert(func, number);
+                return !versions.optimized.contains_key(&func);
+            }
             CodeKind::Baseline if !versions.optimized.contains_key(&func) => {}
             CodeKind::Optimized => _ = versions.optimized.insert(func, start),
-            CodeKind::Counting | CodeKind::Baseline | CodeKind::LoopEntry(_) => return false,
+            CodeKind::Counting | CodeKind::Profiling | CodeKind::Baseline | CodeKind::LoopEntry(_) => return false,
             CodeKind::Resumption => {
                 versions.resumptions.insert(func, number);
                 return false;
@@ -116,6 +124,8 @@ struct Linker<'a> {
     kind: CodeKind,
     start: CodeAddress,
     profiles: Option<Profiles>,
+    /// How many of those belong to calls.
+    calls: usize,
     /// In order of callee.
     veneers: Vec<(DefinedFuncIndex, CodeAddress)>,
 }
@@ -181,6 +191,10 @@ impl Linker<'_> {
             Symbol::Counter(func) => cells.counter(func).as_ptr().addr(),
             Symbol::BlockCount(offset) => data + layout.block_count(offset),
             Symbol::CallProfile(index) => ptr::from_ref(cells.profile(self.profiles.as_ref(), index)).addr(),
+            Symbol::Count(index) => {
+                let (profile, cell) = (index as usize / CELLS_PER_PROFILE, index as usize % CELLS_PER_PROFILE);
+                self.address(Symbol::CallProfile((self.calls + profile) as u32)) + cell * size_of::<u32>()
+            }
             Symbol::Code(func) => match self.veneers.binary_search_by_key(&func, |&(callee, _)| callee) {
                 Ok(index) => self.veneers[index].1.0,
                 Err(_) => self.direct_address(func, 0).expect("a callee with no veneer is within reach").0,

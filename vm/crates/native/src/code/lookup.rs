@@ -23,7 +23,7 @@ pub struct FunctionCode {
     pub(super) stored_tables: Bytes,
     /// When it was installed, if this process has optimized it.
     pub optimized_at: Option<Instant>,
-    /// One for each of its profiled calls, if there was room.
+    /// Present if it keeps any, and there was room.
     pub(super) profiles: Option<Profiles>,
 }
 

@@ -4,6 +4,7 @@ mod fault_positions;
 mod isa;
 mod live_stores;
 mod object;
+mod order;
 mod phases;
 mod pinned;
 pub mod pressure;
@@ -17,12 +18,14 @@ use serde::{Deserialize, Serialize};
 
 pub use self::isa::IsaOptions;
 pub use self::object::Object;
+pub use self::order::Weights;
 use super::budget::Budget;
 use super::{Refusal, panics};
 
 #[derive(Serialize, Deserialize)]
 pub struct Job {
     pub(crate) function: Function,
+    pub(crate) weights: Weights,
     pub(crate) isa: IsaOptions,
     /// Whether the object should say where each stretch of its code came from.
     pub(crate) wants_marks: bool,
@@ -49,7 +52,7 @@ impl Job {
         wide_loads::widen(&mut context.func);
         pinned::reread(&mut context);
         Budget::check_optimized(&context)?;
-        Ok(lower(context, self.isa, self.wants_marks)?)
+        Ok(lower(context, &self.weights, self.isa, self.wants_marks)?)
     }
 }
 
@@ -64,12 +67,13 @@ pub fn optimize(mut function: Function, isa: IsaOptions) -> Result<Context> {
 }
 
 /// Selects instructions, allocates registers and emits the code.
-fn lower(mut context: Context, isa: IsaOptions, wants_marks: bool) -> Result<Object> {
+fn lower(mut context: Context, weights: &Weights, isa: IsaOptions, wants_marks: bool) -> Result<Object> {
     let isa = isa.get()?;
     let merged_loads = fault_positions::mark(&mut context.func);
     context.verify_if(&*isa)?;
     let (function, domtree) = (&context.func, &context.domtree);
-    let code = isa.compile_function(function, domtree, &mut Default::default(), false, &mut ControlPlane::default())?;
+    let order = order::of(&context, weights);
+    let code = isa.compile_function(function, &order, &mut Default::default(), false, &mut ControlPlane::default())?;
     let closes_loop = |&block: &_| function.block_successors(block).any(|next| domtree.block_dominates(next, block));
     let branches = function.layout.blocks().filter(closes_loop).filter_map(|block| function.layout.last_inst(block));
     let back_edges = branches.map(|branch| function.srcloc(branch).bits()).collect();

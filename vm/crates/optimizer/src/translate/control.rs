@@ -1,12 +1,12 @@
-//! Blocks, loops, conditionals and the branches between them.
+//! Blocks, loops and their labels.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
-use cranelift_codegen::ir::{Block, InstBuilder, JumpTableData, Value};
+use cranelift_codegen::ir::{Block, InstBuilder, Value};
 use mimeo_module::effects::{Flow, effects};
-use mimeo_module::{InvalidModule, TypeIndex, ValType};
+use mimeo_module::{ModuleOffset, TypeIndex, ValType};
 use smallvec::SmallVec;
-use wasmparser::{BlockType, BrTable, Operator};
+use wasmparser::{BlockType, Operator};
 
 use super::facts::FactMark;
 use super::values::{Values, block_args, ir_type};
@@ -23,6 +23,8 @@ pub enum Kind {
     Loop {
         /// Where the code after the loop begins, if something else leads there too.
         exit: Option<Label>,
+        /// Where each of its blocks has ended to which a shortcut may still lead back, by that block's operator.
+        reentries: BTreeMap<usize, Block>,
     },
     /// The rest of one iteration of a loop that was entered in the middle. Its label leads to the whole loop.
     PartialLoop,
@@ -71,6 +73,8 @@ pub struct Construct {
     pub scope: Option<ScopeId>,
     /// What was known on entry.
     pub facts: FactMark,
+    /// Whether its entry is cold.
+    pub is_cold: bool,
 }
 
 impl Translator<'_, '_> {
@@ -96,6 +100,7 @@ impl Translator<'_, '_> {
             height: self.stack.len() - params.len(),
             scope: self.scope,
             facts: self.facts.mark(),
+            is_cold: self.cold,
         });
     }
 
@@ -132,6 +137,10 @@ impl Translator<'_, '_> {
     /// Goes on in a block to which all branches have been made.
     pub(super) fn continue_in(&mut self, block: Block, cold: bool) {
         self.builder.seal_block(block);
+        self.continue_in_unsealed(block, cold);
+    }
+
+    fn continue_in_unsealed(&mut self, block: Block, cold: bool) {
         self.builder.switch_to_block(block);
         if cold {
             self.builder.set_cold_block(block);
@@ -159,7 +168,7 @@ impl Translator<'_, '_> {
     }
 
     /// The block of a construct's label, with the operands that a branch from here takes to it.
-    fn edge_to(&mut self, construct: usize) -> (Block, Values) {
+    pub(super) fn edge_to(&mut self, construct: usize) -> (Block, Values) {
         self.settle_fuel();
         self.budget.label_types += self.control[construct].label.types.len();
         let mut label = std::mem::replace(&mut self.control[construct].label, Label::new(&[]));
@@ -200,53 +209,11 @@ impl Translator<'_, '_> {
         }
     }
 
-    /// Branches to a construct if `condition` is not zero, or with `when` false, if it is.
-    pub(super) fn branch_when(&mut self, condition: Value, when: bool, construct: usize) {
-        let (target, values) = self.edge_to(construct);
-        let (next, arguments) = (self.new_block(), block_args(&values));
-        match when {
-            true => self.ins().brif(condition, target, &arguments, next, &[]),
-            false => self.ins().brif(condition, next, &[], target, &arguments),
-        };
-        self.continue_in(next, self.cold);
-    }
-
-    pub(super) fn br_table(&mut self, table: &BrTable<'_>) -> Result<(), Refusal> {
-        let depths: Vec<u32> = table.targets().collect::<Result<_, _>>().map_err(InvalidModule::from)?;
-        let index = self.pop();
-        if let Some(index) = self.as_constant(index) {
-            let depth = depths.get(index as usize).copied().unwrap_or(table.default());
-            self.jump_to(self.construct_at(depth));
-            return Ok(());
-        }
-        self.settle_fuel();
-        self.budget.table_edges += depths.len();
-        // Entries share one block for each target, so that values are passed once however many entries lead there.
-        let (mut by_depth, mut in_order) = (HashMap::new(), Vec::new());
-        let mut entry = |depth: u32| {
-            let block = *by_depth.entry(depth).or_insert_with(|| {
-                in_order.push((depth, self.new_block()));
-                in_order[in_order.len() - 1].1
-            });
-            self.builder.func.dfg.block_call(block, &[])
-        };
-        let entries: Vec<_> = depths.into_iter().map(&mut entry).collect();
-        let data = JumpTableData::new(entry(table.default()), &entries);
-        let jump_table = self.builder.create_jump_table(data);
-        self.ins().br_table(index, jump_table);
-        for (depth, block) in in_order {
-            self.continue_in(block, self.cold);
-            self.jump_to(self.construct_at(depth));
-            self.check_budget()?;
-        }
-        Ok(())
-    }
-
     /// Opens the loop whose operator was the last one read.
     pub(super) fn open_loop(&mut self, ty: BlockType, exit: Option<Label>) {
         let (params, _) = self.block_type(ty);
         let invariants = self.read_invariant_locals();
-        self.open(Kind::Loop { exit }, &params, &params);
+        self.open(Kind::Loop { exit, reentries: BTreeMap::new() }, &params, &params);
         let (header, values) = self.edge_to(self.control.len() - 1);
         let preheader = self.ins().jump(header, &block_args(&values));
         self.builder.switch_to_block(header);
@@ -257,15 +224,6 @@ impl Translator<'_, '_> {
         self.enter_loop(preheader, invariants);
         self.store_fuel();
         self.poll();
-    }
-
-    pub(super) fn open_if(&mut self, ty: BlockType) {
-        let condition = self.pop();
-        let (params, results) = self.block_type(ty);
-        let otherwise = self.new_block();
-        self.continue_if(condition, otherwise);
-        let otherwise = Some((otherwise, self.top(params.len()), self.cold));
-        self.open(Kind::Then { otherwise }, &params, &results);
     }
 
     /// Ends one arm of the innermost construct, before another that the first does not lead to.
@@ -306,13 +264,29 @@ impl Translator<'_, '_> {
 
     /// Closes the innermost construct, whose label is at its end.
     pub(super) fn close(&mut self) {
-        let Construct { mut label, height, facts, .. } = self.control.pop().expect("a construct is open");
+        let Construct { kind, mut label, start, height, facts, is_cold, .. } =
+            self.control.pop().expect("a construct is open");
         // Where nothing branches to the end, the results stay the same values and all that is known stays true.
         if label.is_used() || !self.reachable {
             self.fall_to(&mut label);
             self.facts.forget_since(facts);
-            self.arrive_at(label, height);
+            // Many rare branches, or the exit of a loop, may well bring all that has entered.
+            let opened = if let Kind::Body = kind { self.offset_of(0) } else { self.offset_of(start) };
+            label.cold &= is_cold || !self.frame.body.odds.mostly_arrives(opened, self.frame.offset);
+            match label.block.filter(|_| matches!(kind, Kind::Block)).zip(self.loop_that_reenters(start)) {
+                Some((block, reentries)) => {
+                    reentries.insert(start, block);
+                    self.stack.truncate(height);
+                    self.continue_in_unsealed(block, is_cold);
+                }
+                None => self.arrive_at(label, height),
+            }
         }
+    }
+
+    /// Where the current frame's operator with this index lies.
+    pub(super) fn offset_of(&self, operator: usize) -> ModuleOffset {
+        self.frame.body.operators[operator].1
     }
 
     fn end_body(&mut self) {
@@ -323,10 +297,12 @@ impl Translator<'_, '_> {
     }
 
     fn end_loop(&mut self) {
-        let Some(Construct { kind: Kind::Loop { exit }, label, height, facts, .. }) = self.control.pop() else {
+        let Some(Construct { kind: Kind::Loop { exit, reentries }, label, height, facts, .. }) = self.control.pop()
+        else {
             unreachable!("a loop is open")
         };
         self.builder.seal_block(label.block.expect("the entry has branched to the header"));
+        reentries.into_values().for_each(|block| self.builder.seal_block(block));
         self.facts.leave_loop();
         if let Some(mut exit) = exit {
             self.fall_to(&mut exit);

@@ -43,11 +43,16 @@ pub struct FunctionState<'a> {
     pub ancestors: Vec<DefinedFuncIndex>,
     /// In deterministic mode, how many calls may nest inside this one.
     pub depth_left: Option<Value>,
+    /// What one count of the body is, as a share of all the counts of the outermost; 0 if that is not known.
+    pub share_of_a_count: f64,
 }
 
 impl<'a> FunctionState<'a> {
     pub fn outermost(func: DefinedFuncIndex, body: Rc<Body<'a>>) -> Self {
         Self {
+            share_of_a_count: Some(body.odds.total())
+                .filter(|&total| total > 0)
+                .map_or(0.0, |total| 1.0 / total as f64),
             func,
             body,
             next: 0,

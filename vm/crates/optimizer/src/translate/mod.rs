@@ -2,6 +2,7 @@
 
 mod array_ranges;
 mod arrays;
+mod branches;
 mod bulk;
 mod calls;
 mod casts;
@@ -44,7 +45,7 @@ use self::facts::Facts;
 use self::frame::FunctionState;
 use self::limits::Fuel;
 use self::suspension::StateId;
-use super::backend::IsaOptions;
+use super::backend::{IsaOptions, Weights};
 use super::body::Body;
 use super::budget::Budget;
 use super::constants::Constants;
@@ -66,10 +67,10 @@ pub struct Metadata {
     pub statistics: Statistics,
 }
 
-pub fn translate(request: &Request<'_>, isa: IsaOptions) -> Result<(Function, Metadata), Refusal> {
+pub fn translate(request: &Request<'_>, isa: IsaOptions) -> Result<(Function, Weights, Metadata), Refusal> {
     let module = &request.env.module;
     Budget::check_body(module.bodies[request.func].len)?;
-    let body = Rc::new(Body::decode(request.env, request.func)?);
+    let body = Rc::new(Body::decode(request, request.func)?);
     let resumption = request.header.map(|header| loop_entry::survey(request, isa, &body, header)).transpose()?;
 
     let (mut function, mut context) = (empty_function(request), FunctionBuilderContext::new());
@@ -81,12 +82,12 @@ pub fn translate(request: &Request<'_>, isa: IsaOptions) -> Result<(Function, Me
     translator.translate_until(usize::MAX)?;
     translator.finish_unwinding()?;
 
-    let Translator { builder, metadata, budget, .. } = translator;
+    let Translator { builder, metadata, budget, weights, .. } = translator;
     let clauses = metadata.scopes.values().flat_map(|scope| &scope.tags);
     budget.check_handlers(clauses.clone().collect::<HashSet<_>>().len(), clauses.count() + metadata.scopes.len())?;
     builder.finalize(isa.get()?.frontend_config());
     Budget::check_function(&function)?;
-    Ok((function, metadata))
+    Ok((function, weights, metadata))
 }
 
 fn empty_function(request: &Request<'_>) -> Function {
@@ -122,6 +123,7 @@ struct Translator<'a, 'f> {
     reachable: bool,
     /// Whether this code is expected to run seldom or never.
     cold: bool,
+    weights: Weights,
     fuel: Option<Fuel>,
     facts: Facts,
     /// The values that the collector must find.
@@ -161,17 +163,18 @@ impl<'a, 'f> Translator<'a, 'f> {
             pinned,
             metadata: Metadata::default(),
             budget: Budget::default(),
+            inlining_allowance: inline::allowance(request, &body),
             frame: FunctionState::outermost(request.func, body),
             stack: Vec::new(),
             control: Vec::new(),
             scope: None,
             reachable: true,
             cold: false,
+            weights: Weights::new(),
             facts: Facts::default(),
             managed: EntitySet::new(),
             states: PrimaryMap::new(),
             unwind: None,
-            inlining_allowance: inline::allowance(request),
             array_loops_left: array_ranges::MOST_LOOPS,
             bodies: HashMap::new(),
             spare_variables: HashMap::new(),

@@ -26,7 +26,7 @@ impl Translator<'_, '_> {
             If { blockty } => self.open_if(blockty),
             Else => self.else_(),
             End => self.end()?,
-            Br { relative_depth } => self.jump_to(self.construct_at(relative_depth)),
+            Br { relative_depth } => self.br(relative_depth),
             BrIf { relative_depth } => {
                 let condition = self.pop();
                 self.branch_when(condition, true, self.construct_at(relative_depth));

@@ -1,0 +1,9 @@
+//! What is decided about a body before it is translated. Nothing here knows Cranelift.
+
+mod dispatch;
+mod hints;
+mod odds;
+
+pub use self::dispatch::{Dispatches, Shortcut};
+pub use self::hints::BranchHints;
+pub use self::odds::{FEWEST_SAMPLES, Odds, Split, Way};
