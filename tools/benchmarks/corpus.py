@@ -18,6 +18,8 @@ COMPARISONS: list[str] = [
     "warm --kind short --vs cached --runs 7",
     "ahead --kind short --vs cached --runs 7",
     "warm --kind long --vs vm --runs 3",
+    "warm --kind long --vs cached --runs 3",
+    "warm --kind long --vs native --runs 3 sqlite zstd quickjs lua",
     "vm --kind short --vs vm+--no-cache --runs 9",
     "baseline --kind long --vs liftoff --runs 3",
     "vm --kind long --vs baseline --runs 3",

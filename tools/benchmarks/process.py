@@ -36,13 +36,15 @@ def find_peer(name: str) -> Path | None:
     return Path(found) if found else None
 
 
-def measure(command: Command) -> Measurement:
-    """Runs a command once, with an empty cache. One that fails ends the benchmark."""
-    with (tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors,
-          tempfile.TemporaryDirectory() as cache):
-        environment = {**os.environ, "MIMEO_CACHE_DIR": cache}
+def measure(command: Command, stdin: Path | None = None, cache: Path | None = None) -> Measurement:
+    """Runs a command once, with an empty cache unless it is given one. One that fails ends the benchmark."""
+    with (tempfile.TemporaryFile("w+", errors="surrogateescape") as output,
+          tempfile.TemporaryFile("w+", errors="replace") as errors,
+          tempfile.TemporaryDirectory() as empty, open(stdin or os.devnull, "rb") as source):
+        folder = cache or Path(empty)
+        environment = {**os.environ, "MIMEO_CACHE_DIR": str(folder / "mimeo"), "XDG_CACHE_HOME": str(folder)}
         start = time.perf_counter()
-        child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=errors, env=environment)
+        child = subprocess.Popen(command, stdin=source, stdout=output, stderr=errors, env=environment)
         _, status, usage = os.wait4(child.pid, 0)
         seconds = time.perf_counter() - start
         child.returncode = os.waitstatus_to_exitcode(status)
