@@ -64,7 +64,7 @@ pub fn parse<'a>(engine: &Engine, bytes: &'a [u8]) -> std::result::Result<Parsed
     let mut reader = Reader { bytes, validator: Validator::new_with_features(features), modules: Vec::new() };
     let mut parser = Parser::new(0);
     parser.set_features(features);
-    let root = reader.read(parser, 0..bytes.len() as u64, 0).map_err(|Refusal(error)| error)?;
+    let root = reader.read(parser).map_err(|Refusal(error)| error)?;
     Ok(Parsed { root, modules: reader.modules })
 }
 
@@ -74,29 +74,68 @@ struct Reader<'a> {
     modules: Vec<Range<usize>>,
 }
 
+/// A component or a module whose end has not been reached.
+struct Open<'a> {
+    parser: Parser,
+    range: Range<u64>,
+    rest: &'a [u8],
+    own_size: usize,
+    items: Vec<Item<'a>>,
+    is_module: bool,
+}
+
+enum Stop<'a> {
+    Nested(Box<Open<'a>>),
+    End(Box<Types>),
+}
+
 impl<'a> Reader<'a> {
-    /// Reads a component, or a module, which has no items.
-    fn read(&mut self, mut parser: Parser, range: Range<u64>, depth: usize) -> Result<Definition<'a>> {
-        let (mut rest, mut items) = (self.slice(&range)?, Vec::new());
-        let mut own_size = rest.len();
-        if depth > DEEPEST {
-            return Err(Refusal::new(range.start, format!("components are nested deeper than the limit of {DEEPEST}")));
+    /// Reads a component, and all that is nested in it.
+    fn read(&mut self, parser: Parser) -> Result<Definition<'a>> {
+        let mut open = vec![self.open(parser, 0..self.bytes.len() as u64, false)?];
+        loop {
+            let depth = open.len() - 1;
+            match self.advance(&mut open[depth], depth)? {
+                Stop::Nested(inner) if depth == DEEPEST => {
+                    let cause = format!("components are nested deeper than the limit of {DEEPEST}");
+                    return Err(Refusal::new(inner.range.start, cause));
+                }
+                Stop::Nested(inner) => open.push(*inner),
+                Stop::End(types) => {
+                    let Open { items, range, own_size, is_module, .. } = open.remove(depth);
+                    let definition = Definition { items, types: *types, start: range.start, own_size };
+                    match open.last_mut() {
+                        None => return Ok(definition),
+                        Some(_) if is_module => {}
+                        Some(outer) => outer.items.push(Item::Component(Box::new(definition))),
+                    }
+                }
+            }
         }
+    }
+
+    fn open(&self, parser: Parser, range: Range<u64>, is_module: bool) -> Result<Open<'a>> {
+        let rest = self.slice(&range)?;
+        Ok(Open { parser, range, rest, own_size: rest.len(), items: Vec::new(), is_module })
+    }
+
+    fn advance(&mut self, open: &mut Open<'a>, depth: usize) -> Result<Stop<'a>> {
+        let Open { parser, range, rest, own_size, items, .. } = open;
         loop {
             let Chunk::Parsed { consumed, payload } = parser.parse(rest, true)? else {
                 unreachable!("the parser has been told that no more bytes will come")
             };
-            rest = &rest[consumed..];
+            *rest = &rest[consumed..];
             if depth == 0 && matches!(payload, Payload::Version { encoding: Encoding::Module, .. }) {
                 return Err(Refusal::new(4, "this is a core module, and a component is expected here"));
             }
             if let ValidPayload::End(types) = self.validator.payload(&payload)? {
-                return Ok(Definition { items, types, start: range.start, own_size });
+                return Ok(Stop::End(Box::new(types)));
             }
             let mut skip = |len: u64| {
                 let cut_short = || Refusal::new(range.end, "unexpected end-of-file");
-                rest = rest.get(len as usize..).ok_or_else(cut_short)?;
-                own_size -= len as usize;
+                *rest = rest.get(len as usize..).ok_or_else(cut_short)?;
+                *own_size -= len as usize;
                 Result::Ok(())
             };
             match payload {
@@ -108,19 +147,19 @@ impl<'a> Reader<'a> {
                     skip(inner.end - inner.start)?;
                     items.push(Item::Module(self.modules.len()));
                     self.modules.push(inner.start as usize..inner.end as usize);
-                    self.read(parser, inner, depth + 1)?;
+                    return Ok(Stop::Nested(Box::new(self.open(parser, inner, true)?)));
                 }
                 Payload::ComponentSection { parser, unchecked_range: inner } => {
                     skip(inner.end - inner.start)?;
-                    items.push(Item::Component(Box::new(self.read(parser, inner, depth + 1)?)));
+                    return Ok(Stop::Nested(Box::new(self.open(parser, inner, false)?)));
                 }
-                Payload::InstanceSection(section) => collect(section, &mut items, Item::CoreInstance)?,
-                Payload::ComponentInstanceSection(section) => collect(section, &mut items, Item::Instance)?,
-                Payload::ComponentAliasSection(section) => collect(section, &mut items, Item::Alias)?,
-                Payload::ComponentCanonicalSection(section) => collect(section, &mut items, Item::Canon)?,
-                Payload::ComponentImportSection(section) => collect(section, &mut items, Item::Import)?,
-                Payload::ComponentExportSection(section) => collect(section, &mut items, Item::Export)?,
-                Payload::ComponentTypeSection(section) => collect(section, &mut items, |ty| match ty {
+                Payload::InstanceSection(section) => collect(section, items, Item::CoreInstance)?,
+                Payload::ComponentInstanceSection(section) => collect(section, items, Item::Instance)?,
+                Payload::ComponentAliasSection(section) => collect(section, items, Item::Alias)?,
+                Payload::ComponentCanonicalSection(section) => collect(section, items, Item::Canon)?,
+                Payload::ComponentImportSection(section) => collect(section, items, Item::Import)?,
+                Payload::ComponentExportSection(section) => collect(section, items, Item::Export)?,
+                Payload::ComponentTypeSection(section) => collect(section, items, |ty| match ty {
                     ComponentType::Resource { dtor, .. } => Item::Resource { destructor: dtor },
                     _ => Item::OtherType,
                 })?,
