@@ -3,6 +3,7 @@
 //! A body moves only while its store's event loop runs.
 //!
 //! ```no_run
+//! # mod mimeo { pub use {mimeo_core::*, mimeo_http as http}; }
 //! use mimeo::http::p3::{Request, bindings::Service};
 //! use mimeo::http::{WasiBody, WasiHttpView};
 //!
