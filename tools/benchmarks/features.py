@@ -23,6 +23,8 @@ JOBS: list[tuple[str, int, int]] = [
 SWITCHING: str = "generator"
 # Enough trees of 16-byte nodes to allocate 10 GB.
 CHURN: int = 10**10 // (16 * NODES_PER_TREE) + 1
+# A peer that needs longer than this is left out of a workload.
+PATIENCE: int = 20
 IN_NODE: str = """const [, file, argument] = process.argv;
 const module = new WebAssembly.Module(fs.readFileSync(file));
 console.log(String(new WebAssembly.Instance(module).exports.run(Number(argument))));"""
@@ -41,13 +43,24 @@ def commands(vm: Path, name: str, argument: int, scratch: Path) -> dict[str, Com
     return found
 
 
+def finishes(command: Command) -> bool:
+    try:
+        subprocess.run(command, capture_output=True, timeout=PATIENCE, check=False)
+    except subprocess.TimeoutExpired:
+        return False
+    return True
+
+
 def report(vm: Path, runs: int) -> None:
     for name, argument, expected in JOBS:
         with tempfile.TemporaryDirectory() as scratch:
-            results = race(commands(vm, name, argument, Path(scratch)), runs)
+            engines = commands(vm, name, argument, Path(scratch))
+            slow = [engine for engine, command in engines.items() if engine != "mimeo" and not finishes(command)]
+            results = race({engine: command for engine, command in engines.items() if engine not in slow}, runs)
         if wrong := [engine for engine, result in results.items() if result.output != str(expected)]:
             sys.exit(f"{name}: {' and '.join(wrong)} did not print {expected}")
         cells = [f"{engine} {result.seconds:.3f}s {result.peak_mib} MiB" for engine, result in results.items()]
+        cells += [f"{engine} over {PATIENCE}s" for engine in slow]
         if peers := [result.seconds for engine, result in results.items() if engine != "mimeo"]:
             cells.append(f"ratio {results['mimeo'].seconds / min(peers):.2f}")
         print(f"{name} {argument}".ljust(22), " | ".join(cells), flush=True)
