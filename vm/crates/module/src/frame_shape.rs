@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use wasmparser::types::CoreTypeId;
 use wasmparser::{
     self as wp, Encoding, FuncToValidate, FuncValidator, FunctionBody, Operator, UnpackedIndex, Validator,
@@ -46,14 +46,26 @@ impl Module {
     pub fn frame_shapes(&self, mut offsets: Vec<ModuleOffset>, most: usize) -> Result<FrameShapes> {
         offsets.sort_unstable();
         offsets.dedup();
+        if let Some(shapes) = self.remembered_shapes(&offsets) {
+            ensure!(shapes.values().map(|shape| shape.types().count()).sum::<usize>() <= most, TOO_MANY);
+            return Ok(shapes);
+        }
         let mut survey = Survey::new(self, most)?;
         for offsets in offsets.chunk_by(|&left, &right| self.function_at(left) == self.function_at(right)) {
             survey.function(self.function_at(offsets[0]), offsets)?;
         }
         match offsets.iter().find(|offset| !survey.shapes.contains_key(offset)) {
             Some(offset) => bail!("there is no function entry, loop or call at offset {:#x}", offset.0),
-            None => Ok(survey.shapes),
+            None => {
+                self.recent_shapes.lock().clone_from(&survey.shapes);
+                Ok(survey.shapes)
+            }
         }
+    }
+
+    fn remembered_shapes(&self, offsets: &[ModuleOffset]) -> Option<FrameShapes> {
+        let recent = self.recent_shapes.lock();
+        offsets.iter().map(|offset| Some((*offset, recent.get(offset)?.clone()))).collect()
     }
 }
 
@@ -183,5 +195,21 @@ impl Site {
             self.catches.extend(validator.get_control_frame(0).map(|frame| OpenCatch { depth, height: frame.height }));
         }
         self.catches.pop_if(|catch| catch.depth > depth);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_same_frames_are_surveyed_once() {
+        let bytes = wat::parse_str("(module (func (param i32) (drop (local.get 0))) (func))").unwrap();
+        let module = Module::decode(bytes.into()).unwrap();
+        let [first, second] = [0, 1].map(|func| module.bodies[DefinedFuncIndex(func)].start);
+        let shape = |offset, most| module.frame_shapes(vec![offset], most).map(|shapes| shapes[&offset].clone());
+        assert!(Arc::ptr_eq(&shape(first, 1).unwrap(), &shape(first, 1).unwrap()));
+        assert!(shape(first, 0).is_err());
+        assert_eq!(shape(second, 0).unwrap().func, DefinedFuncIndex(1));
     }
 }

@@ -88,6 +88,8 @@ pub struct Module {
     unwritten_tables: OnceBox<Vec<TableIndex>>,
     exports_by_name: OnceLock<HashMap<Box<str>, Entity>>,
     names: OnceLock<names::Names>,
+    /// The last that were surveyed, since one snapshot is restored many times.
+    recent_shapes: mimeo_sys::ForkSafeMutex<frame_shape::FrameShapes>,
     /// Set by whoever has loaded it from a file.
     pub source_map: OnceLock<source_map::LazySourceMap>,
     /// Whether the entries of its DWARF can be read by recursion. The first backtrace that needs them finds out.
