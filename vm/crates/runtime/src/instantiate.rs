@@ -17,6 +17,8 @@ pub struct PreparedModule {
     pub module: Arc<Module>,
     /// Serves memory 0, when the module defines it.
     template: Arc<MemoryTemplate>,
+    /// A module may have tens of thousands of active ones.
+    passive_segments: Vec<Span>,
 }
 
 impl PreparedModule {
@@ -26,7 +28,8 @@ impl PreparedModule {
 
     /// A module with what an earlier process has chosen and made: the image of its [`InitialData`], and that one's offset.
     pub fn stored(module: Arc<Module>, low_address: LowAddress, image: Option<(mimeo_sys::Image, usize)>) -> Self {
-        Self { module, template: Arc::new(MemoryTemplate::new(low_address, image)) }
+        let passive_segments = module.data.values().filter(|it| it.target.is_none()).map(|it| it.bytes).collect();
+        Self { module, template: Arc::new(MemoryTemplate::new(low_address, image)), passive_segments }
     }
 
     /// Where the memory of an instance goes if it may lie low.
@@ -53,8 +56,8 @@ impl Store {
             snapshot.check_instance(self.instances.next_key(), module)?;
         }
         // No instruction could report that a stored segment is damaged.
-        for segment in module.data.values().filter(|segment| segment.target.is_none()) {
-            module.slice(segment.bytes).map_err(anyhow::Error::new)?;
+        for &segment in &prepared.passive_segments {
+            module.slice(segment).map_err(anyhow::Error::new)?;
         }
         if module.allocates {
             self.reserve_heap()?;
