@@ -100,8 +100,10 @@ wasmtime_extern_t export_of(wasmtime_instance_t instance, const char *name) {
 
 wasmtime_func_t func_of(wasmtime_instance_t instance, const char *name) { return export_of(instance, name).of.func; }
 
-int main(void) {
+// An argument names the only tier to test.
+int main(int argc, char **argv) {
   for (tier = 0; tier < 3; tier++) {
+    if (argc > 1 && strcmp(argv[1], TIERS[tier]) != 0) continue;
     for (current = 0; current < total; current++) {
       restart(new_config());
       tests[current].run();
