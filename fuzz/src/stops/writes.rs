@@ -16,7 +16,7 @@ const fn writer(cells: &'static [usize], text: &'static str) -> Writer {
     Writer { text, cells }
 }
 
-const WRITERS: [Writer; 19] = [
+const WRITERS: [Writer; 22] = [
     writer(&[0], "(global.set $small N)"),
     writer(&[0], "(call $set_small N)"),
     writer(&[1], "(global.set $vector (i32x4.splat N))"),
@@ -28,7 +28,11 @@ const WRITERS: [Writer; 19] = [
     writer(&[6], "(i32.store $wide (i64.const 8) N)"),
     writer(&[7], "(table.set $table (i32.const 1) (ref.i31 N))"),
     writer(&[8, 9], "(global.set $pair (local.tee $pair (struct.new $pair N (struct.new $box N))))"),
+    // A lost write shows only beside a later one to another kind of place, with nothing between them that can trap.
     writer(&[8], "(struct.set $pair 0 (local.get $pair) N)"),
+    writer(&[0], "(global.set $small N)"),
+    writer(&[8], "(struct.set $pair 0 (local.get $pair) N)"),
+    writer(&[0], "(global.set $small N)"),
     writer(&[9], "(struct.set $pair 1 (local.get $pair) (ref.i31 N))"),
     writer(&[9], "(struct.set $pair 1 (local.get $pair) (struct.new $box N))"),
     writer(&[10, 11], "(global.set $row (local.tee $row (array.new_fixed $row 2 (ref.i31 N) (ref.i31 N))))"),
