@@ -42,17 +42,7 @@ fn so_they_do_between_two_components() -> Result<()> {
             (core instance $m (instantiate $m)) (type $t (list (list (list (list u8))))) {rest}"#
         )
     };
-    let giver =
-        side(r#"(func (export "f") (result $t) (canon lift (core func $m "aliased") (memory (core memory $m "m"))))"#);
-    let taker = side(
-        r#"(import "f" (func $f (result $t)))
-        (core func $f (canon lower (func $f) (memory (core memory $m "m")) (realloc (core func $m "r"))))
-        (func (export "run") (param "at" u32) (canon lift (core func $f)))"#,
-    );
-    let definitions = format!(
-        r#"(component $giver {giver}) (component $taker {taker}) (instance $giver (instantiate $giver))
-        (instance $taker (instantiate $taker (with "f" (func $giver "f")))) (export "run" (func $taker "run"))"#
-    );
+    let definitions = giver_and_taker("aliased", side);
     let guest = &mut instantiate(&Linker::new(&Engine::default()), (), &definitions)?;
     assert_fails(call::<_, _, ()>(guest, "run", (0_u32,)), "hostcall fuel");
     Ok(())
@@ -161,19 +151,25 @@ fn a_timeout_ends_a_long_copy_between_two_components() -> Result<()> {
             (core instance $m (instantiate $m)) (type $t (list {item})) {rest}"#
         )
     };
-    let giver =
-        side(r#"(func (export "f") (result $t) (canon lift (core func $m "give") (memory (core memory $m "m"))))"#);
+    let definitions = giver_and_taker("give", side);
+    let guest = &mut instantiate(&Linker::new(&Engine::default()), (), &definitions)?;
+    guest.0.set_timeout(Duration::from_millis(50))?;
+    assert_traps(call::<_, _, ()>(guest, "run", (0x100_0000_u32,)), Trap::Interrupt);
+    Ok(())
+}
+
+/// Two components, whose `run` copies what the core function `source` gives. `side` puts their memory and `$t` first.
+fn giver_and_taker(source: &str, side: impl Fn(&str) -> String) -> String {
+    let giver = side(&format!(
+        r#"(func (export "f") (result $t) (canon lift (core func $m "{source}") (memory (core memory $m "m"))))"#
+    ));
     let taker = side(
         r#"(import "f" (func $f (result $t)))
         (core func $f (canon lower (func $f) (memory (core memory $m "m")) (realloc (core func $m "r"))))
         (func (export "run") (param "at" u32) (canon lift (core func $f)))"#,
     );
-    let definitions = format!(
+    format!(
         r#"(component $giver {giver}) (component $taker {taker}) (instance $giver (instantiate $giver))
         (instance $taker (instantiate $taker (with "f" (func $giver "f")))) (export "run" (func $taker "run"))"#
-    );
-    let guest = &mut instantiate(&Linker::new(&Engine::default()), (), &definitions)?;
-    guest.0.set_timeout(Duration::from_millis(50))?;
-    assert_traps(call::<_, _, ()>(guest, "run", (0x100_0000_u32,)), Trap::Interrupt);
-    Ok(())
+    )
 }
