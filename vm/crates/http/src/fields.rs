@@ -5,9 +5,10 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use hyper::header::{CONTENT_LENGTH, HeaderMap, HeaderName, HeaderValue};
+use mimeo_component::{Resource, ResourceTableError};
 
 use crate::budget::Charge;
-use crate::{Error, WasiHttpCtx, WasiHttpHooks};
+use crate::{Error, WasiHttpCtx, WasiHttpCtxView, WasiHttpHooks};
 
 /// What the host needs for a field besides its text.
 const OVERHEAD: usize = 64;
@@ -142,5 +143,18 @@ impl Fields {
         let Some(value) = values.next() else { return Ok(None) };
         let digits = value.to_str().ok().filter(|text| text.bytes().all(|byte| byte.is_ascii_digit()));
         digits.filter(|_| values.next().is_none()).and_then(|digits| digits.parse().ok()).map(Some).ok_or(())
+    }
+}
+
+impl WasiHttpCtxView<'_> {
+    /// Gives the guest the trailers of a body, if it had any. The inner error is for the guest too.
+    pub(crate) fn receive_trailers(
+        &mut self,
+        map: Option<HeaderMap>,
+    ) -> Result<crate::Result<Option<Resource<Fields>>>, ResourceTableError> {
+        match map.map(|map| Fields::received(self.ctx, self.hooks, &map)).transpose() {
+            Ok(trailers) => trailers.map(|trailers| self.table.push(trailers)).transpose().map(Ok),
+            Err(error) => Ok(Err(error)),
+        }
     }
 }

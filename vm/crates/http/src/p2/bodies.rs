@@ -87,11 +87,7 @@ impl types::HostFutureTrailers for WasiHttpCtxView<'_> {
         Ok(Some(match body.take_trailers() {
             None => Err(()),
             Some(Err(error)) => Ok(Err(ErrorCode::from(&*error))),
-            Some(Ok(None)) => Ok(Ok(None)),
-            Some(Ok(Some(map))) => Ok(match Fields::received(self.ctx, self.hooks, &map) {
-                Ok(trailers) => Ok(Some(self.table.push(trailers)?)),
-                Err(error) => Err(ErrorCode::from(&error)),
-            }),
+            Some(Ok(map)) => Ok(self.receive_trailers(map)?.map_err(|error| ErrorCode::from(&error))),
         }))
     }
 

@@ -273,13 +273,9 @@ where
             Poll::Pending if finish => return Poll::Ready(Ok(None)),
             end => ready!(end),
         };
-        let view = (self.view)(store.data_mut());
+        let mut view = (self.view)(store.data_mut());
         Poll::Ready(Ok(Some(match end {
-            Ok(None) => Ok(None),
-            Ok(Some(map)) => match Fields::received(view.ctx, view.hooks, &map) {
-                Ok(trailers) => Ok(Some(view.table.push(trailers)?)),
-                Err(error) => Err(ErrorCode::from(&error)),
-            },
+            Ok(map) => view.receive_trailers(map)?.map_err(|error| ErrorCode::from(&error)),
             Err(code) => Err(code),
         })))
     }
