@@ -1,8 +1,8 @@
 //! Makes, fills and copies ranges of array elements: a short one in a loop, and any other in the runtime.
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::{I32, I64};
-use cranelift_codegen::ir::{Block, InstBuilder, Value};
+use cranelift_codegen::ir::types::{F32, I32, I64};
+use cranelift_codegen::ir::{Block, InstBuilder, MemFlagsData, Value};
 use mimeo_code::RuntimeCall;
 use mimeo_module::object_layout::{ARRAY_ELEMENTS_OFFSET, CARD_BITS, OBJECT_ALIGNMENT};
 use mimeo_module::{StorageType, TypeIndex, ValType};
@@ -13,6 +13,9 @@ use super::context::Region;
 use super::control::Kind;
 use super::structs::stored_type;
 
+/// The bytes that a loop moves at a time, where it can.
+const WORD: u32 = 8;
+const _: () = assert!(OBJECT_ALIGNMENT.is_multiple_of(WORD) && ARRAY_ELEMENTS_OFFSET.is_multiple_of(WORD));
 /// The most elements for which a loop beats a call to the runtime.
 const LONGEST_LOOP: u64 = 48;
 /// The most such loops in a function. Each takes Cranelift about ten times as long as a call does.
@@ -28,7 +31,17 @@ impl Translator<'_, '_> {
             let unaligned = this.element_address(header, len, storage.size());
             let size = this.ins().band_imm_s(unaligned, -i64::from(OBJECT_ALIGNMENT));
             let (array, address) = this.allocate_array(ty, size, len);
-            this.fill_elements(storage, address, value, len);
+            match this.repeated_in_a_word(storage, value) {
+                // The padding makes up the last word.
+                Some(word) => {
+                    let bytes = this.ins().iadd_imm_s(size, -i64::from(ARRAY_ELEMENTS_OFFSET));
+                    this.for_each_step(WORD, bytes, |this, offset| {
+                        let address = this.ins().iadd(address, offset);
+                        this.store(Region::Element, word, address, ARRAY_ELEMENTS_OFFSET as i32);
+                    });
+                }
+                None => this.fill_elements(storage, address, value, len),
+            }
             this.push(array);
         };
         self.short_or_general(len, &[ValType::I32], short, |this| {
@@ -69,14 +82,39 @@ impl Translator<'_, '_> {
             if storage.unpacked().is_managed() {
                 this.mark_short_range(target, start, len);
             }
-            // Nothing collects during the loop, so a reference can be copied as a number.
-            this.for_each_element(storage, len, |this, offset| {
-                let (to, from) = (this.ins().iadd(to, offset), this.ins().iadd(from, offset));
-                let bits = this.load(stored_type(storage), Region::Element, from, ARRAY_ELEMENTS_OFFSET as i32);
-                this.store(Region::Element, bits, to, ARRAY_ELEMENTS_OFFSET as i32);
-            });
+            this.copy_upwards(storage, [to, from], bytes);
         };
         self.short_or_general(len, &[], short, |this| _ = this.call_runtime(RuntimeCall::ArrayCopy, &operands, &[]));
+    }
+
+    /// Nothing collects meanwhile, so a reference can be copied as a number.
+    fn copy_upwards(&mut self, storage: StorageType, addresses: [Value; 2], bytes: Value) {
+        let copy = |this: &mut Self, ty, offset| {
+            let [to, from] = addresses.map(|address| this.ins().iadd(address, offset));
+            let bits = this.load(ty, Region::Element, from, ARRAY_ELEMENTS_OFFSET as i32);
+            this.store(Region::Element, bits, to, ARRAY_ELEMENTS_OFFSET as i32);
+        };
+        if storage.size() != WORD / 2 {
+            return self.for_each_step(storage.size(), bytes, |this, offset| copy(this, stored_type(storage), offset));
+        }
+        let pairs = self.ins().band_imm_s(bytes, -i64::from(WORD));
+        self.for_each_step(WORD, pairs, |this, offset| copy(this, I64, offset));
+        let (is_odd, last, done) =
+            (self.ins().band_imm_u(bytes, i64::from(WORD / 2)), self.new_block(), self.new_block());
+        self.ins().brif(is_odd, last, &[], done, &[]);
+        self.continue_in(last, self.cold);
+        copy(self, I32, pairs);
+        self.ins().jump(done, &[]);
+        self.continue_in(done, self.cold);
+    }
+
+    /// The bits of as many copies of an element as fill a word, if that is more than one.
+    fn repeated_in_a_word(&mut self, storage: StorageType, value: Value) -> Option<Value> {
+        let mask = (storage.size() < WORD).then(|| (1_u64 << (8 * storage.size())) - 1)?;
+        let bits = if self.type_of(value) == F32 { self.ins().bitcast(I32, MemFlagsData::new(), value) } else { value };
+        let bits = self.widen(bits);
+        let element = self.ins().band_imm_u(bits, mask.cast_signed());
+        Some(self.ins().imul_imm_u(element, (u64::MAX / mask).cast_signed()))
     }
 
     /// Translates both ways of doing an instruction, each of which pushes `results`.
@@ -131,7 +169,8 @@ impl Translator<'_, '_> {
     }
 
     fn fill_elements(&mut self, storage: StorageType, address: Value, value: Value, len: Value) {
-        self.for_each_element(storage, len, |this, offset| {
+        let bytes = self.bytes_of(storage, len);
+        self.for_each_step(storage.size(), bytes, |this, offset| {
             let address = this.ins().iadd(address, offset);
             this.write_storage(storage, this.element_flags(), value, address, ARRAY_ELEMENTS_OFFSET);
         });
@@ -142,15 +181,14 @@ impl Translator<'_, '_> {
         self.ins().ishl_imm_u(len, i64::from(storage.size().ilog2()))
     }
 
-    /// Runs `body`, which must be straight code, with the byte offset of each of `len` elements.
-    fn for_each_element(&mut self, storage: StorageType, len: Value, body: impl FnOnce(&mut Self, Value)) {
-        let (zero, bytes) = (self.i64(0), self.bytes_of(storage, len));
-        let (again, done) = (self.new_block(), self.new_block());
+    /// Runs `body`, which must be straight code, with each multiple of `step` below `bytes`.
+    fn for_each_step(&mut self, step: u32, bytes: Value, body: impl FnOnce(&mut Self, Value)) {
+        let (zero, again, done) = (self.i64(0), self.new_block(), self.new_block());
         let offset = self.builder.append_block_param(again, I64);
-        self.ins().brif(len, again, &[zero.into()], done, &[]);
+        self.ins().brif(bytes, again, &[zero.into()], done, &[]);
         self.builder.switch_to_block(again);
         body(self, offset);
-        let next = self.ins().iadd_imm_u(offset, i64::from(storage.size()));
+        let next = self.ins().iadd_imm_u(offset, i64::from(step));
         let has_more = self.ins().icmp(IntCC::UnsignedLessThan, next, bytes);
         self.ins().brif(has_more, again, &[next.into()], done, &[]);
         self.builder.seal_block(again);
