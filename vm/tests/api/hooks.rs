@@ -79,6 +79,21 @@ fn an_epoch_callback_may_collect_and_move_the_memory() {
 
 #[test]
 fn an_epoch_callback_stops_an_endless_loop_when_it_says_so() {
+    is_stopped_by_its_third_callback(r#"(func (export "spin") (loop br 0))"#);
+}
+
+#[test]
+fn an_epoch_callback_stops_a_cycle_that_bypasses_its_dispatch() {
+    is_stopped_by_its_third_callback(
+        r#"(func (export "spin") (local $state i32)
+            (loop $dispatch
+                (block $second (block $first (br_table $first $second (local.get $state))))
+                (local.set $state (i32.const 1))
+                (br $dispatch)))"#,
+    );
+}
+
+fn is_stopped_by_its_third_callback(text: &str) {
     on_every_tier_with(Config::new().epoch_interruption(true), |engine| {
         let mut store = Store::new(engine, 0);
         store.set_epoch_deadline(1);
@@ -86,7 +101,7 @@ fn an_epoch_callback_stops_an_endless_loop_when_it_says_so() {
             *store.data_mut() += 1;
             Ok(if *store.data() < 3 { UpdateDeadline::Continue(1) } else { UpdateDeadline::Interrupt })
         });
-        let instance = instantiate(&mut store, r#"(func (export "spin") (loop br 0))"#, &[])?;
+        let instance = instantiate(&mut store, text, &[])?;
         let spin = instance.get_typed_func::<(), ()>(&mut store, "spin")?;
         std::thread::scope(|scope| {
             let guest = scope.spawn(|| spin.call(&mut store, ()));

@@ -120,9 +120,17 @@ fn another_thread_suspends_an_endless_call_which_gets_hot_again() {
             (local.set $left (i32.const 100000))
             (loop (br_if 0 (local.tee $left (i32.sub (local.get $left) (i32.const 1)))))
             (i32.const 42))
-        (func $tail (export "tail") (result i32) (if (global.get 0) (then (return_call $spin))) (return_call $tail))"#;
+        (func $tail (export "tail") (result i32) (if (global.get 0) (then (return_call $spin))) (return_call $tail))
+        (table (export "table") 1 funcref) (elem (i32.const 0) $nothing) (func $nothing)
+        (func (export "goto") (result i32) (local $state i32)
+            (loop $dispatch
+                (block $second (block $first (br_table $first $second (local.get $state))) (call_indirect (i32.const 0)))
+                (if (global.get 0) (then (return_call $spin)))
+                (local.set $state (i32.const 1))
+                (br $dispatch))
+            unreachable)"#;
     on_every_tier_with(suspendable().tier_up_sync(true), |engine| {
-        for name in ["spin", "tail"] {
+        for name in ["spin", "tail", "goto"] {
             let mut store = Store::new(engine, ());
             let (instance, handle) = (instantiate(&mut store, text, &[])?, store.suspend_handle()?);
             std::thread::spawn(move || {
@@ -134,7 +142,7 @@ fn another_thread_suspends_an_endless_call_which_gets_hot_again() {
             let before = engine.statistics();
             assert_eq!(store.resume()?[0].unwrap_i32(), 42);
             let is_optimizing = before.optimized_functions > 0;
-            assert!(name == "tail" || !is_optimizing || engine.statistics().osr_entries > before.osr_entries);
+            assert!(name != "spin" || !is_optimizing || engine.statistics().osr_entries > before.osr_entries);
         }
         Ok(())
     });

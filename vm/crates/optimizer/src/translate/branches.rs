@@ -87,8 +87,17 @@ impl Translator<'_, '_> {
         }
         match &self.control[construct].kind {
             Kind::Loop { reentries, .. } if let Some(&reentry) = reentries.get(&block) => {
-                self.ins().jump(reentry, &[]);
-                self.reachable = false;
+                let Some(request) = self.poll_request_in_a_cycle() else {
+                    self.ins().jump(reentry, &[]);
+                    self.reachable = false;
+                    return;
+                };
+                // The long way passes the poll at the loop's header.
+                let (long_way, cold) = (self.new_block(), self.cold);
+                self.ins().brif(request, long_way, &[], reentry, &[]);
+                self.continue_in(long_way, true);
+                self.jump_to(construct);
+                self.cold = cold;
             }
             _ => self.jump_to(construct),
         }
@@ -96,9 +105,7 @@ impl Translator<'_, '_> {
 
     /// The places of re-entry into a loop, if a shortcut leads back to the end of this block of it, which has just closed.
     pub(super) fn loop_that_reenters(&mut self, block: usize) -> Option<&mut BTreeMap<usize, Block>> {
-        // Every cycle has to pass the poll at the loop's header.
-        let has_polls = self.env.options.epoch_polls || self.env.options.suspendable;
-        let header = self.frame.body.dispatches.reentered_from(block).filter(|_| !has_polls)?;
+        let header = self.frame.body.dispatches.reentered_from(block)?;
         let place = self.control.len().checked_sub(block - header)?;
         match &mut self.control[place].kind {
             Kind::Loop { reentries, .. } => Some(reentries),

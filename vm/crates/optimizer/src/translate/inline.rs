@@ -28,14 +28,15 @@ const DEEPEST: usize = 6;
 /// Locals of a callee, after renaming. Declaring them takes next to no bytes.
 const MOST_LOCALS: usize = 64;
 
+/// The bytes of callees that the smallest function may take in, and the largest, if their calls have been counted.
+const COUNTED_ALLOWANCE: RangeInclusive<u32> = 1500..=24_000;
+const UNCOUNTED_ALLOWANCE: RangeInclusive<u32> = 600..=16_000;
+
 /// How many bytes of callees a function may take in.
 pub fn allowance(request: &Request<'_>, body: &Body<'_>) -> u32 {
     let own = request.env.module.bodies[request.func].len;
-    match request.env.options.opt_level {
-        OptLevel::Full if body.odds.total() > 0 => (1500 + own / 2).min(24_000),
-        OptLevel::Full => (600 + own / 2).min(16_000),
-        _ => 0,
-    }
+    let range = if body.odds.total() > 0 { COUNTED_ALLOWANCE } else { UNCOUNTED_ALLOWANCE };
+    if request.env.options.opt_level == OptLevel::Full { (range.start() + own / 2).min(*range.end()) } else { 0 }
 }
 
 impl<'a> Translator<'a, '_> {

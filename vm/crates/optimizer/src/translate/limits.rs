@@ -2,12 +2,12 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I32, I64};
-use cranelift_codegen::ir::{InstBuilder, Signature};
+use cranelift_codegen::ir::{InstBuilder, Signature, Value};
 use cranelift_codegen::isa::CallConv;
 use cranelift_frontend::{FunctionBuilder, Variable};
 use mimeo_code::{Stub, Symbol};
 use mimeo_runtime::Trap;
-use mimeo_runtime::context::StoreOffset;
+use mimeo_runtime::context::{ContextOffset, StoreOffset};
 
 use super::Translator;
 use super::calls::Callee;
@@ -112,6 +112,17 @@ impl Translator<'_, '_> {
         self.load_fuel();
         self.ins().jump(done, &[]);
         self.continue_in(done, cold);
+    }
+
+    /// What is not zero while the host wants a poll, if it can. It is read anew even in a cycle that has no call.
+    pub(super) fn poll_request_in_a_cycle(&mut self) -> Option<Value> {
+        let (base, offset) = match self.env.options {
+            options if options.suspendable => (self.pinned, ContextOffset::ATTENTION.0),
+            options if options.epoch_polls => (self.store_context(), StoreOffset::POLL_REQUESTED.0),
+            _ => return None,
+        };
+        let (address, flags) = (self.ins().iadd_imm_s(base, i64::from(offset)), self.regions.flags(Region::Limits));
+        Some(self.ins().atomic_load(I32, flags, address))
     }
 
     /// Counts the entry of the current frame against the limit on call depth.

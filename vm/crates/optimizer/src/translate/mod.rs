@@ -44,7 +44,7 @@ pub use self::exceptions::Scope;
 use self::facts::Facts;
 use self::frame::FunctionState;
 use self::limits::Fuel;
-use self::suspension::StateId;
+use self::suspension::States;
 use super::backend::{IsaOptions, Weights};
 use super::body::Body;
 use super::budget::Budget;
@@ -128,9 +128,7 @@ struct Translator<'a, 'f> {
     facts: Facts,
     /// The values that the collector must find.
     managed: EntitySet<Value>,
-    /// In suspendable code, what may have to be handed over, and the block that does so.
-    states: PrimaryMap<StateId, Vec<Value>>,
-    unwind: Option<ir::Block>,
+    states: States,
 
     /// Bytes of callees that may still be inlined.
     inlining_allowance: u32,
@@ -173,8 +171,7 @@ impl<'a, 'f> Translator<'a, 'f> {
             weights: Weights::new(),
             facts: Facts::default(),
             managed: EntitySet::new(),
-            states: PrimaryMap::new(),
-            unwind: None,
+            states: States::default(),
             array_loops_left: array_ranges::MOST_LOOPS,
             bodies: HashMap::new(),
             spare_variables: HashMap::new(),
