@@ -85,7 +85,7 @@ impl<B: Backend> Function<'_, B> {
         let differs =
             self.compare_with(if expected == TypeTag::NONE { Op::I32Eq } else { Op::I32Ne }, ty, expected.0 as i32);
         B::jump_if(&mut self.asm, differs, elsewhere);
-        if self.metering.profiles && self.env.options.devirtualize {
+        if self.metering.profiles() && self.env.options.devirtualize {
             let profile = Symbol::CallProfile(self.sites.profiled_calls.len() as u32);
             self.sites.profiled_calls.push(ModuleOffset(self.position.0));
             B::record_target(&mut self.asm, profile, callee, ty);

@@ -25,11 +25,9 @@ pub struct Metering {
     /// How many instructions have not been taken from that register yet.
     pub unpaid: u32,
     pub deterministic: bool,
-    counting: bool,
+    counting: Counting,
     /// For coverage, whether the next instruction starts a block.
     starts_block: bool,
-    /// Whether branches are counted, and indirect calls record their targets.
-    pub profiles: bool,
     /// In deterministic mode, where a function with handlers keeps its depth.
     depth_slot: Option<Slot>,
 }
@@ -40,11 +38,16 @@ impl Metering {
             fuel: B::VOLATILE.last().copied().filter(|_| options.fuel),
             unpaid: 0,
             deterministic: options.deterministic,
-            counting: counting != Counting::Nothing,
+            counting,
             starts_block: true,
-            profiles: counting == Counting::Everything,
             depth_slot: None,
         }
+    }
+
+    /// Whether branches are counted, and indirect calls record their targets.
+    #[inline(always)]
+    pub fn profiles(&self) -> bool {
+        self.counting == Counting::Everything
     }
 }
 
@@ -83,7 +86,7 @@ impl<B: Backend> Function<'_, B> {
             self.take_up_frame();
         }
         self.poll();
-        if self.metering.counting {
+        if self.metering.counting != Counting::Nothing {
             self.count(self.module.bodies[self.func].len, None);
             self.count_passage();
         }
@@ -92,7 +95,7 @@ impl<B: Backend> Function<'_, B> {
     #[inline]
     pub fn meter_loop(&mut self, found: Loop) {
         self.store_fuel();
-        if self.metering.counting {
+        if self.metering.counting != Counting::Nothing {
             let body_size = self.module.bodies[self.func].len as usize;
             // Optimized code knows more of a reference than its type, and a snapshot may hold any of that type.
             let is_restored_reference = |value: &Value| self.is_resumption() && value.ty() == Ty::Managed;
@@ -217,7 +220,7 @@ impl<B: Backend> Function<'_, B> {
     /// Counts that control has got past the current instruction. It may change the flags.
     #[inline(always)]
     pub fn count_passage(&mut self) {
-        if self.metering.profiles {
+        if self.metering.profiles() {
             self.count_at(ModuleOffset(self.position.0));
         }
     }

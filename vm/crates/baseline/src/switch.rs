@@ -42,7 +42,7 @@ impl<B: Backend> Function<'_, B> {
             self.asm.mark(Mark::Section("branch from a table"));
             self.asm.bind(detour);
             self.locals.may = may;
-            if self.metering.profiles {
+            if self.metering.profiles() {
                 self.count_at(ModuleOffset(self.position.0 + 1 + index as u32));
             }
             if !self.is_too_large() {
@@ -75,7 +75,7 @@ impl<B: Backend> Function<'_, B> {
         let (table, stale) = (ModuleOffset(self.position.0), self.locals.may.stale);
         let block = self.control.at(depth);
         let needs_reloads = block.kind == BlockKind::Loop && !stale.without(block.at_label.stale).is_empty();
-        if block.arity == 0 && !needs_reloads && !self.metering.profiles {
+        if block.arity == 0 && !needs_reloads && !self.metering.profiles() {
             return self.approach(depth);
         }
         if let Some((_, detour)) = block.table_entry.filter(|entry| entry.0 == table) {

@@ -26,7 +26,7 @@ const WORK_PER_BYTE: u64 = 100;
 /// Under a lower threshold than this, a function is profiled from its first call. Otherwise, from half of its threshold.
 const LEAST_FOR_TWO_STAGES: u64 = 32;
 /// A function that still waits after this many thresholds of work stops profiling, which slows it.
-const PROFILED_THRESHOLDS: u64 = 4;
+const PROFILED_THRESHOLDS: u64 = 2;
 /// Each entry at a loop is another copy of most of the function.
 pub const MOST_LOOP_ENTRIES: usize = 8;
 
@@ -169,7 +169,8 @@ impl Compiler for Auto {
             }
             (step, function.heat.clone())
         });
-        if heat.get() >= self.policy.threshold(cost) * PROFILED_THRESHOLDS {
+        let is_profiling = profiling.is_some_and(|profiling| code.best_code(func) == Some(profiling.start));
+        if is_profiling && heat.get() >= self.policy.threshold(cost) * PROFILED_THRESHOLDS {
             code.stop_profiling(func);
         }
         match step {
