@@ -114,7 +114,8 @@ pub(super) fn call_host<T, R>(
     work: impl FnOnce(StoreContextMut<'_, T>) -> Result<R>,
 ) -> Result<R> {
     let core = store.as_context_mut().core();
-    let is_plain = core.state().hooks.call.is_none() & !core.is_on_fiber();
+    // Movable frames change nothing for a fiber.
+    let is_plain = core.state().hooks.call.is_none() & (frames == Frames::Movable || !core.is_on_fiber());
     let outer = if is_plain { None } else { Some(core.before_host_function(frames)?) };
     let result = work(store.as_context_mut());
     if let Some(outer) = outer {

@@ -4,9 +4,9 @@
 use std::cell::Cell;
 use std::pin::{Pin, pin};
 use std::ptr::NonNull;
-use std::task::Context;
+use std::task::{Context, Poll};
 
-use anyhow::{Result, ensure};
+use anyhow::{Error, Result, ensure};
 use corosensei::Yielder;
 
 use super::CANNOT_WAIT;
@@ -79,32 +79,37 @@ impl Link {
         self.base().frames.get() == Frames::Movable && self.base().is_task
     }
 
-    /// Makes the fiber wait until the future is ready. That may be dropped in another thread.
+    /// Makes the fiber wait until the future is ready. That may be dropped in another thread, and by code that has
+    /// cached the address of a thread-local, so what it drops at its end must be behind an `async` block or a `dyn`.
+    #[inline(always)]
     pub fn block_on<F: Future>(self, future: F) -> Result<F::Output> {
-        let mut output = None;
-        self.wait_for(pin!(async { output = Some(future.await) }))?;
-        Ok(output.expect("the future has finished"))
+        if self.base().wake.get().is_cancelled || !self.can_wait() {
+            return Err(self.refusal_to_wait());
+        }
+        let mut future = pin!(future);
+        loop {
+            match self.poll(future.as_mut()) {
+                Poll::Ready(output) => return Ok(output),
+                Poll::Pending => self.pause(Pause::Waiting)?,
+            }
+        }
     }
 
-    fn wait_for(self, mut future: Pin<&mut (dyn Future<Output = ()> + '_)>) -> Result<()> {
-        ensure!(!self.base().wake.get().is_cancelled, CANCELLED);
-        ensure!(self.can_wait(), CANNOT_WAIT);
-        while !self.poll(future.as_mut()) {
-            self.pause(Pause::Waiting)?;
-        }
-        Ok(())
+    #[cold]
+    fn refusal_to_wait(self) -> Error {
+        Error::msg(if self.base().wake.get().is_cancelled { CANCELLED } else { CANNOT_WAIT })
     }
 
     /// It is not inlined, so that the future finds its thread-locals anew each time.
     #[inline(never)]
-    fn poll(self, future: Pin<&mut (dyn Future<Output = ()> + '_)>) -> bool {
+    fn poll<F: Future>(self, future: Pin<&mut F>) -> Poll<F::Output> {
         let mut context = self.base().wake.get().context.expect("a fiber that waits is polled");
         // Between two awaits a future may hold anything, and may make a synchronous call.
         let outer = self.enter_frames(Frames::Pinned);
         // SAFETY: The resumer has lent its context, and nothing else on this fiber can use it while that is pinned.
-        let is_ready = future.poll(unsafe { context.as_mut() }).is_ready();
+        let outcome = future.poll(unsafe { context.as_mut() });
         self.leave_frames(outer);
-        is_ready
+        outcome
     }
 
     /// Goes back to the resumer. Fails if the fiber has been cancelled, before or meanwhile.

@@ -79,13 +79,15 @@ pub fn block_on<'a, T, F: Future + Send>(
 }
 
 /// Like [`block_on`], for a future of the embedder's, which is dropped when the store times out or is interrupted.
+#[inline(always)]
 pub fn await_host<'a, T, F: Future + Send>(
     store: StoreContextMut<'a, T>,
     start: impl FnOnce(StoreContextMut<'a, T>) -> F,
 ) -> Result<F::Output> {
     let core = store.as_context().core();
     let (link, interruption) = (core.state().fibers.link.context(CANNOT_WAIT)?, core.interruption());
-    link.block_on(unless_stopped(interruption, async move { start(store).await }))?
+    let future = async move { start(store).await };
+    if interruption.is_none() { link.block_on(future) } else { link.block_on(unless_stopped(interruption, future))? }
 }
 
 /// Whether the caller is on a fiber that a future is polling, with none of the embedder's synchronous code in between.

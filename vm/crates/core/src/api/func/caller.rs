@@ -27,6 +27,7 @@ pub struct Caller<'a, T: 'static> {
 impl<'a, T> Caller<'a, T> {
     /// Waits for the future that `start` makes of this caller.
     #[cfg(feature = "async")]
+    #[inline(always)]
     pub(in crate::api) fn block_on<F: Future + Send>(self, start: impl FnOnce(Self) -> F) -> anyhow::Result<F::Output> {
         crate::api::fiber::await_host(self.store, |store| start(Self { store, instance: self.instance }))
     }
