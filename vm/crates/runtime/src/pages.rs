@@ -230,7 +230,7 @@ impl Pages {
 
     /// Brings back the contents and the length that the pages had when they were new. `image` is their template's.
     pub fn reset(&mut self, len: usize, image: Option<&(sys::Image, usize)>) -> io::Result<()> {
-        self.accessible.forget_huge_pages(&self.reservation);
+        self.accessible.pass_on(&self.reservation);
         let image = image.filter(|_| self.has_image).map(|(image, offset)| (image, *offset));
         self.resets = self.resets.wrapping_add(1);
         let may_keep = self.keep_resident > 0 && !self.resets.is_multiple_of(RESETS_PER_DISCARD);

@@ -77,7 +77,7 @@ pub struct Store {
 
 impl Store {
     pub fn new(settings: Arc<Settings>, frames: Box<dyn Frames>, data: Box<dyn Any>) -> Self {
-        let context = Arc::new(VmStoreContext::new());
+        let context = VmStoreContext::new();
         Self {
             heap: Heap::new(context.clone()),
             frames,

@@ -3,6 +3,7 @@
 
 use std::cell::UnsafeCell;
 use std::mem::{MaybeUninit, offset_of};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicI64, AtomicPtr, AtomicU32, AtomicUsize};
 
 use mimeo_sys::ForkSafeMutex;
@@ -105,8 +106,10 @@ pub struct VmStoreContext {
 unsafe impl Sync for VmStoreContext {}
 
 impl VmStoreContext {
-    pub(super) fn new() -> Self {
-        Self {
+    pub(super) fn new() -> Arc<Self> {
+        // It is written in place, as moving it would copy the overflow area.
+        let mut context = Arc::new_uninit();
+        Arc::get_mut(&mut context).expect("it is new").write(Self {
             fuel: 0.into(),
             depth_left: mimeo_module::settings::Settings::DETERMINISTIC_DEPTH.into(),
             heap_next: 0.into(),
@@ -135,7 +138,9 @@ impl VmStoreContext {
             sleeper: ForkSafeMutex::default(),
             overflow: UnsafeCell::new([const { MaybeUninit::uninit() }; MAX_VALUES]),
             attention_words: ForkSafeMutex::default(),
-        }
+        });
+        // SAFETY: It has just been written.
+        unsafe { context.assume_init() }
     }
 }
 

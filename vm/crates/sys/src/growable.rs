@@ -28,6 +28,8 @@ pub struct Growable {
     room: Range<usize>,
     len: usize,
     policy: HugePages,
+    /// Whether it may get huge pages before any part is shown to be dense.
+    is_trusted: bool,
     /// Absent until the range is large.
     blocks: Option<Blocks>,
 }
@@ -49,7 +51,7 @@ impl Drop for Blocks {
 impl Growable {
     /// A range of which nothing is accessible yet.
     pub fn new(room: Range<usize>, policy: HugePages) -> Self {
-        Self { room, len: 0, policy, blocks: None }
+        Self { room, len: 0, policy, is_trusted: true, blocks: None }
     }
 
     pub fn size(&self) -> usize {
@@ -90,7 +92,9 @@ impl Growable {
         if enters_a_block {
             density.review((old / HUGE_PAGE).saturating_sub(RECENT_BLOCKS));
         }
-        density.take_allowance(new.div_ceil(HUGE_PAGE));
+        if self.is_trusted {
+            density.take_allowance(new.div_ceil(HUGE_PAGE));
+        }
         let is_in_prefix = new <= density.prefix() * HUGE_PAGE;
         match is_in_prefix && !is_new {
             // SAFETY: The caller's promise.
@@ -149,6 +153,12 @@ impl Growable {
             let mut density = blocks.density.lock();
             (0..density.accessible()).step_by(BATCH).for_each(|first| _ = density.review(first));
         }
+    }
+
+    /// Makes ready for another user, who is likely to touch as little as the last did, and so has to earn huge pages.
+    pub fn pass_on(&mut self, reservation: &Reservation) {
+        self.forget_huge_pages(reservation);
+        self.is_trusted = false;
     }
 
     /// Gives no more huge pages and looks at the contents no longer, until [`Growable::grow`] starts from nothing.
