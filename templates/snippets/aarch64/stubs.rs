@@ -104,6 +104,7 @@ family! {
         restore_float [r: ftemp, at: uscaled(12, 4)] { ldr Q(r), [sp, at] }
 
         /// Calls Rust with five arguments and the store's context, and returns its value unless it asks to unwind.
+        /// That is both the first integer result and the first float.
         call_runtime [] {
             mov x0, x2;
             mov x1, x3;
@@ -114,6 +115,7 @@ family! {
             blr x9;
             cbnz x1, >unwind;
             mov x2, x0;
+            fmov d0, x0;
             mov sp, x29;
             ldp x29, x30, [sp], 16;
             ret;
@@ -160,10 +162,7 @@ family! {
         switch_context [] {
             adr x16, >back;
             cmp x30, x16;
-            b.ne >frame;
-            mov x21, x10;
-            br x17;
-            frame:;
+            b.eq >tail;
             stp x29, x30, [sp, -16]!;
             mov x29, sp;
             stp x21, x21, [sp, -16]!;
@@ -171,10 +170,12 @@ family! {
             blr x17;
             back:;
             ->back:;
-            ldur x21, [x29, -8];
-            mov sp, x29;
+            ldr x21, [sp], 16;
             ldp x29, x30, [sp], 16;
-            ret
+            ret;
+            tail:;
+            mov x21, x10;
+            br x17
         }
         /// Returns from a poll.
         resume [] { mov sp, x29; ldp x29, x30, [sp], 16; ret }
@@ -192,6 +193,7 @@ family! {
 
         /// Calls the code that follows from a frame with the pinned register, three words for Rust, and every register
         /// that a call preserves. On the way back it hands the last two of those words to the store's context.
+        /// It leaves by a jump, as the processor would predict a return to the side that has called.
         transfer [pages: uimm(12), store: simm(9), handler: uscaled(12, 2), depth_left: uscaled(12, 2)] {
             stp x29, x30, [sp, -16]!;
             mov x29, sp;
@@ -226,7 +228,7 @@ family! {
             ldp d14, d15, [sp, 128];
             mov sp, x29;
             ldp x29, x30, [sp], 16;
-            ret;
+            br x30;
             inner:
         }
         /// Takes up the frame, and its pinned register, that Rust has named in the room that is set aside.

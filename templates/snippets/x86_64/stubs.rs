@@ -85,11 +85,13 @@ family! {
         restore_float [r: ftemp, at: imm32] { movups Rx(r), [rsp + at] }
 
         /// Calls Rust with five arguments and the store's context, and returns its value unless it asks to unwind.
+        /// That is both the first integer result and the first float.
         call_runtime [] {
             mov r9, r11;
             call rax;
             test rdx, rdx;
             jnz BYTE >unwind;
+            movq xmm0, rax;
             leave;
             ret;
             unwind:
@@ -139,10 +141,7 @@ family! {
         switch_context [] {
             lea rax, [>back];
             cmp [rsp], rax;
-            jne BYTE >frame;
-            mov r15, r10;
-            jmp r11;
-            frame:;
+            je BYTE >tail;
             push rbp;
             mov rbp, rsp;
             push r15;
@@ -151,9 +150,13 @@ family! {
             call r11;
             back:;
             ->back:;
-            mov r15, [rbp - 8];
-            leave;
-            ret
+            pop r15;
+            pop r15;
+            pop rbp;
+            ret;
+            tail:;
+            mov r15, r10;
+            jmp r11
         }
         /// Keeps the scratch register in the frame that has just begun, as optimized code uses it.
         save_scratch [] { push r11 }
@@ -172,6 +175,7 @@ family! {
 
         /// Calls the code that follows from a frame with the pinned register, three words for Rust, and every register
         /// that a call preserves. On the way back it hands the last two of those words to the store's context.
+        /// It leaves by a jump, as the processor would predict a return to the side that has called.
         transfer [store: imm32, handler: imm32, depth_left: imm32] {
             push rbp;
             mov rbp, rsp;
@@ -194,7 +198,8 @@ family! {
             pop r12;
             pop rbx;
             leave;
-            ret;
+            pop r10;
+            jmp r10;
             inner:
         }
         /// Takes up the frame, and its pinned register, that Rust has named in the room that is set aside.

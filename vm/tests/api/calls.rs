@@ -89,6 +89,38 @@ fn each_import_gets_its_own_integers_and_state() {
 }
 
 #[test]
+fn floats_and_integers_reach_the_host_in_their_order() {
+    const TYPES: [ValType; 2] = [ValType::I32, ValType::F64];
+    on_every_tier(|engine| {
+        for (ints, floats) in [(0, 1), (2, 3), (5, 8), (6, 8), (5, 9)] {
+            let mut store = Store::new(engine, ());
+            // The two kinds take turns for as long as both last.
+            let turns = (0..floats).flat_map(|turn| [0, 1].into_iter().filter(move |&kind| kind == 1 || turn < ints));
+            let params: Vec<_> = turns.map(|kind| TYPES[kind].clone()).collect();
+            let names: String = params.iter().map(|ty| format!(" {ty}")).collect();
+            let arguments: String = (1..).zip(&params).map(|(n, ty)| format!("{ty}.const {n} ")).collect();
+            let weighted =
+                |(n, value): (i32, &Val)| f64::from(n) * value.f64().unwrap_or_else(|| value.unwrap_i32().into());
+            let ty = FuncType::new(engine, params, [ValType::F64]);
+            let host = Func::new(&mut store, ty, move |_, values, results| {
+                results[0] = (1..).zip(values).map(weighted).sum::<f64>().into();
+                Ok(())
+            });
+            let typed = Func::wrap(&mut store, |x: f64, n: i32, y: f32| (x as f32 - y) * n as f32);
+            let text = format!(
+                r#"(import "" "" (func (param{names}) (result f64))) (import "" "" (func (param f64 i32 f32) (result f32)))
+                (func (export "run") (result f32) {arguments} call 0 i32.const 2 f32.const 0.5 call 1)"#
+            );
+            let run = instantiate(&mut store, &text, &[host.into(), typed.into()])?
+                .get_typed_func::<(), f32>(&mut store, "run")?;
+            let squares: i32 = (1..=ints + floats).map(|n| n * n).sum();
+            assert_eq!(run.call(&mut store, ())?, (2 * squares - 1) as f32);
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn a_call_may_give_more_values_than_it_takes() {
     on_every_tier(|engine| {
         let mut store = Store::new(engine, ());

@@ -10,10 +10,10 @@ use crate::CodegenOptions;
 /// The first three stand in for the real callee: they take its arguments and give its results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Stub {
-    /// Compiles and enters the defined function whose index is in the context's `callee`.
-    Compile,
     /// Calls the imported function whose index is in the context's `callee`.
     Import,
+    /// Compiles and enters the defined function whose index is in the context's `callee`.
+    Compile,
     /// Calls the function whose reference is in the context's `callee`, if it has the context's `expected_type`.
     ///
     /// [`TypeTag::NONE`](crate::TypeTag::NONE), for `call_ref`, admits any. Indirect calls come here unless the target is a compiled
@@ -45,8 +45,8 @@ pub enum Stub {
 
 impl Stub {
     const FIXED: [Self; 9] = [
-        Self::Compile,
         Self::Import,
+        Self::Compile,
         Self::Resolve,
         Self::Hot,
         Self::Poll,
@@ -76,8 +76,8 @@ impl Stub {
     #[inline]
     pub fn index(self) -> usize {
         match self {
-            Self::Compile => 0,
-            Self::Import => 1,
+            Self::Import => 0,
+            Self::Compile => 1,
             Self::Resolve => 2,
             Self::Hot => 3,
             Self::Poll => 4,

@@ -5,8 +5,9 @@
 use mimeo_module::switching::Transfer;
 use mimeo_module::{DefinedFuncIndex, Span, ValType};
 use mimeo_runtime::heap::Suspended;
-use mimeo_runtime::switching::{Found, GuestStack, Next, Values};
+use mimeo_runtime::switching::{Found, GuestStack, Next, Places};
 use mimeo_runtime::{Cause, Function, Instance, InstanceId, RawVal, Store, Trap};
+use smallvec::SmallVec;
 
 use super::Code;
 use super::function::{Label, Pc};
@@ -39,7 +40,7 @@ pub fn run(store: &mut Store, floor: usize) -> Result<Option<(Function, usize)>,
     let Stack { calls, code, .. } = Stack::of(&mut store.frames);
     let (frame, mut next) = (calls.top(), Slot(0));
     let ((site, start), module) = (frame.site(frame.code(code)), frame.code(code).module.clone());
-    let mut values: Values = site.operands.iter().map(|&ty| calls.slots(start).take(&mut next, ty)).collect();
+    let mut values: SmallVec<[_; 6]> = site.operands.iter().map(|&ty| calls.slots(start).take(&mut next, ty)).collect();
     let transfer = site.transfer;
     let next = store.transfer(&mut Frames { floor, prompt: 0 }, (frame.instance, &module), transfer, &mut values)?;
 
@@ -78,7 +79,12 @@ struct Frames {
 }
 
 impl GuestStack for Frames {
-    fn find_prompt(&mut self, store: &mut Store, handles: impl Fn(&Instance, Span) -> Option<u32>) -> Option<Found> {
+    fn find_prompt(
+        &mut self,
+        store: &mut Store,
+        handles: impl Fn(&Instance, Span) -> Option<u32>,
+        references: &mut Places,
+    ) -> Option<Found> {
         let stack = Stack::of(&mut store.frames);
         let mut prompts = stack.calls.prompts.iter().rev().take_while(|&&prompt| prompt >= self.floor);
         let handler;
@@ -89,10 +95,10 @@ impl GuestStack for Frames {
         })?;
         let frames = &stack.calls.frames[self.prompt + 1..];
         let position = |word: usize| (1 + frames.len() * WORDS_PER_FRAME + word - frames[0].base) * WORD;
-        let references = frames.iter().flat_map(|frame| {
+        references.extend(frames.iter().flat_map(|frame| {
             frame.function(&stack.code).roots_at(frame.pc).map(|slot| position(frame.base + slot.index()) as u32)
-        });
-        Some(Found { handler, size: position(stack.free_word()), references: references.collect() })
+        }));
+        Some(Found { handler, size: position(stack.free_word()) })
     }
 
     fn capture(&mut self, store: &mut Store, into: Suspended) {

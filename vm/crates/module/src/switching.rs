@@ -1,6 +1,6 @@
 //! The instructions that pass control between continuations, in the one form that the runtime carries out.
 
-use wasmparser::{Handle, Operator};
+use wasmparser::{BinaryReader, Handle, Operator};
 
 use crate::{
     Composite, HeapType, Module, ModuleOffset, RefType, Signature, Span, TagIndex, TypeId, TypeIndex, ValType,
@@ -170,9 +170,18 @@ impl Module {
     }
 
     /// The entries of a [table](Transfer::handlers).
-    #[inline]
+    #[inline(always)]
     pub fn handlers(&self, table: Span) -> impl Iterator<Item = Handle> {
-        let mut reader = (table.len > 0).then(|| self.reader(table).ok()).flatten();
-        std::iter::from_fn(move || reader.as_mut().filter(|reader| !reader.eof())?.read().ok())
+        let mut reader = BinaryReader::new(self.slice(table).unwrap_or_default(), 0);
+        // Each suspension does this, and wasmparser's own reading of a handler is not inlined.
+        std::iter::from_fn(move || {
+            let has_label = (!reader.eof()).then(|| reader.read_u8())?.ok()? == 0;
+            let tag = reader.read_var_u32().ok()?;
+            Some(if has_label {
+                Handle::OnLabel { tag, label: reader.read_var_u32().ok()? }
+            } else {
+                Handle::OnSwitch { tag }
+            })
+        })
     }
 }

@@ -3,7 +3,6 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{FunctionCode, ModuleCode};
 use mimeo_code::CodeKind;
 use mimeo_code::abi::INT_PARAM_REGISTERS;
 use mimeo_code::tables::{FrameOffset, Location, LoopExit, Replacement};
@@ -15,6 +14,7 @@ use super::activation::Activation;
 use super::dispatch::shared_code_of;
 use super::exit::{Exit, Outcome, leave_guest};
 use super::walk::FrameRecord;
+use super::{FunctionCode, ModuleCode};
 
 /// Every register, by hardware number. The stub restores them from here.
 #[repr(C)]

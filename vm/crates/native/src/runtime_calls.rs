@@ -4,8 +4,8 @@
 use mimeo_code::RuntimeCall;
 use mimeo_module::{DataIndex, ElemIndex, MemoryIndex, TableIndex, TypeIndex};
 use mimeo_runtime::context::VmStoreContext;
-use mimeo_runtime::switching::Values;
 use mimeo_runtime::{Cause, Ref, Trap};
+use smallvec::SmallVec;
 
 use super::exit::{Exit, Handler, Outcome, leave_guest};
 
@@ -101,7 +101,7 @@ handlers! {
 
     ContNew(function, params) |exit| exit.store.cont_new(Ref(function as u32), params as u32)?;
     ContBind(signature, count) |exit| {
-        let mut values: Values = (0..=count as u32).map(|cell| exit.overflow(cell)).collect();
+        let mut values: SmallVec<[_; 6]> = (0..=count as u32).map(|cell| exit.overflow(cell)).collect();
         let types = &exit.module.types[TypeIndex(signature as u32)].signature().params[..count as usize];
         exit.store.cont_bind(&mut values, types)?
     };

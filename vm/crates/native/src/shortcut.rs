@@ -3,13 +3,13 @@
 //! Each callback gets a handler of its own, in which it is inlined, so the arguments stay in registers.
 #![allow(unsafe_code)]
 
-use mimeo_code::abi::{Place, Places};
+use mimeo_code::abi::{self, Place, Places};
 use mimeo_module::{Signature, ValType};
 use mimeo_runtime::context::VmStoreContext;
 use mimeo_runtime::{HostCallback, HostFunc, KnownTypes, RawVal};
 
 use super::dispatch::Arguments;
-use super::exit::{Exit, Handler, Outcome, leave_guest};
+use super::exit::{Exit, Outcome, leave_guest};
 
 /// How many integer arguments have to leave their registers for a wide handler's own two.
 pub(super) const DISPLACED: usize = if cfg!(target_arch = "x86_64") { 2 } else { 0 };
@@ -17,15 +17,21 @@ pub(super) const DISPLACED: usize = if cfg!(target_arch = "x86_64") { 2 } else {
 /// The most parameters, or results, of a function with a shortcut.
 const MOST_VALUES: usize = 17;
 
-/// Whether they are up to five integers or references, and at most one such result.
+/// How many integers a narrow handler takes. The store's context follows them.
+const NARROW_INTS: usize = 5;
+const FLOATS: usize = abi::FLOAT_PARAMS as usize;
+
+/// Whether there is no vector and at most one result, and the parameters all travel in a narrow handler's registers.
 const fn is_narrow((params, results): (&[ValType], &[ValType])) -> bool {
-    const fn has_floats(types: &[ValType]) -> bool {
+    const fn fit(types: &[ValType], ints: usize, floats: usize) -> bool {
         match types {
-            [] => false,
-            [first, rest @ ..] => matches!(first, ValType::F32 | ValType::F64 | ValType::V128) || has_floats(rest),
+            [] => true,
+            [ValType::V128, ..] => false,
+            [ValType::F32 | ValType::F64, rest @ ..] => floats > 0 && fit(rest, ints, floats - 1),
+            [_, rest @ ..] => ints > 0 && fit(rest, ints - 1, floats),
         }
     }
-    params.len() <= 5 && results.len() <= 1 && !has_floats(params) && !has_floats(results)
+    fit(params, NARROW_INTS, FLOATS) && results.len() <= 1 && fit(results, 1, 1)
 }
 
 /// Gives a host function its shortcut, unless it takes a vector or has very many values.
@@ -34,7 +40,7 @@ pub fn with_shortcut<K: KnownTypes, F: HostCallback>(mut func: HostFunc<F>) -> H
     assert!(K::TYPES.is_none_or(|known| known == (&params[..], &results[..])));
     // The constant tests keep a handler that cannot be chosen from being compiled.
     if const { !matches!(K::TYPES, Some(types) if !is_narrow(types)) } && is_narrow((params, results)) {
-        func.shortcut = handler::<F> as Handler as usize;
+        func.shortcut = handler::<K, F> as *const () as usize;
     } else if const { !matches!(K::TYPES, Some(types) if is_narrow(types)) }
         && func.cells <= MOST_VALUES
         && !params.contains(&ValType::V128)
@@ -44,21 +50,33 @@ pub fn with_shortcut<K: KnownTypes, F: HostCallback>(mut func: HostFunc<F>) -> H
     func
 }
 
+/// A [`Handler`](super::exit::Handler) that also reads the float arguments, which its stub leaves in their registers.
+///
 /// # Safety
 /// Only a stub may call this, for a function whose callback is an `F`.
-unsafe extern "C" fn handler<F: HostCallback>(
-    a: u64,
-    b: u64,
-    c: u64,
-    d: u64,
-    e: u64,
+unsafe extern "C" fn handler<K: KnownTypes, F: HostCallback>(
+    i0: u64,
+    i1: u64,
+    i2: u64,
+    i3: u64,
+    i4: u64,
     shared: &VmStoreContext,
+    f0: f64,
+    f1: f64,
+    f2: f64,
+    f3: f64,
+    f4: f64,
+    f5: f64,
+    f6: f64,
+    f7: f64,
 ) -> Outcome {
+    let (ints, floats) = ([i0, i1, i2, i3, i4], [f0, f1, f2, f3, f4, f5, f6, f7]);
     let work = |exit: Exit<'_>| {
         // SAFETY: The stub has found this handler in that function, which therefore has a callback of type `F`. The
         // store keeps its host functions.
         let func = unsafe { &*exit.header().host_callee.cast::<HostFunc<F>>() };
-        let mut cells: [RawVal; 5] = [a.into(), b.into(), c.into(), d.into(), e.into()];
+        let (params, _) = types_of::<K, F>(func);
+        let mut cells = gather::<{ NARROW_INTS + FLOATS }>(&exit, params, &ints, &floats);
         let result = (func.callback)(exit.store, Some(exit.instance), &mut cells);
         result.map(|()| cells[0].low).inspect_err(|_| exit.store.make_ready())
     };
@@ -96,15 +114,8 @@ unsafe extern "C" fn wide_handler<K: KnownTypes, F: HostCallback>(
     let work = |exit: Exit<'_>| {
         // SAFETY: As in `handler`.
         let func = unsafe { &*exit.header().host_callee.cast::<HostFunc<F>>() };
-        let (params, results) = K::TYPES.unwrap_or_else(|| (&func.ty.signature().params, &func.ty.signature().results));
-        let (mut cells, mut places) = ([RawVal::ZERO; MOST_VALUES], Places::PARAMS);
-        for (value, &ty) in cells.iter_mut().zip(params) {
-            *value = match places.take(ty) {
-                Place::Int(index) => ints[usize::from(index)].into(),
-                Place::Float(index) => floats[usize::from(index)].to_bits().into(),
-                Place::Overflow(index) => exit.overflow(index),
-            };
-        }
+        let (params, results) = types_of::<K, F>(func);
+        let mut cells = gather::<MOST_VALUES>(&exit, params, &ints, &floats);
         (func.callback)(exit.store, Some(exit.instance), &mut cells).inspect_err(|_| exit.store.make_ready())?;
         let mut places = Places::RESULTS;
         for (&value, &ty) in cells.iter().zip(results) {
@@ -115,4 +126,23 @@ unsafe extern "C" fn wide_handler<K: KnownTypes, F: HostCallback>(
     };
     // SAFETY: The caller's promise.
     unsafe { leave_guest(shared, work) }
+}
+
+#[inline(always)]
+fn types_of<K: KnownTypes, F>(func: &HostFunc<F>) -> (&[ValType], &[ValType]) {
+    K::TYPES.unwrap_or_else(|| (&func.ty.signature().params, &func.ty.signature().results))
+}
+
+/// The arguments in their order.
+#[inline(always)]
+fn gather<const CELLS: usize>(exit: &Exit<'_>, params: &[ValType], ints: &[u64], floats: &[f64]) -> [RawVal; CELLS] {
+    let (mut cells, mut places) = ([RawVal::ZERO; CELLS], Places::PARAMS);
+    for (value, &ty) in cells.iter_mut().zip(params) {
+        *value = match places.take(ty) {
+            Place::Int(index) => ints[usize::from(index)].into(),
+            Place::Float(index) => floats[usize::from(index)].to_bits().into(),
+            Place::Overflow(index) => exit.overflow(index),
+        };
+    }
+    cells
 }

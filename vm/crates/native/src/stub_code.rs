@@ -50,17 +50,17 @@ pub(super) struct StubCode {
 /// Assembles the stubs to run at `base`.
 pub(super) fn assemble(base: usize) -> StubCode {
     let mut writer = Writer { code: Code::new(), base, leaves: Vec::new() };
-    let switch = writer.here();
-    snippets::switch_context(&mut writer.code);
     let entry = writer.here();
     let entry_landing = writer.entry();
     let mut stubs = Vec::with_capacity(Stub::COUNT);
+    // The first stub runs into this code.
+    let mut switch = 0;
     for stub in Stub::all() {
         writer.align();
         stubs.push(writer.here());
         match stub {
             Stub::Compile => writer.dispatch(dispatch::compile, switch),
-            Stub::Import => writer.import(switch),
+            Stub::Import => switch = writer.import(),
             Stub::Resolve => writer.resolve(switch),
             Stub::Hot => writer.hot(),
             Stub::Poll => writer.poll(),
@@ -123,18 +123,25 @@ impl Writer {
     }
 
     /// Goes to a host function's shortcut, or to the code of a guest function. Rust does the rest.
-    fn import(&mut self, switch: usize) {
+    ///
+    /// Gives the code that switches to another instance.
+    fn import(&mut self) -> usize {
         self.find_header();
         snippets::find_import(&mut self.code, field(ContextOffset::CALLEE), field(ContextOffset::IMPORTS));
         let guest = self.skip_if(Condition::NotEqual);
         let no_shortcut = self.call_shortcut();
 
+        self.align();
         self.bind(guest);
         snippets::load_imported_code(&mut self.code);
-        self.jump_if(Condition::NotEqual, switch);
+        let no_code = self.skip_if(Condition::Equal);
+        let switch = self.here();
+        snippets::switch_context(&mut self.code);
 
         self.bind(no_shortcut);
+        self.bind(no_code);
         self.dispatch(dispatch::import, switch);
+        switch
     }
 
     /// The same for a reference, where the callee has exactly the expected type.
@@ -199,14 +206,9 @@ impl Writer {
         no_shortcut
     }
 
-    fn jump_if(&mut self, condition: Condition, target: usize) {
-        let distance = distance(self.here(), flow::JUMP_IF.size() as usize, target);
-        flow::jump_if(&mut self.code, condition, distance);
-    }
-
     fn skip_if(&mut self, condition: Condition) -> Skip {
         let from = self.here();
-        self.jump_if(condition, from);
+        flow::jump_if(&mut self.code, condition, 0);
         Skip { from, condition }
     }
 
@@ -248,7 +250,9 @@ impl Writer {
     }
 
     fn dispatch(&mut self, dispatcher: Dispatcher, switch: usize) {
-        self.call_with_arguments(dispatcher as usize, size_of::<Arguments>());
+        let (ints, floats) = argument_cells();
+        snippets::begin_frame(&mut self.code);
+        self.call_with_registers(dispatcher as usize, size_of::<Arguments>(), &ints, &floats);
         self.return_or_proceed(switch);
     }
 
@@ -259,16 +263,11 @@ impl Writer {
         snippets::transfer(&mut self.code, store, handler, depth_left);
         #[cfg(target_arch = "aarch64")]
         snippets::transfer(&mut self.code, HEADER_PAGES as _, store, handler as _, depth_left as _);
-        self.call_with_arguments(switching::transfer as *const () as usize, size_of::<TransferRoom>());
+        snippets::begin_frame(&mut self.code);
+        let handler = switching::transfer as *const () as usize;
+        self.call_with_registers(handler, size_of::<TransferRoom>(), &argument_cells().0[..3], &[]);
         snippets::take_frame(&mut self.code, offset_of!(TransferRoom, exit_frame) as _);
         self.return_or_proceed(switch);
-    }
-
-    /// Calls Rust with [`Arguments`] at the start of `room` bytes.
-    fn call_with_arguments(&mut self, function: usize, room: usize) {
-        let (ints, floats) = argument_cells();
-        snippets::begin_frame(&mut self.code);
-        self.call_with_registers(function, room, &ints, &floats);
     }
 
     /// Does what a [`Dispatcher`] has asked for.

@@ -58,7 +58,7 @@ pub(super) fn stubs() -> &'static Stubs {
     STUBS.get().expect("an engine that runs native code has generated the stubs")
 }
 
-/// The addresses of all stubs, and among them those of the entry trampoline.
+/// The addresses of all stubs, and at their start those of the entry trampoline.
 pub fn stub_layout() -> (Range<usize>, Range<usize>) {
     (stubs().range.clone(), stubs().entry as usize..stubs().addresses[0].0)
 }

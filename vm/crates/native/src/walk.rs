@@ -66,11 +66,38 @@ unsafe fn segments(execution: Execution) -> impl Iterator<Item = (usize, usize)>
 }
 
 /// A guest frame that is suspended in a call.
-struct Suspended<'a> {
+pub(super) struct Suspended<'a> {
     fp: usize,
     context: ContextPtr,
     function: &'a FunctionCode,
-    site: CallSite,
+    site: &'a CallSite,
+}
+
+impl Suspended<'_> {
+    /// The address of each managed reference.
+    #[inline(always)]
+    pub fn references(&self) -> impl Iterator<Item = usize> {
+        self.function.tables().live_refs_of(self.site).map(|slot| self.fp.wrapping_add_signed(slot.0 as isize))
+    }
+}
+
+/// The frame that a record leads to, unless it is a stub's. `context` follows the pinned register from frame to frame.
+///
+/// # Safety
+/// The record must be of a guest that stays suspended for `'a`, and `context` must be that of the frame that holds it.
+#[inline(always)]
+pub(super) unsafe fn guest_frame<'a>(
+    FrameRecord { fp, pc }: FrameRecord,
+    context: &mut ContextPtr,
+) -> Option<Suspended<'a>> {
+    if pc == stubs().switch_return || pc == stubs().transfer_return {
+        // SAFETY: The frame is that of a stub that switches instances or continuations.
+        *context = unsafe { saved_context(fp) };
+        return None;
+    }
+    // SAFETY: The context belongs to a live instance with native code.
+    let (function, site) = unsafe { &*(*context.header()).code.cast::<ModuleCode>() }.call_before(pc);
+    Some(Suspended { fp, context: *context, function, site })
 }
 
 /// The guest frames of one of [`segments`], innermost first.
@@ -79,31 +106,9 @@ struct Suspended<'a> {
 /// Its guest must stay suspended in a stub, and its store alive, for `'a`.
 unsafe fn suspended_frames<'a>((exit, entry): (usize, usize)) -> impl Iterator<Item = Suspended<'a>> {
     // SAFETY: The exit frame is that of a stub that has left guest code.
-    let (mut context, stubs) = (unsafe { saved_context(exit) }, stubs());
+    let mut context = unsafe { saved_context(exit) };
     // SAFETY: The caller's promise.
-    unsafe { callers(exit, entry) }.filter_map(move |FrameRecord { fp, pc }| {
-        if pc == stubs.switch_return || pc == stubs.transfer_return {
-            // SAFETY: The frame is that of a stub that switches instances or continuations.
-            context = unsafe { saved_context(fp) };
-            return None;
-        }
-        // SAFETY: The context belongs to a live instance with native code.
-        let code = unsafe { &*(*context.header()).code.cast::<ModuleCode>() };
-        let function = code.function_at(pc - 1).expect("a guest frame runs its instance's code");
-        let site = *function.tables().call_at(function.offset_of(pc)).expect("every call has a site");
-        Some(Suspended { fp, context, function, site })
-    })
-}
-
-/// The address of each managed reference in the guest frames between two others.
-///
-/// # Safety
-/// As for [`suspended_frames`].
-pub(super) unsafe fn references(segment: (usize, usize)) -> impl Iterator<Item = usize> {
-    // SAFETY: The caller's promise.
-    unsafe { suspended_frames(segment) }.flat_map(|Suspended { fp, function, site, .. }| {
-        function.tables().live_refs_of(&site).map(move |slot| fp.wrapping_add_signed(slot.0 as isize))
-    })
+    unsafe { callers(exit, entry).filter_map(move |record| guest_frame(record, &mut context)) }
 }
 
 /// The landing of the innermost activation's first handler for `tag`.
@@ -116,7 +121,7 @@ pub(super) unsafe fn find_handler(store: &Store, tag: TagId) -> Option<Landing> 
     frames.find_map(|Suspended { fp, context, function, site }| {
         // SAFETY: The context belongs to a live instance.
         let tags = &store.instances[unsafe { (*context.header()).instance }].tags;
-        let mut handlers = function.tables().handlers_of(&site);
+        let mut handlers = function.tables().handlers_of(site);
         let handler = handlers.find(|handler| handler.tag.expand().is_none_or(|index| tags[index] == tag))?;
         let (pc, sp) = (function.start.0 + handler.target.0 as usize, fp - function.tables().frame_size as usize);
         Some(Landing { pc, sp, fp, context: context.0.addr() })
@@ -132,9 +137,9 @@ impl Frames for NativeFrames {
         // SAFETY: The store is borrowed mutably by Rust, so its guests are all suspended in stubs.
         for frame in unsafe { segments(*execution).flat_map(|segment| suspended_frames(segment)) } {
             frames += 1;
-            for slot in frame.function.tables().live_refs_of(&frame.site) {
+            for address in frame.references() {
                 // SAFETY: The side table says that this part of a suspended frame holds a reference.
-                visit(unsafe { &mut *(frame.fp.wrapping_add_signed(slot.0 as isize) as *mut Ref) });
+                visit(unsafe { &mut *(address as *mut Ref) });
             }
         }
         frames

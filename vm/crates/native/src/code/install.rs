@@ -68,7 +68,9 @@ impl ModuleCode {
         }
         if let Some(observer) = &self.observer {
             versions.thunks.extend(thunks);
-            drop((memory, versions));
+            drop(memory);
+            self.raise_watermark(&versions);
+            drop(versions);
             observer();
         }
         Ok(start)

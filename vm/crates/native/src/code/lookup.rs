@@ -1,11 +1,13 @@
 //! Finds the function at an address. It takes no lock, as every frame of a stack walk asks.
 #![allow(unsafe_code)]
 
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicPtr, AtomicUsize};
 use std::time::Instant;
 
 use bytes::Bytes;
 use mimeo_code::CodeKind;
-use mimeo_code::tables::{CodeOffset, Position, SideTables};
+use mimeo_code::tables::{CallSite, CodeOffset, Position, SideTables};
 use mimeo_module::{DefinedFuncIndex, Module, ModuleOffset};
 use once_cell::race::OnceBox;
 
@@ -28,6 +30,7 @@ pub struct FunctionCode {
 }
 
 impl FunctionCode {
+    #[inline]
     pub fn tables(&self) -> &SideTables {
         self.tables.get_or_init(|| postcard::from_bytes(&self.stored_tables).expect("the tables have been checked"))
     }
@@ -65,9 +68,22 @@ impl Installed {
         self.0.count()
     }
 
+    #[inline]
     pub fn get(&self, number: usize) -> &FunctionCode {
         &self.0[number].1
     }
+}
+
+/// Calls that a walk has met, by a hash of their return address.
+pub(super) type RecentCalls = OnceBox<[RecentCall; RECENT_CALLS]>;
+const RECENT_CALLS: usize = 128;
+
+/// It is only a guess, so threads may overwrite each other's, even in part.
+#[derive(Default)]
+pub(super) struct RecentCall {
+    /// Null, or one of the module's installed functions.
+    function: AtomicPtr<FunctionCode>,
+    index: AtomicUsize,
 }
 
 impl ModuleCode {
@@ -81,6 +97,31 @@ impl ModuleCode {
             (low, high) = if is_before { (middle + 1, high) } else { (low, middle) };
         }
         Some(self.installed.get(low.checked_sub(1)?)).filter(|code| address - code.start.0 < code.len as usize)
+    }
+
+    /// The call in this module's code that returns to `address`.
+    #[inline(always)]
+    pub(crate) fn call_before(&self, address: usize) -> (&FunctionCode, &CallSite) {
+        let all = self.recent_calls.get_or_init(|| Box::new(std::array::from_fn(|_| RecentCall::default())));
+        let recent = &all[(address ^ address >> RECENT_CALLS.ilog2()) % RECENT_CALLS];
+        // SAFETY: An installed function never moves, and lives as long as `self`.
+        if let Some(function) = unsafe { recent.function.load(Acquire).as_ref() }
+            && let Some(site) = function.tables.get().and_then(|tables| tables.calls.get(recent.index.load(Relaxed)))
+            && function.start.0 + site.at.0 as usize == address
+        {
+            return (function, site);
+        }
+        self.search_for_call(address, recent)
+    }
+
+    #[inline(never)]
+    fn search_for_call(&self, address: usize, recent: &RecentCall) -> (&FunctionCode, &CallSite) {
+        let function = self.function_at(address - 1).expect("a guest frame runs its instance's code");
+        let (calls, at) = (&function.tables().calls, function.offset_of(address));
+        let index = calls.binary_search_by_key(&at, |site| site.at).expect("every call has a site");
+        recent.function.store(std::ptr::from_ref(function).cast_mut(), Release);
+        recent.index.store(index, Relaxed);
+        (function, &calls[index])
     }
 
     /// Every version of every function, in order of address.

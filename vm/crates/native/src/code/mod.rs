@@ -24,7 +24,7 @@ use mimeo_sys::{self as sys, CodeSpace, ForkSafeMutex};
 pub(crate) use self::data::Data;
 use self::install::Versions;
 pub use self::lookup::FunctionCode;
-use self::lookup::Installed;
+use self::lookup::{Installed, RecentCalls};
 pub use self::stored::{Directory, Watermark};
 use crate::tools::Registration;
 
@@ -74,6 +74,9 @@ pub struct ModuleCode {
     /// Held for the whole of an installation.
     versions: ForkSafeMutex<Versions>,
     installed: Installed,
+    recent_calls: RecentCalls,
+    /// Under a lock of its own, so that whoever stores the code never holds up an installation.
+    watermark: ForkSafeMutex<Watermark>,
     /// By [tag](mimeo_code::TypeTag).
     type_ids: Box<[u32]>,
     /// Present if the code is storable.
@@ -136,6 +139,8 @@ impl ModuleCode {
             space,
             versions,
             installed,
+            recent_calls: RecentCalls::new(),
+            watermark: ForkSafeMutex::default(),
             type_ids,
             observer,
         }))

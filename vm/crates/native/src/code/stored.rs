@@ -60,12 +60,15 @@ struct StoredFunction {
 
 impl ModuleCode {
     pub fn watermark(&self) -> Watermark {
-        self.watermark_of(&self.versions.lock())
+        *self.watermark.lock()
     }
 
-    fn watermark_of(&self, versions: &Versions) -> Watermark {
+    /// Follows each change to storable code.
+    pub(super) fn raise_watermark(&self, versions: &Versions) -> Watermark {
         let bytes = self.space.code_memory().end() - self.code_range().start;
-        Watermark { bytes, functions: self.installed.count(), thunks: versions.thunks.len() }
+        let watermark = Watermark { bytes, functions: self.installed.count(), thunks: versions.thunks.len() };
+        *self.watermark.lock() = watermark;
+        watermark
     }
 
     /// Ends the stretch that began at `start` on a page boundary, and completes its directory but for the functions.
@@ -75,7 +78,7 @@ impl ModuleCode {
         let in_use = versions.thunks[start.thunks..].iter().filter(|&&(callee, _)| !self.is_compiled(callee));
         directory.thunks.extend(in_use.map(|&(callee, thunk)| (callee, self.offset_of(thunk))));
         directory.profiles_taken = versions.profiles_taken;
-        self.watermark_of(&versions)
+        self.raise_watermark(&versions)
     }
 
     /// Gives the code between two watermarks, and adds its functions to a directory and their side tables to `tables`.
@@ -147,7 +150,7 @@ impl ModuleCode {
                 self.publish(func, start, || {});
             }
         }
-        Ok(self.watermark_of(&versions))
+        Ok(self.raise_watermark(&versions))
     }
 
     fn offset_of(&self, address: CodeAddress) -> u32 {

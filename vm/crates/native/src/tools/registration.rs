@@ -82,15 +82,13 @@ fn describe(code: Range<usize>, frames: FrameKind) -> UnwindTable {
 
 /// Registers the stubs with each tool that `settings` asks for, once in the life of the process.
 pub fn register_stubs(settings: &Settings) -> Result<()> {
-    static UNWIND_TABLES: OnceLock<[UnwindTable; 3]> = OnceLock::new();
+    static UNWIND_TABLES: OnceLock<[UnwindTable; 2]> = OnceLock::new();
     static DEBUGGER_OBJECTS: OnceLock<Vec<DebuggerObject>> = OnceLock::new();
     static REGISTERING: ForkSafeMutex<()> = ForkSafeMutex::new(());
     let _registering = REGISTERING.lock();
     UNWIND_TABLES.get_or_init(|| {
         let (all, entry) = stub_layout();
-        let (before, after) = (all.start..entry.start, entry.end..all.end);
-        [(before, FrameKind::Generated), (entry, FrameKind::Entry), (after, FrameKind::Generated)]
-            .map(|(code, frames)| describe(code, frames))
+        [describe(entry.end..all.end, FrameKind::Generated), describe(entry, FrameKind::Entry)]
     });
     if settings.perf_map {
         perf_map::append(&named_stubs().map(|(name, code, _)| perf_line(&name, &code)).collect::<String>())?;
@@ -111,8 +109,7 @@ pub(super) fn named_stubs() -> impl Iterator<Item = (String, Range<usize>, Frame
     let ends = Stub::all().skip(1).map(|stub| stubs().address(stub).0).chain([all.end]);
     let stubs =
         Stub::all().zip(ends).map(|(stub, end)| (stub.name(), stubs().address(stub).0..end, FrameKind::Generated));
-    let switch = ("mimeo::stub::SwitchInstance".to_owned(), all.start..entry.start, FrameKind::Generated);
-    [switch, ("mimeo::stub::Entry".to_owned(), entry, FrameKind::Entry)].into_iter().chain(stubs)
+    [("mimeo::stub::Entry".to_owned(), entry, FrameKind::Entry)].into_iter().chain(stubs)
 }
 
 fn perf_line(name: &str, code: &Range<usize>) -> String {

@@ -18,12 +18,20 @@ impl Store {
     /// Room for an object of `size` bytes, a multiple of [`OBJECT_ALIGNMENT`].
     #[inline]
     pub fn allocate(&mut self, size: u64) -> Result<Ref, Cause> {
-        if u64::from(self.context.heap_next.load(Relaxed)) + size > self.context.heap_limit.load(Relaxed).into() {
-            self.make_room(size)?;
-        }
+        self.allocate_without_collecting(size).map_or_else(|| self.make_room(size).map(|()| self.take_room(size)), Ok)
+    }
+
+    #[inline(always)]
+    pub(crate) fn allocate_without_collecting(&mut self, size: u64) -> Option<Ref> {
+        let end = u64::from(self.context.heap_next.load(Relaxed)) + size;
+        (end <= self.context.heap_limit.load(Relaxed).into()).then(|| self.take_room(size))
+    }
+
+    #[inline(always)]
+    fn take_room(&mut self, size: u64) -> Ref {
         let object = self.context.heap_next.load(Relaxed);
         self.context.heap_next.store(object + size as u32, Relaxed);
-        Ok(Ref(object))
+        Ref(object)
     }
 
     /// A struct of a registered type, with only its header written.

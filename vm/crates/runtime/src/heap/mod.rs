@@ -26,6 +26,7 @@ use mimeo_module::object_layout::{
 };
 use mimeo_module::{StorageType, TypeHandle};
 
+pub(crate) use self::continuations::Room;
 pub use self::continuations::Suspended;
 pub use self::roots::Roots;
 use self::sizing::Sizing;

@@ -85,6 +85,7 @@ impl Spaces {
         })
     }
 
+    #[inline]
     pub fn base(&self) -> *mut u8 {
         self.reservation.base().wrapping_add(self.origin)
     }
