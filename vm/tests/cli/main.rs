@@ -6,7 +6,6 @@ mod bad_input;
 mod cache;
 mod component_tools;
 #[cfg(native)]
-#[cfg(native)]
 mod debugging;
 mod diagnostics;
 #[cfg(native)]
@@ -20,6 +19,7 @@ mod serve;
 mod suspend;
 mod threads;
 mod tools;
+mod verdict;
 mod wasi_components;
 mod wasmtime;
 mod wizer;

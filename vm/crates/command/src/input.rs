@@ -42,6 +42,16 @@ impl Program {
 
 /// A module or a component, told apart by content; or a precompiled one, if the user has said to trust those.
 pub fn program(engine: &Engine, path: &Path, allow_precompiled: bool) -> Result<Program> {
+    program_with(engine, path, allow_precompiled, |engine, path| Module::from_file(engine, path))
+}
+
+/// Like [`program`], where `load_module` takes the place of [`Module::from_file`].
+pub fn program_with(
+    engine: &Engine,
+    path: &Path,
+    allow_precompiled: bool,
+    load_module: impl FnOnce(&Engine, &Path) -> Result<Module>,
+) -> Result<Program> {
     // A file is loaded by its path, which leads to the cache. A pipe can be read only once.
     let is_file = !is_stdin(path) && path.is_file();
     let bytes = if is_file { telling_part(path) } else { bytes(path) }
@@ -50,19 +60,19 @@ pub fn program(engine: &Engine, path: &Path, allow_precompiled: bool) -> Result<
     let precompiled = Engine::detect_precompiled(&bytes);
     let is_component = is_component(&bytes);
     macro_rules! load {
-        ($kind:ident) => {
+        ($kind:ident, $from_file:expr) => {
             match (precompiled.is_some() && allow_precompiled, is_file) {
                 // SAFETY: The user's promise.
                 (true, true) => unsafe { $kind::deserialize_file(engine, path) },
                 // SAFETY: As above.
                 (true, false) => unsafe { $kind::deserialize(engine, bytes) }.with_context(|| name(path)),
-                (false, true) => $kind::from_file(engine, path),
+                (false, true) => $from_file(engine, path),
                 (false, false) => $kind::from_vec(engine, bytes).with_context(|| name(path)),
             }
             .map(Program::$kind)
         };
     }
-    if is_component { load!(Component) } else { load!(Module) }
+    if is_component { load!(Component, Component::from_file) } else { load!(Module, load_module) }
 }
 
 /// A program that an image holds as a layer of its own.

@@ -39,7 +39,12 @@ pub fn main() -> ! {
 
 fn execute(command: Command) -> Result<Status> {
     match command {
-        Command::Run(options) => run::run(Box::leak(options), None),
+        Command::Run(options) => {
+            if options.engine.huge_pages() {
+                process::go_on_in_huge_pages();
+            }
+            run::run(Box::leak(options), None)
+        }
         Command::Resume(options) => run::resume(options.into_run()),
         Command::Serve(options) => serve::run(Box::leak(options), None),
         Command::Wast(options) => wast::run(&options),

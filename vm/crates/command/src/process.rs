@@ -9,6 +9,8 @@ use crate::outcome::Status;
 /// Call this first, while there is only one thread.
 pub fn prepare() {
     prepare_for_guests();
+    #[cfg(native)]
+    mimeo_sys::files::settle_size_limit();
 
     // With `RUST_BACKTRACE` set, every error would walk the native stack, a guest's exit too, and none is printed.
     // The standard library reads the override once, so the environment can be left as it was.
@@ -29,6 +31,28 @@ pub fn prepare_for_guests() {
     unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
     bound_the_heap();
 }
+
+/// Spares a short run the several hundred page faults of its next allocations, and its threads as many system calls.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+pub fn go_on_in_huge_pages() {
+    use mimeo_sys::HUGE_PAGE;
+    const LEN: usize = 2 * HUGE_PAGE;
+    /// More than the heap has to spare at the start, so that it grows.
+    const PROBE: usize = 256 << 10;
+    // SAFETY: The advice changes no contents, and nothing uses the allocation.
+    unsafe {
+        libc::mallopt(libc::M_TOP_PAD, (LEN + HUGE_PAGE) as i32);
+        let filler = libc::malloc(PROBE);
+        // The allocator has written just after it, and a page that has been touched stays small.
+        let start = (filler.addr() + 2 * PROBE).next_multiple_of(HUGE_PAGE);
+        libc::madvise(filler.with_addr(start), LEN, libc::MADV_HUGEPAGE);
+        std::hint::black_box(libc::realloc(filler, start - filler.addr()));
+        libc::mallopt(libc::M_TOP_PAD, 512 << 10);
+    }
+}
+
+#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+pub fn go_on_in_huge_pages() {}
 
 /// Gives each large allocation a mapping of its own, which is returned when it is freed.
 ///

@@ -33,6 +33,14 @@ pub struct Executor {
     pub tiering: Option<Tiering>,
 }
 
+/// When eager validation gives its verdict on a module's function bodies.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Verdict {
+    AtLoad,
+    /// Where another thread can take the work, that is left to the caller.
+    MayFollow,
+}
+
 impl Executor {
     #[cfg(native)]
     pub fn new(settings: Settings) -> Result<Self> {
@@ -84,9 +92,11 @@ impl Executor {
     }
 
     /// Decodes and validates a module.
-    pub fn load(&self, bytes: ModuleBytes) -> Result<Program, InvalidModule> {
+    pub fn load(&self, bytes: ModuleBytes, verdict: Verdict) -> Result<Program, InvalidModule> {
         let mut module = self.counters.load_time.measure(|| Module::decode(bytes))?;
-        if self.settings.validation == Validation::Eager {
+        let is_left =
+            verdict == Verdict::MayFollow && module.validating_threads() > 1 && self.settings.threads.most_beside() > 0;
+        if self.settings.validation == Validation::Eager && !is_left {
             self.counters.validate_time.measure(|| module.validate(self.settings.threads))?;
         }
         Ok(self.adopt(PreparedModule::new(Arc::new(module))))

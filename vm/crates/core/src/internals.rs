@@ -7,6 +7,7 @@ use mimeo_module::settings::Settings;
 pub use crate::api::component_binary::ComponentBinary;
 #[cfg(feature = "async")]
 pub use crate::api::concurrent::*;
+pub use crate::api::overlap::{PendingVerdict, load_before_verdict};
 pub use crate::api::raw::*;
 use crate::{Engine, FrameInfo, Module, StoreContext, StoreContextMut};
 

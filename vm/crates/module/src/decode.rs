@@ -54,8 +54,9 @@ impl Module {
         self.bodies.reserve(self.functions.len());
         for body in section {
             let body = body?;
-            if self.unchecked.is_none() {
-                self.unchecked = Some(validator.code_section_entry(&body)?.resources);
+            if self.checks.is_none() {
+                let resources = validator.code_section_entry(&body)?.resources;
+                self.checks = Some(validate::Checks::new(resources, self.functions.len(), self.tables.len()));
             }
             self.bodies.push(Span::new(body.range()));
         }

@@ -128,7 +128,7 @@ mod tests {
         for memory in ["", "(memory 1)", "(memory i64 1)"] {
             let text = format!("{memory} (global (mut i32) (i32.const 0)) (func (param i32 i64)) (func (param i64))");
             let module = Module::decode(wat::parse_str(text).unwrap().into()).unwrap();
-            let resources = module.unchecked.as_ref().unwrap();
+            let resources = &module.checks.as_ref().unwrap().resources;
             let validator =
                 || FuncToValidate { resources, index: 0, ty: 0, features: FEATURES }.into_validator(Default::default());
             for body in (0..=u8::MAX).flat_map(bodies) {

@@ -81,10 +81,10 @@ pub struct Module {
     pub custom_sections: Vec<(Box<str>, Span)>,
     /// Whether it declares a struct, an array, a continuation or a tag, so that its code may allocate.
     pub allocates: bool,
-    /// Present while some function bodies have not been validated.
-    unchecked: Option<wasmparser::ValidatorResources>,
+    /// Present unless the function bodies were validated while it was loaded.
+    checks: Option<validate::Checks>,
     /// Once the bodies are validated, all those that could write a table.
-    may_write_tables: Vec<DefinedFuncIndex>,
+    may_write_tables: OnceBox<Vec<DefinedFuncIndex>>,
     unwritten_tables: OnceBox<Vec<TableIndex>>,
     exports_by_name: OnceLock<HashMap<Box<str>, Entity>>,
     names: OnceLock<names::Names>,
@@ -235,10 +235,10 @@ impl Module {
         self.sections.iter().find(|&&(id, _)| id == 10).map(|(_, span)| span.start)
     }
 
-    /// The valid body of a function. Under lazy validation each call checks it, so ask once for each translation.
+    /// The valid body of a function. It is checked now, unless that has been done.
     pub fn body(&self, func: DefinedFuncIndex) -> Result<FunctionBody<'_>, InvalidModule> {
-        if let Some(resources) = &self.unchecked {
-            self.validate_body(resources, func, &mut Default::default(), |_| {})?;
+        if let Some(checks) = &self.checks {
+            self.validate_body(checks, func, &mut Default::default())?;
         }
         Ok(FunctionBody::new(self.reader(self.bodies[func])?))
     }

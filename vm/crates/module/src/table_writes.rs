@@ -8,7 +8,7 @@ use crate::{Entity, Module, TableIndex};
 impl Module {
     /// The tables that are neither imported nor exported, and that no instruction writes or grows, in order.
     ///
-    /// Under lazy validation the first call may read all of the module's code.
+    /// Until the module is validated, the first call may read all of the module's code.
     pub fn unwritten_tables(&self) -> &[TableIndex] {
         self.unwritten_tables.get_or_init(|| Box::new(self.find_unwritten_tables().unwrap_or_default()))
     }
@@ -22,13 +22,13 @@ impl Module {
             }
         }
         let writers = TableWriters::new(self.tables.len());
-        let suspects = if self.is_validated() { self.may_write_tables.clone() } else { self.bodies.keys().collect() };
+        let suspects = self.may_write_tables.get().cloned().unwrap_or_else(|| self.bodies.keys().collect());
         for body in suspects.into_iter().map(|func| self.bodies[func]) {
             if tables.is_empty() {
                 break;
             }
             if writers.may_be_in(self.slice(body).ok()?) {
-                // Under lazy validation it may be malformed, but then it never runs.
+                // A body that has not been validated may be malformed, but then it never runs.
                 let operators = FunctionBody::new(self.reader(body).ok()?).get_operators_reader().into_iter().flatten();
                 operators
                     .map_while(Result::ok)

@@ -90,7 +90,7 @@ pub struct Compilers {
 #[derive(Args)]
 #[command(next_help_heading = "Engine")]
 struct Tiering {
-    /// Check every function before anything runs, or each at its first call
+    /// Check every function before the guest has any effect, or each at its first call
     #[arg(long, value_enum, value_name = "WHEN", default_value_t = When::Eager)]
     validate: When,
     /// The hotness at which a function is optimized
@@ -213,7 +213,7 @@ impl EngineOptions {
                 When::Lazy => Validation::Lazy,
             })
             .spread_threads(!tiering.no_spread_threads)
-            .huge_pages(!tiering.no_huge_pages)
+            .huge_pages(self.huge_pages())
             .tier_up_sync(tiering.tier_up_sync)
             .gc_stress(tiering.gc_stress)
             .consume_fuel(self.fuel().is_some())
@@ -262,6 +262,10 @@ impl EngineOptions {
 
     pub fn timeout(&self) -> Option<Duration> {
         self.limits.timeout.or(self.keys.limits.timeout)
+    }
+
+    pub fn huge_pages(&self) -> bool {
+        !self.tiering.no_huge_pages
     }
 
     pub fn deterministic(&self) -> bool {

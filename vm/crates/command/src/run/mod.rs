@@ -7,6 +7,7 @@ pub mod module;
 mod suspend;
 mod threads;
 mod trigger;
+mod verdict;
 pub mod wave;
 
 use std::mem;
@@ -54,20 +55,33 @@ fn launch(
     let engine = engine(options)?;
     let watchdog = Watchdog { deadline, engine: &engine, recorder: &recorder };
     let title = input::name(options.module());
-    let load = || saved.as_ref().map_or_else(|| load(options, layer, &engine), |saved| saved.load(options, &engine));
-    let (mut wasi, (program, preloads)) = watchdog.watch(|| Ok((wasi(options)?, load()?)))?;
+    let load = || match &saved {
+        Some(saved) => saved.load(options, &engine).map(|loaded| (loaded, None)),
+        None if layer.is_none() && verdict::may_follow(options) => {
+            verdict::load(options, &engine).map(|(program, pending)| ((program, Vec::new()), pending))
+        }
+        None => load(options, layer, &engine).map(|loaded| (loaded, None)),
+    };
+    let (mut wasi, ((program, preloads), pending)) = watchdog.watch(|| Ok((wasi(options)?, load()?)))?;
 
     let (status, fuel_consumed) = match &program {
-        Program::Module(main) => execute(options, &watchdog, wasi.build_p1(), WasiP1Ctx::lacked_directory, |store| {
-            let session = Session { options, watchdog: &watchdog, main, preloads: &preloads, file: file.as_ref() };
-            let ending = match (saved, trigger) {
-                (None, None) => module::run(store, options, &watchdog, main, &preloads),
-                (None, Some(trigger)) => session.start(store, trigger),
-                (Some(saved), trigger) => session.resume(store, saved, trigger).context(title),
-            };
-            let conclude = |error| failure::conclude(store, options, core_dump, &error, outcome::report);
-            ending.map_or_else(conclude, |()| Status::SUCCESS)
-        }),
+        Program::Module(main) => execute(
+            options,
+            &watchdog,
+            verdict::guard(wasi.build_p1(), pending.clone()),
+            WasiP1Ctx::lacked_directory,
+            |store| {
+                let session = Session { options, watchdog: &watchdog, main, preloads: &preloads, file: file.as_ref() };
+                let ending = match (saved, trigger) {
+                    (None, None) => module::run(store, options, &watchdog, main, &preloads),
+                    (None, Some(trigger)) => session.start(store, trigger),
+                    (Some(saved), trigger) => session.resume(store, saved, trigger).context(title),
+                };
+                store.data_mut().state.allow_effects();
+                let conclude = |error| failure::conclude(store, options, core_dump, &error, outcome::report);
+                ending.map_or_else(conclude, |()| Status::SUCCESS)
+            },
+        ),
         Program::Component(main) => {
             ensure!(trigger.is_none(), "{title}: this is a component, and --suspend-to is for modules");
             let state = Interfaces::new(wasi.build(), Outgoing::granted(&options.grants, None)).within(&options.grants);
@@ -77,7 +91,8 @@ fn launch(
                 ending.unwrap_or_else(|error| failure::conclude(store, options, core_dump, &error, report))
             })
         }
-    }?;
+    }
+    .inspect_err(|_| pending.iter().for_each(verdict::wait))?;
     preloads.iter().for_each(Module::flush_cache);
     program.flush_cache();
     recorder.finish(&engine, fuel_consumed)?;

@@ -61,6 +61,7 @@ pub fn call(store: &mut Store<Host>, options: &Run, module: &Module, instance: I
         initialize(store, instance)?;
     }
     let results = entry.map_or(Ok(Vec::new()), |entry| entry.call(store, instance))?;
+    store.data_mut().state.allow_effects();
     invoke::print(store, &results)
 }
 

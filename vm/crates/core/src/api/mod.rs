@@ -28,6 +28,7 @@ mod limits;
 mod linker;
 mod memory;
 mod module;
+pub(crate) mod overlap;
 mod pool;
 mod precompiled;
 pub(crate) mod raw;

@@ -12,6 +12,7 @@ use mimeo_module::{self as module, Entity, FEATURES, InvalidModule, ModuleBytes}
 
 use super::{Engine, ExternType};
 use crate::cache::Source;
+use crate::executor::Verdict;
 use crate::program::Program;
 
 /// A validated module. It is cheap to clone, and threads may share it along with all code compiled for it.
@@ -55,12 +56,16 @@ impl Module {
 
     /// Like [`Module::new`], without copying the bytes.
     pub fn from_vec(engine: &Engine, bytes: Vec<u8>) -> Result<Self> {
-        Ok(Self::load(engine, bytes.into(), None, None)?)
+        Ok(Self::load(engine, bytes.into(), None, None, Verdict::AtLoad)?)
     }
 
     /// Like [`Module::new`], for the contents of a file. Errors name the file.
     pub fn from_file(engine: &Engine, file: impl AsRef<Path>) -> Result<Self> {
-        let (path, executor) = (file.as_ref(), engine.executor());
+        Self::read(engine, file.as_ref(), Verdict::AtLoad)
+    }
+
+    pub(super) fn read(engine: &Engine, path: &Path, verdict: Verdict) -> Result<Self> {
+        let executor = engine.executor();
         let cannot_read = || format!("cannot read {}", path.display());
         let file = File::open(path).with_context(cannot_read)?;
         let source = engine.cache().and_then(|cache| cache.source(&file, path));
@@ -74,6 +79,7 @@ impl Module {
                     bytes.with_context(cannot_read)?,
                     source.filter(|source| source.is_still(&file)),
                     Some(path),
+                    verdict,
                 )
             }
         };
@@ -102,6 +108,7 @@ impl Module {
         bytes: ModuleBytes,
         source: Option<Source>,
         #[cfg_attr(not(feature = "wat"), allow(unused_variables))] path: Option<&Path>,
+        verdict: Verdict,
     ) -> Result<Self, InvalidModule> {
         #[cfg(feature = "wat")]
         if let Some(text) = super::text::Text::recognize(bytes.all()?)? {
@@ -112,7 +119,7 @@ impl Module {
             }
             return Ok(module);
         }
-        Self::load_binary(engine, bytes, source)
+        Self::load_binary_with(engine, bytes, source, verdict)
     }
 
     pub(super) fn load_binary(
@@ -120,14 +127,25 @@ impl Module {
         bytes: ModuleBytes,
         source: Option<Source>,
     ) -> Result<Self, InvalidModule> {
+        Self::load_binary_with(engine, bytes, source, Verdict::AtLoad)
+    }
+
+    fn load_binary_with(
+        engine: &Engine,
+        bytes: ModuleBytes,
+        source: Option<Source>,
+        verdict: Verdict,
+    ) -> Result<Self, InvalidModule> {
         refuse_precompiled(bytes.all()?)?;
         if super::Snapshot::detect(bytes.all()?) {
             let cause = "this is a snapshot; go on with it by `vm resume`, or load it with `Snapshot::from_file`";
             return Err(InvalidModule::new(0, cause));
         }
+        // Only a valid module can be checked for its proposals.
+        let verdict = if engine.config().proposals == FEATURES { verdict } else { Verdict::AtLoad };
         let program = match engine.cache() {
-            Some(cache) => cache.load(engine.executor(), bytes, source)?,
-            None => engine.executor().load(bytes)?,
+            Some(cache) => cache.load(engine.executor(), bytes, source, verdict)?,
+            None => engine.executor().load(bytes, verdict)?,
         };
         Self::of(engine, program)
     }

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
@@ -26,7 +26,7 @@ use crate::tiering::Tiering;
 /// A module of up to this size is copied into the cache by the run that first sees it, however short that is.
 const LARGEST_COPIED_AT_ONCE: usize = 1 << 20;
 /// A larger one once that run has lasted this long for each byte, which is several times what the copy takes.
-const COPY_DELAY_PER_BYTE: Duration = Duration::from_nanos(10);
+const COPY_DELAY_PER_BYTE: Duration = Duration::from_nanos(15);
 
 /// Whether the cache had the module, with its hash if that has been computed.
 #[derive(Clone, Copy)]
@@ -41,6 +41,7 @@ pub struct Entry {
     module: Arc<Module>,
     low_address: LowAddress,
     found: Found,
+    hash: OnceLock<blake3::Hash>,
     /// The child of a `fork` leaves the writing to its parent.
     incarnation: u64,
     /// Whether the writer's thread is going to look at it.
@@ -81,6 +82,7 @@ impl Entry {
             module: prepared.module.clone(),
             low_address: prepared.low_address(),
             found,
+            hash: OnceLock::new(),
             incarnation: fork::incarnation(),
             is_listed: false.into(),
             new_tracks: ForkSafeMutex::default(),
@@ -117,9 +119,10 @@ impl Entry {
         Some(code)
     }
 
-    /// Has the writer's thread look at it.
-    pub(super) fn list(self: &Arc<Self>) {
+    /// Has the writer's thread look at it. Nothing is written for a module until that is known to be valid.
+    pub fn list(self: &Arc<Self>) {
         if self.settings.threads.background != Some(0)
+            && self.module.is_validated()
             && fork::is_current(self.incarnation)
             && !self.is_listed.swap(true, SeqCst)
         {
@@ -135,7 +138,7 @@ impl Entry {
 
     /// Writes everything, as the process may be about to end.
     pub fn flush(&self) {
-        if fork::is_current(self.incarnation) {
+        if fork::is_current(self.incarnation) && self.module.is_validated() {
             self.write(|track, place| track.flush(&self.cache, place).map(|()| Pace::Done));
             if let Found::Yes { hash, .. } = self.found {
                 _ = File::open(self.place(hash).folder).and_then(|folder| folder.set_modified(SystemTime::now()));
@@ -168,10 +171,10 @@ impl Entry {
         outcome.inspect_err(|_| *guard = None).unwrap_or(Pace::Done)
     }
 
-    fn hash(&self) -> Result<blake3::Hash> {
+    pub fn hash(&self) -> Result<blake3::Hash> {
         Ok(match self.found {
             Found::Yes { hash, .. } | Found::No(Some(hash)) => hash,
-            Found::No(None) => blake3::hash(self.module.bytes()?),
+            Found::No(None) => self.module.bytes().map(|bytes| *self.hash.get_or_init(|| blake3::hash(bytes)))?,
         })
     }
 

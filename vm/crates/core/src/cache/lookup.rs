@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::path::{self, Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 
+use mimeo_module::settings::Validation;
 use mimeo_module::{InvalidModule, ModuleBytes, Recover};
 use mimeo_runtime::PreparedModule;
 use mimeo_sys::files::Identity;
@@ -13,7 +14,7 @@ use mimeo_sys::files::Identity;
 use super::Cache;
 use super::entry::{Entry, Found};
 use super::folder::{self, MODULE_FILE};
-use crate::executor::Executor;
+use crate::executor::{Executor, Verdict};
 use crate::program::Program;
 use crate::stored::container::Container;
 
@@ -92,10 +93,11 @@ impl Cache {
         executor: &Executor,
         bytes: ModuleBytes,
         source: Option<Source>,
+        verdict: Verdict,
     ) -> Result<Program, InvalidModule> {
         let (size, mut identity) = (bytes.size() as u64, source.map(|source| source.identity));
         if !self.admits(size) {
-            return executor.load(bytes);
+            return executor.load(bytes, verdict);
         }
         let (mut hash, mut bytes) = (None, Some(bytes));
         if self.size_folder(size).is_dir() && self.is_trusted() {
@@ -112,8 +114,9 @@ impl Cache {
         }
         self.0.misses.fetch_add(1, Relaxed);
         executor.counters.cache_misses.add(1);
-        let mut program = executor.load(bytes.expect("an outline that is whole describes the bytes with its hash"))?;
-        if program.prepared.module.is_validated() {
+        let mut program =
+            executor.load(bytes.expect("an outline that is whole describes the bytes with its hash"), verdict)?;
+        if executor.settings.validation == Validation::Eager || program.prepared.module.is_validated() {
             program.entry = Some(Entry::new(self, executor, &program.prepared, Found::No(hash), identity));
         }
         Ok(program)

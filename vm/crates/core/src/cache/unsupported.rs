@@ -7,7 +7,7 @@ use std::path::Path;
 use mimeo_module::{InvalidModule, ModuleBytes, Recover};
 
 use super::Cache;
-use crate::executor::Executor;
+use crate::executor::{Executor, Verdict};
 use crate::program::Program;
 
 pub enum Source {}
@@ -40,7 +40,8 @@ impl Cache {
         executor: &Executor,
         bytes: ModuleBytes,
         _: Option<Source>,
+        verdict: Verdict,
     ) -> Result<Program, InvalidModule> {
-        executor.load(bytes)
+        executor.load(bytes, verdict)
     }
 }

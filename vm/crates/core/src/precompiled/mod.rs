@@ -11,7 +11,7 @@ use std::io::Cursor;
 use anyhow::Result;
 use bytes::Bytes;
 
-use crate::executor::Executor;
+use crate::executor::{Executor, Verdict};
 use crate::program::Program;
 use crate::stored::container::{self, Container};
 
@@ -53,5 +53,5 @@ pub unsafe fn read(executor: &Executor, bytes: Bytes, file: Option<(&File, u64)>
         program.code.lock().extend(unsafe { code::read(executor, &program, &container, file) });
         Some(program)
     });
-    stored.map_or_else(|| Ok(executor.load(container.module_bytes()?.into())?), Ok)
+    stored.map_or_else(|| Ok(executor.load(container.module_bytes()?.into(), Verdict::AtLoad)?), Ok)
 }

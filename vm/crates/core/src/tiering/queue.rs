@@ -190,6 +190,10 @@ impl Shared {
 
     fn work(&self, backend: &Backend) {
         while let Some(task) = self.next_task() {
+            // Validation is more urgent, as the guest can have no effect until it ends.
+            while task.done.is_none() && task.module.upgrade().is_some_and(|code| code.module().is_being_validated()) {
+                std::thread::sleep(POLL_INTERVAL);
+            }
             task.run(backend);
         }
     }

@@ -10,7 +10,7 @@ use std::{io, ptr};
 
 use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap, munmap};
 
-pub use super::memory_file::fits_size_limit;
+pub use super::memory_file::{fits_size_limit, settle_size_limit};
 use crate::{Claim, Need};
 
 /// The contents of a file.

@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 use rustix::fs::{FallocateFlags, MemfdFlags, fallocate, memfd_create};
 use rustix::process::{Resource, getrlimit};
@@ -82,5 +82,16 @@ impl MemoryFile {
 
 /// Writing past a limit on file size raises `SIGXFSZ`, which would end the process. The host can set one at any time.
 pub fn fits_size_limit(end: u64) -> bool {
-    getrlimit(Resource::Fsize).current.is_none_or(|limit| end <= limit)
+    SETTLED_SIZE_LIMIT.get().copied().unwrap_or_else(size_limit).is_none_or(|limit| end <= limit)
+}
+
+static SETTLED_SIZE_LIMIT: OnceLock<Option<u64>> = OnceLock::new();
+
+fn size_limit() -> Option<u64> {
+    getrlimit(Resource::Fsize).current
+}
+
+/// Spares each write of code a system call, in a process that ignores `SIGXFSZ` and never changes that limit.
+pub fn settle_size_limit() {
+    SETTLED_SIZE_LIMIT.get_or_init(size_limit);
 }

@@ -14,6 +14,7 @@ pub struct WasiP1Ctx {
     /// How long `poll_oneoff` had waited when the guest was suspended in it.
     pub(super) waited: Duration,
     pub(super) before_input: Option<BeforeInput>,
+    pub(super) before_effects: Option<Box<dyn FnOnce() + Send + Sync>>,
     /// Made when a component first uses this context.
     #[cfg(feature = "p2")]
     table: Option<crate::ResourceTable>,
@@ -30,6 +31,7 @@ impl WasiP1Ctx {
             descriptors: Descriptors::Own(Table::new(initial)),
             waited: Duration::ZERO,
             before_input: None,
+            before_effects: None,
             #[cfg(feature = "p2")]
             table: None,
         }
@@ -37,14 +39,28 @@ impl WasiP1Ctx {
 
     /// A context for another [thread](crate::threads) of this guest. The two have the same descriptors from now on.
     pub fn for_thread(&mut self) -> Self {
+        self.allow_effects();
         Self {
             granted: self.granted.for_thread(),
             descriptors: self.descriptors.share(),
             waited: Duration::ZERO,
             before_input: None,
+            before_effects: None,
             #[cfg(feature = "p2")]
             table: None,
         }
+    }
+
+    /// Has `consent` called before the guest's first call that anything outside could notice, but by a file's time of access.
+    #[doc(hidden)]
+    pub fn hold_effects(&mut self, consent: impl FnOnce() + Send + Sync + 'static) {
+        self.before_effects = Some(Box::new(consent));
+    }
+
+    /// Calls that function now, unless it has been called.
+    #[doc(hidden)]
+    pub fn allow_effects(&mut self) {
+        self.before_effects.take().into_iter().for_each(|consent| consent());
     }
 
     /// Whether the guest seems to have failed to open a file because it was granted no directory.

@@ -79,6 +79,9 @@ macro_rules! function {
     ($name:ident($($parameter:ident: $type:ident),*)) => {
         move |call: &mut Call<'_>| {
             let function = |call: &mut Call<'_>| call.$name($(typed!($type, $parameter)),*);
+            if call.wasi.before_effects.is_some() {
+                call.announce(stringify!($name), &[$($parameter.into()),*]);
+            }
             if call.wasi.granted.tracer.is_none() {
                 return function(call);
             }
@@ -194,6 +197,7 @@ fn define_the_rest<T: 'static>(
         define! { linker, version, context; sock_accept(fd: Fd, flags: Bits, result: Pointer); }
     }
     linker.func_wrap(version.module(), "proc_exit", move |mut caller: Caller<'_, T>, status: i32| -> Result<()> {
+        context(caller.data_mut()).allow_effects();
         context(caller.data_mut()).granted.trace(|| format!("proc_exit(status={status})"));
         Err(I32Exit(status).into())
     })?;

@@ -2,6 +2,7 @@
 //!
 //! Each method of [`Call`] has the name and the parameters of the function that it implements.
 
+mod effects;
 mod fd;
 mod path;
 mod poll;

@@ -124,12 +124,12 @@ impl Call<'_> {
         Ok(())
     }
 
-    fn directory(&self, fd: Fd, needed: Rights) -> Result<Arc<Directory>> {
+    pub(super) fn directory(&self, fd: Fd, needed: Rights) -> Result<Arc<Directory>> {
         self.wasi.descriptors.get(fd)?.directory(needed).cloned()
     }
 }
 
-fn follows(lookup: u32) -> Result<bool> {
+pub(super) fn follows(lookup: u32) -> Result<bool> {
     Ok(flags::<LookupFlags>(lookup)?.contains(LookupFlags::FOLLOW))
 }
 
