@@ -30,6 +30,7 @@
 //! # Ok::<(), mimeo::Error>(())
 //! ```
 
+mod head_start;
 mod roster;
 
 use std::panic::{self, AssertUnwindSafe};
@@ -42,6 +43,7 @@ use mimeo_core::{
     Store, StoreContextMut, ValType,
 };
 
+use self::head_start::HeadStart;
 use self::roster::Roster;
 
 const SPAWN: (&str, &str) = ("wasi", "thread-spawn");
@@ -177,18 +179,21 @@ impl<T: Send + 'static> Spawner<T> {
         let Some(member) = self.roster.admit(caller.interrupt_handle(), store.interrupt_handle()) else {
             return Ok(NO_THREAD);
         };
-        let (id, spawner) = (member.id, Arc::clone(self));
+        let (id, spawner, head_start) = (member.id, Arc::clone(self), Arc::new(HeadStart::default()));
+        let parents = Arc::clone(&head_start);
         let started = thread::Builder::new().name(format!("guest-{id}")).spawn(move || {
-            match panic::catch_unwind(AssertUnwindSafe(|| spawner.run(store, id, argument))) {
+            match panic::catch_unwind(AssertUnwindSafe(|| spawner.run(store, id, argument, &parents))) {
                 Ok(Ok(())) => {}
                 Ok(Err(error)) => member.end_all(Ok(error)),
                 Err(panic) => member.end_all(Err(panic)),
             }
         });
-        Ok(started.map_or(NO_THREAD, |_| id))
+        let id = started.map_or(NO_THREAD, |_| id);
+        head_start.begin();
+        Ok(id)
     }
 
-    fn run(self: Arc<Self>, mut store: Store<T>, id: i32, argument: i32) -> Result<()> {
+    fn run(self: Arc<Self>, mut store: Store<T>, id: i32, argument: i32, parents: &HeadStart) -> Result<()> {
         let mut linker = self.linker.clone();
         linker.allow_shadowing(true);
         for ((module, name, _), memory) in self.memories.iter().zip(self.shared.get().into_iter().flatten()) {
@@ -197,6 +202,7 @@ impl<T: Send + 'static> Spawner<T> {
         Arc::clone(&self).define(&mut linker)?;
         let instance = linker.instantiate(&mut store, &self.module);
         let start = instance.and_then(|instance| instance.get_typed_func::<_, ()>(&mut store, START));
+        parents.wait_out();
         start.and_then(|start| start.call(&mut store, (id, argument))).with_context(|| format!("in thread {id}"))
     }
 }
