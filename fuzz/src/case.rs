@@ -142,6 +142,10 @@ pub struct Trace {
     pub functions_loaded: u64,
     /// How often a suspended call went on in another thread, or in another store.
     pub moves: u32,
+    /// How often the collector ran during async calls that went on in another thread.
+    pub collections_while_moving: u64,
+    /// How many snapshots were taken of a call that had been suspended in an inlined function.
+    pub inlined_snapshots: u32,
     /// Whether an exported memory lay at the low address.
     pub has_low_memory: bool,
 }

@@ -22,6 +22,8 @@ pub(crate) struct Migration {
     suspensions: u32,
     /// How often the call has gone on in a new store.
     pub moves: u32,
+    /// How many of those moves took inlined frames along.
+    pub inlined_snapshots: u32,
 }
 
 impl Migration {
@@ -33,7 +35,8 @@ impl Migration {
         let others = others.map(|other| Engine::new(&config(other)).expect("the machine can run every tier"));
         let engines = [store.engine().clone()].into_iter().chain(others).map(|engine| (engine, None)).collect();
         let countdown = Self::uses_epochs(seed).then(Arc::default);
-        let migration = Self { engines, dice: Dice(seed.into()), countdown, suspensions: 0, moves: 0 };
+        let migration =
+            Self { engines, dice: Dice(seed.into()), countdown, suspensions: 0, moves: 0, inlined_snapshots: 0 };
         migration.count_polls(store);
         Some(migration)
     }
@@ -71,13 +74,21 @@ impl Migration {
         start: impl FnOnce(&mut Store<StoreLimits>) -> Result<Vec<Val>>,
     ) -> Result<Vec<Val>> {
         self.plan_suspension(store);
+        let mut inlined_earlier = store.inlined_frames_suspended();
         let mut outcome = start(store);
         while outcome.as_ref().is_err_and(|error| error.is::<Suspended>()) {
-            match self.dice.below(4) {
-                0 => self.move_on(store, instance).expect("a snapshot can be restored"),
+            // Few suspensions find inlined frames, so those are moved more often.
+            let is_inlined = store.inlined_frames_suspended() > inlined_earlier;
+            match self.dice.below(if is_inlined { 2 } else { 4 }) {
+                0 => {
+                    let has_moved = self.move_on(store, instance).expect("a snapshot can be restored");
+                    self.moves += u32::from(has_moved);
+                    self.inlined_snapshots += u32::from(has_moved && is_inlined);
+                }
                 1 => store.gc(None)?,
                 _ => {}
             }
+            inlined_earlier = store.inlined_frames_suspended();
             store.verify_heap().expect("the heap is sound");
             self.plan_suspension(store);
             outcome = store.resume();
@@ -88,10 +99,11 @@ impl Migration {
         outcome
     }
 
-    fn move_on(&mut self, store: &mut Store<StoreLimits>, instance: &mut Instance) -> Result<()> {
+    /// Says whether it could: no snapshot holds a continuation.
+    fn move_on(&mut self, store: &mut Store<StoreLimits>, instance: &mut Instance) -> Result<bool> {
         let mut bytes = Vec::new();
         match Snapshot::take(&mut *store) {
-            Err(error) if error.root_cause().to_string().contains("a continuation") => return Ok(()),
+            Err(error) if error.root_cause().to_string().contains("a continuation") => return Ok(false),
             taken => taken?.write(&mut bytes)?,
         }
         let snapshot = Snapshot::from_bytes(bytes)?;
@@ -108,7 +120,6 @@ impl Migration {
         *instance = snapshot.restore(store, |store| link(store, &modules))?;
         snapshot.fuel().map_or(Ok(()), |fuel| store.set_fuel(fuel))?;
         store.set_timeout(PATIENCE)?;
-        self.moves += 1;
-        Ok(())
+        Ok(true)
     }
 }

@@ -38,7 +38,7 @@ pub fn observe(case: &Case, mode: Mode) -> Trace {
     store.set_timeout(PATIENCE).expect("the timer can start");
 
     let mut migration = Migration::new(case, mode, &mut store);
-    let (mut trace, mut instance, mut moves) = (Trace::default(), None, 0);
+    let (mut trace, mut instance, mut moves, mut collections_while_moving) = (Trace::default(), None, 0, 0);
     step(&mut trace, case, &mut store, |store| {
         instance = Some(instantiate(case, mode, store)?);
         Ok(Vec::new())
@@ -55,7 +55,13 @@ pub fn observe(case: &Case, mode: Mode) -> Trace {
                 }
                 None => invoke(store, instance, call),
                 Some(_) => invoke_with(store, instance, call, |store, func, arguments, results| {
-                    suspension::drive(std::pin::pin!(func.call_async(store, arguments, results)), &mut moves)
+                    let (earlier_moves, earlier_collections) = (moves, store.collections());
+                    let outcome =
+                        suspension::drive(std::pin::pin!(func.call_async(&mut *store, arguments, results)), &mut moves);
+                    if moves > earlier_moves {
+                        collections_while_moving += store.collections() - earlier_collections;
+                    }
+                    outcome
                 }),
             });
         }
@@ -65,11 +71,14 @@ pub fn observe(case: &Case, mode: Mode) -> Trace {
         trace.state =
             exports.into_iter().filter_map(|(name, item)| Some((name, contents(&mut store, item)?))).collect();
     }
-    moves += migration.map_or(0, |migration| migration.moves);
+    if let Some(migration) = migration {
+        (moves, trace.inlined_snapshots) = (migration.moves, migration.inlined_snapshots);
+    }
     let statistics = store.engine().statistics();
     // A function that Cranelift refuses stays in the baseline, where it would pass unnoticed.
     assert_eq!(statistics.failed_functions, 0, "the optimizer failed");
-    Trace { loop_entries: statistics.osr_entries, functions_loaded: statistics.functions_loaded, moves, ..trace }
+    let (loop_entries, functions_loaded) = (statistics.osr_entries, statistics.functions_loaded);
+    Trace { loop_entries, functions_loaded, moves, collections_while_moving, ..trace }
 }
 
 fn step<T>(

@@ -4,8 +4,10 @@ use std::cell::Cell;
 use std::fmt::Display;
 use std::path::Path;
 
+use mimeo::Tier;
 use mimeo_fuzz::programs::{Genome, Program};
-use mimeo_fuzz::{Mode, Storage, locals, opcodes, stops, targets};
+use mimeo_fuzz::stops::threads::{self, Team};
+use mimeo_fuzz::{Finding, Mode, Storage, Trace, hold_to, locals, observe, opcodes, stops, targets};
 use mimeo_rerun::Turn;
 use mimeo_templates::{Op, coverage};
 use proptest::prelude::*;
@@ -134,6 +136,44 @@ fn programs_that_move_between_tiers_give_the_results_and_fuel_of_an_unbroken_run
     assert!(total.get() < 30 || moved.get() >= total.get() / 2, "{moved:?} of {total:?} programs were moved");
 }
 
+/// Holds programs to the interpreter in the `modes` for a seed. One in four must have `reached` what is tested.
+fn check_combination<const N: usize>(
+    (cases, stream): (u32, u64),
+    modes: impl Fn(u16) -> [Mode; N],
+    reached: impl Fn(&Trace) -> bool,
+) {
+    let [total, hits] = [0; 2].map(Cell::new);
+    check(cases, stream, (Genome::strategy(), any::<u16>()), |(genome, seed)| {
+        let case = Program::new(&genome).case;
+        let expected = observe(&case, Mode::of(Tier::Interpreter));
+        let traces = modes(seed).into_iter().map(|mode| hold_to(&expected, &case, mode));
+        traces.collect::<Result<Vec<_>, Finding>>().map(|traces| {
+            total.update(|count| count + 1);
+            hits.update(|count| count + u32::from(traces.iter().any(&reached)));
+        })
+    });
+    println!("{} of {} programs reached the combination", hits.get(), total.get());
+    assert!(total.get() < 30 || hits.get() >= total.get() / 4);
+}
+
+#[test]
+fn async_programs_keep_their_objects_through_collections() {
+    let modes = |seed: u16| {
+        let tier_up = Mode::tier_up_at(1 + u32::from(seed % 64));
+        [Mode::of(Tier::Interpreter), Mode::of(Tier::Baseline), Mode::of(Tier::Optimized), tier_up]
+            .map(|mode| mode.with_gc_stress().with_suspension(seed))
+    };
+    check_combination((30, 5), modes, |trace| trace.collections_while_moving > 0);
+}
+
+#[test]
+fn snapshots_of_inlined_frames_resume_on_every_tier() {
+    let modes = |seed: u16| {
+        [Mode::of(Tier::Optimized), Mode::tier_up_at(30 + u32::from(seed % 64))].map(|mode| mode.with_migration(seed))
+    };
+    check_combination((40, 6), modes, |trace| trace.inlined_snapshots > 0);
+}
+
 #[test]
 fn forged_snapshots_give_errors_or_ordinary_guests() {
     check_target(targets::snapshots, 2000, 16);
@@ -142,17 +182,27 @@ fn forged_snapshots_give_errors_or_ordinary_guests() {
 /// Both processes have one seed, so the second finds each program that it makes. While it shrinks one, it does not.
 fn check_stored(test: &str, storage: fn(&'static Path) -> Storage) {
     let turn = |folder: &Path, turn| {
-        let (storage, [total, loaded]) = (storage(Box::leak(folder.into())), [0; 2].map(Cell::new));
-        check(40, 2, Genome::strategy(), |genome| {
-            let Program { case, modes } = Program::new(&genome);
+        let (storage, [total, loaded, ran_dry]) = (storage(Box::leak(folder.into())), [0; 3].map(Cell::new));
+        check(24, 2, (Genome::strategy(), prop_oneof![1..1500u64, Just(1 << 40)]), |(genome, fuel)| {
+            let mut program = Program::new(&genome);
             // The baseline, the optimizer, and late tier-up.
-            let modes = [modes[1], modes[4], modes[6]].map(|mode: Mode| mode.with_storage(storage)).into();
-            Program { case, modes }.check().map(|summary| {
-                total.update(|count| count + 1);
-                loaded.update(|count| count + u32::from(summary.loaded_code));
-            })
+            program.modes = [1, 4, 6].map(|index| program.modes[index].with_storage(storage)).into();
+            // One folder has the module's code with fuel and without, and neither may be taken for the other.
+            program.case.rules.fuel = None;
+            let free = program.check()?;
+            program.case.rules.fuel = Some(fuel);
+            let metered = program.check()?;
+            total.update(|count| count + 1);
+            loaded.update(|count| count + u32::from(free.loaded_code && metered.loaded_code));
+            let has_run_dry = free.ran_to_the_end && !metered.ran_to_the_end;
+            ran_dry.update(|count| count + u32::from(metered.loaded_code && has_run_dry));
+            Ok::<(), Finding>(())
         });
-        assert!(turn == Turn::First || loaded.get() >= total.get() * 3 / 4, "{loaded:?} of {total:?} had stored code");
+        if turn != Turn::First {
+            let [total, loaded, ran_dry] = [total, loaded, ran_dry].map(Cell::into_inner);
+            println!("{total} programs: {loaded} had stored code with fuel and without, {ran_dry} ran out of fuel");
+            assert!(loaded >= total * 3 / 4 && (total < 20 || ran_dry >= total / 8));
+        }
         Ok(())
     };
     mimeo_rerun::twice(test, turn).unwrap();
@@ -192,6 +242,24 @@ fn stopped_guests_leave_exactly_their_earlier_writes() {
 #[test]
 fn stopped_programs_leave_a_valid_heap_and_a_usable_store() {
     check_stops(40, Genome::strategy(), |genome| stops::check_program(&genome));
+}
+
+#[test]
+fn timeouts_stop_racing_threads_and_lose_none_of_their_work() {
+    let [total, raced, waiting, running] = [0; 4].map(Cell::new);
+    check(24, 0, Team::strategy(), |team| {
+        let runs = threads::check(&team).map_err(|error| format!("{error:#}"))?;
+        for run in runs {
+            total.update(|count| count + 1);
+            raced.update(|count| count + u32::from(run.raced));
+            waiting.update(|count| count + u32::from(run.stopped_a_waiter));
+            running.update(|count| count + u32::from(run.stopped_a_runner));
+        }
+        Ok::<(), String>(())
+    });
+    let [total, raced, waiting, running] = [total, raced, waiting, running].map(Cell::into_inner);
+    println!("{total} runs: {raced} raced, {waiting} stopped a waiting thread, {running} stopped a running one");
+    assert!(total < 200 || [raced, waiting, running].iter().all(|&count| count >= total / 8));
 }
 
 #[test]

@@ -3,6 +3,7 @@
 //! Every reachable object has valid fields. And the writes that can be seen are exactly those before some point.
 //! A timeout's signal picks the instruction, so a failure repeats often but not always.
 
+pub mod threads;
 mod writes;
 
 use std::time::Duration;

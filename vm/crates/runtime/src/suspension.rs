@@ -80,6 +80,8 @@ pub struct Suspension {
     pub is_starting: bool,
     /// How many host functions are running, in a suspendable store. A survey sees only those that a frame waits for.
     pub host_functions: usize,
+    /// How many of the frames that have been saved were inlined into others.
+    pub inlined_frames: u64,
 }
 
 impl SuspendedCall {
@@ -148,6 +150,7 @@ impl Store {
         let count = per_machine_frame.next().expect("the survey has found each frame");
         save(&mut call.frames[*saved..][..count]);
         *saved += count;
+        self.suspension.inlined_frames += count as u64 - 1;
         if *saved == call.frames.len() { Err(self.finish_suspension()) } else { Ok(()) }
     }
 

@@ -167,6 +167,12 @@ impl<T> Store<T> {
     pub fn collections(&self) -> u64 {
         self.as_context().core().heap.collections
     }
+
+    /// For Mimeo's own tests: how many inlined frames have been suspended in this store.
+    #[doc(hidden)]
+    pub fn inlined_frames_suspended(&self) -> u64 {
+        self.as_context().core().suspension.inlined_frames
+    }
 }
 
 impl<'a, T> StoreContext<'a, T> {
