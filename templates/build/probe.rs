@@ -84,7 +84,6 @@ impl<R: Relocation> DerefMut for Probe<R> {
     }
 }
 
-#[allow(dead_code, reason = "a kind of operand stays on offer when no snippet uses it")]
 impl<R: Relocation> Probe<R> {
     fn run(assemble: fn(&mut Self), op: Option<&OpInfo>, sample: Option<&Sample>) -> Result<Assembly, String> {
         let mut probe = Self {
@@ -160,10 +159,6 @@ impl<R: Relocation> Probe<R> {
 
     pub fn constant(&mut self, bits: u128) -> u8 {
         self.further_register(Role::Constant(bits), Class::Float)
-    }
-
-    pub fn mask(&mut self) -> u8 {
-        self.further_register(Role::ShuffleMask(MaskPart::Both), Class::Float)
     }
 
     pub fn left_mask(&mut self) -> u8 {
@@ -263,7 +258,6 @@ impl<R: Relocation> Probe<R> {
 const BYTE: Number = Number::range(i8::MIN as i64, i8::MAX as i64);
 const DWORD: Number = Number::range(i32::MIN as i64, i32::MAX as i64);
 
-#[allow(dead_code, reason = "a kind of operand stays on offer when no snippet uses it")]
 impl Probe<X64Relocation> {
     pub fn imm8(&mut self) -> i8 {
         self.literal(BYTE, "i8") as i8
@@ -317,7 +311,6 @@ fn unsigned(bits: u8, scale: u8) -> Number {
     Number { scale, ..Number::range(0, ((1 << bits) - 1) << scale) }
 }
 
-#[allow(dead_code, reason = "a kind of operand stays on offer when no snippet uses it")]
 impl Probe<Aarch64Relocation> {
     pub fn uimm(&mut self, bits: u8) -> u32 {
         self.uscaled(bits, 0)

@@ -75,7 +75,7 @@ pub enum Role {
     Temporary,
     /// `constant(bits)`: a vector temporary that starts with this value.
     Constant(u128),
-    /// `mask`, `left_mask` or `right_mask`: a vector temporary that starts with the lanes of a shuffle.
+    /// `left_mask` or `right_mask`: a vector temporary that starts with the lanes of a shuffle.
     ShuffleMask(MaskPart),
     /// `imm8`, `uimm(12)` and the like: an input that is a constant of this domain.
     Literal(Number),
@@ -90,8 +90,6 @@ pub enum Role {
 /// Which operand of a shuffle a mask selects from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum MaskPart {
-    /// Both: the indices as the opcode has them.
-    Both,
     /// The first: indices into it, and 0x80 for the lanes of the second.
     Left,
     /// The second: indices into it, and 0x80 for the lanes of the first.
@@ -102,7 +100,7 @@ impl MaskPart {
     /// This part of the shuffle `mask`.
     pub fn of(self, mask: u128) -> u128 {
         u128::from_le_bytes(mask.to_le_bytes().map(|index| match (self, index < 16) {
-            (Self::Both, _) | (Self::Left, true) => index,
+            (Self::Left, true) => index,
             (Self::Right, false) => index - 16,
             _ => 0x80,
         }))

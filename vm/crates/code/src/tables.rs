@@ -189,7 +189,12 @@ impl SideTables {
 
     #[inline]
     pub fn call_at(&self, at: CodeOffset) -> Option<&CallSite> {
-        self.calls.binary_search_by_key(&at, |site| site.at).ok().map(|index| &self.calls[index])
+        self.call_index(at).map(|index| &self.calls[index])
+    }
+
+    #[inline]
+    pub fn call_index(&self, at: CodeOffset) -> Option<usize> {
+        self.calls.binary_search_by_key(&at, |site| site.at).ok()
     }
 
     /// The instruction that code which was stopped at `at` has been working towards: that of the next site.

@@ -5,9 +5,8 @@
 use mimeo_module::switching::Transfer;
 use mimeo_module::{DefinedFuncIndex, Span, ValType};
 use mimeo_runtime::heap::Suspended;
-use mimeo_runtime::switching::{Found, GuestStack, Next, Places};
+use mimeo_runtime::switching::{CopiedValues, Found, GuestStack, Next, Places};
 use mimeo_runtime::{Cause, Function, Instance, InstanceId, RawVal, Store, Trap};
-use smallvec::SmallVec;
 
 use super::Code;
 use super::function::{Label, Pc};
@@ -40,7 +39,7 @@ pub fn run(store: &mut Store, floor: usize) -> Result<Option<(Function, usize)>,
     let Stack { calls, code, .. } = Stack::of(&mut store.frames);
     let (frame, mut next) = (calls.top(), Slot(0));
     let ((site, start), module) = (frame.site(frame.code(code)), frame.code(code).module.clone());
-    let mut values: SmallVec<[_; 6]> = site.operands.iter().map(|&ty| calls.slots(start).take(&mut next, ty)).collect();
+    let mut values: CopiedValues = site.operands.iter().map(|&ty| calls.slots(start).take(&mut next, ty)).collect();
     let transfer = site.transfer;
     let next = store.transfer(&mut Frames { floor, prompt: 0 }, (frame.instance, &module), transfer, &mut values)?;
 

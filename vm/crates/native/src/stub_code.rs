@@ -53,14 +53,15 @@ pub(super) fn assemble(base: usize) -> StubCode {
     let entry = writer.here();
     let entry_landing = writer.entry();
     let mut stubs = Vec::with_capacity(Stub::COUNT);
-    // The first stub runs into this code.
-    let mut switch = 0;
+    // The others jump into this one, so it comes first.
+    writer.align();
+    let (import, switch) = (writer.here(), writer.import());
     for stub in Stub::all() {
         writer.align();
-        stubs.push(writer.here());
+        stubs.push(if stub == Stub::Import { import } else { writer.here() });
         match stub {
             Stub::Compile => writer.dispatch(dispatch::compile, switch),
-            Stub::Import => switch = writer.import(),
+            Stub::Import => {}
             Stub::Resolve => writer.resolve(switch),
             Stub::Hot => writer.hot(),
             Stub::Poll => writer.poll(),

@@ -21,10 +21,10 @@ pub trait Values: DerefMut<Target = [RawVal]> {
     fn drop_last(&mut self);
 }
 
-impl<const N: usize> Values for SmallVec<[RawVal; N]>
-where
-    [RawVal; N]: smallvec::Array<Item = RawVal>,
-{
+/// Values that have been copied out of their frame.
+pub type CopiedValues = SmallVec<[RawVal; 6]>;
+
+impl Values for CopiedValues {
     fn push(&mut self, value: RawVal) {
         self.push(value);
     }
@@ -119,19 +119,18 @@ impl Store {
             TransferKind::ResumeThrowRef => {
                 exception = Some(Some(values[0].reference()).filter(|it| !it.is_null()).ok_or(Trap::NullException)?);
             }
-            TransferKind::Suspend | TransferKind::Switch => {
-                let is_switch = transfer.kind == TransferKind::Switch;
-                if is_switch {
-                    self.heap.suspended(last(values))?;
-                }
-                let passed = values.len() - usize::from(is_switch);
-                let ty = || if is_switch { &module.types[transfer.signature] } else { module.tag_type(transfer.tag) };
-                let types = || &ty().signature().params[..passed];
+            TransferKind::Suspend => {
+                let types = || &module.tag_type(transfer.tag).signature().params[..];
                 let (handler, continuation) = self.suspend(stack, tag(self), transfer, values, types)?;
                 values.push(continuation.into());
-                if !is_switch {
-                    return Ok(Next::Handle(handler));
-                }
+                return Ok(Next::Handle(handler));
+            }
+            TransferKind::Switch => {
+                self.heap.suspended(last(values))?;
+                let passed = values.len() - 1;
+                let types = || &module.types[transfer.signature].signature().params[..passed];
+                let (_, continuation) = self.suspend(stack, tag(self), transfer, values, types)?;
+                values.push(continuation.into());
                 values.swap(passed, passed + 1);
             }
         }

@@ -117,11 +117,10 @@ impl ModuleCode {
     #[inline(never)]
     fn search_for_call(&self, address: usize, recent: &RecentCall) -> (&FunctionCode, &CallSite) {
         let function = self.function_at(address - 1).expect("a guest frame runs its instance's code");
-        let (calls, at) = (&function.tables().calls, function.offset_of(address));
-        let index = calls.binary_search_by_key(&at, |site| site.at).expect("every call has a site");
+        let index = function.tables().call_index(function.offset_of(address)).expect("every call has a site");
         recent.function.store(std::ptr::from_ref(function).cast_mut(), Release);
         recent.index.store(index, Relaxed);
-        (function, &calls[index])
+        (function, &function.tables().calls[index])
     }
 
     /// Every version of every function, in order of address.

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use crate::api::fiber::{Fibers, await_host};
 use crate::api::func::{dynamic, typed};
 use crate::api::hooks::Frames;
-use crate::api::interrupt::{Deadlines, unless_stopped};
+use crate::api::interrupt::Deadlines;
 use crate::api::store::HostFunction;
 use crate::api::*;
 
@@ -134,7 +134,7 @@ struct Waiting<'a> {
 impl ResourceLimiter for Waiting<'_> {
     fn memory_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> Result<bool> {
         let answer = async { self.limiter.memory_growing(current, desired, maximum).await };
-        self.fibers.block_on(unless_stopped(self.deadlines.interruption(), answer))??
+        self.fibers.await_host(self.deadlines.interruption(), answer)?
     }
 
     fn memory_grow_failed(&mut self, error: Error) -> Result<()> {
@@ -143,7 +143,7 @@ impl ResourceLimiter for Waiting<'_> {
 
     fn table_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> Result<bool> {
         let answer = async { self.limiter.table_growing(current, desired, maximum).await };
-        self.fibers.block_on(unless_stopped(self.deadlines.interruption(), answer))??
+        self.fibers.await_host(self.deadlines.interruption(), answer)?
     }
 
     fn table_grow_failed(&mut self, error: Error) -> Result<()> {

@@ -23,7 +23,7 @@ use self::link::Link;
 pub(super) use self::stack::Stacks;
 pub use self::task::{Fiber, Resumed, can_suspend, suspend};
 use super::hooks::Frames;
-use super::interrupt::unless_stopped;
+use super::interrupt::{Interruption, unless_stopped};
 use super::store::Core;
 use super::{AsContext, StoreContext, StoreContextMut};
 
@@ -42,8 +42,8 @@ const CANNOT_WAIT: &str = "an async host function, limiter or hook was reached f
 
 impl Fibers {
     /// Waits for a future that does not need the store.
-    pub fn block_on<F: Future + Send>(&self, future: F) -> Result<F::Output> {
-        self.link.context(CANNOT_WAIT)?.block_on(future)
+    pub fn await_host<F: Future + Send>(&self, interruption: Option<Interruption>, future: F) -> Result<F::Output> {
+        block_unless_stopped(self.link.context(CANNOT_WAIT)?, interruption, future)
     }
 }
 
@@ -86,8 +86,15 @@ pub fn await_host<'a, T, F: Future + Send>(
 ) -> Result<F::Output> {
     let core = store.as_context().core();
     let (link, interruption) = (core.state().fibers.link.context(CANNOT_WAIT)?, core.interruption());
-    let future = async move { start(store).await };
-    if interruption.is_none() { link.block_on(future) } else { link.block_on(unless_stopped(interruption, future))? }
+    block_unless_stopped(link, interruption, async move { start(store).await })
+}
+
+#[inline(always)]
+fn block_unless_stopped<F: Future>(link: Link, interruption: Option<Interruption>, future: F) -> Result<F::Output> {
+    match interruption {
+        None => link.block_on(future),
+        Some(interruption) => link.block_on(unless_stopped(interruption, future))?,
+    }
 }
 
 /// Whether the caller is on a fiber that a future is polling, with none of the embedder's synchronous code in between.

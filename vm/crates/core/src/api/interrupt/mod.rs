@@ -164,8 +164,7 @@ impl Interruption {
 
 /// Ends an embedder's future at a timeout or a request, but not at an epoch, which the future may be about to put off.
 #[cfg(feature = "async")]
-pub(super) async fn unless_stopped<F: Future>(interruption: Option<Interruption>, future: F) -> Result<F::Output> {
-    let Some(Interruption(stop)) = interruption else { return Ok(future.await) };
+pub(super) async fn unless_stopped<F: Future>(Interruption(stop): Interruption, future: F) -> Result<F::Output> {
     let (mut future, mut place) = (std::pin::pin!(future), None);
     let poll = |context: &mut Context<'_>| {
         if let Poll::Ready(output) = future.as_mut().poll(context) {
