@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
@@ -62,6 +63,65 @@ fn a_computation_moves_between_tiers() {
     }
     assert_eq!(outcome.success(), expected);
     assert!(moves > 1);
+}
+
+/// Saves a module that the cache admits, with 13 MiB in two stretches that cross the borders of huge pages.
+fn large_snapshot() -> Scratch {
+    let definitions = format!(
+        r#"{TOOLS} (data (i32.const 2000) "{}") (type $box (struct (field i32)))
+        (func $sum (result i64) (local $at i32) (local $sum i64)
+            (local.set $at (i32.const 0x10000))
+            (loop (local.set $sum (i64.add (i64.mul (local.get $sum) (i64.const 31)) (i64.load (local.get $at))))
+                (br_if 0 (i32.lt_u (local.tee $at (i32.add (local.get $at) (i32.const 8))) (i32.const 0x1000000))))
+            (local.get $sum))
+        (func $fill (param $at i32) (param $end i32)
+            (loop (i32.store (local.get $at) (local.get $at))
+                (br_if 0 (i32.lt_u (local.tee $at (i32.add (local.get $at) (i32.const 4))) (local.get $end)))))
+        (func (export "_start") (local $box (ref null $box)) (local $sum i64)
+            (drop (memory.grow (i32.const 192)))
+            (call $fill (i32.const 0x101000) (i32.const 0x701000))
+            (call $fill (i32.const 0x900000) (i32.const 0x1000000))
+            (local.set $box (struct.new $box (i32.const 3)))
+            (local.set $sum (call $sum))
+            (call $copy (i32.const 0) (i32.const 1))
+            (if (i64.ne (local.get $sum) (call $sum)) (then unreachable))
+            (call $exit (struct.get $box 0 (local.get $box))))"#,
+        "x".repeat(5000)
+    );
+    let scratch = Scratch::with_command(&definitions);
+    suspended(scratch.vm("run --suspend-to saved --suspend-at stdin app.wat"));
+    scratch
+}
+
+#[test]
+fn a_large_snapshot_resumes_whatever_the_cache_knows_of_its_frames() {
+    let scratch = large_snapshot();
+    let resume = |options| scratch.vm(&format!("resume {options} saved")).assert_fails(3, &[]);
+    let inside = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().map(|item| item.unwrap().path());
+    let shapes = inside(scratch.cache()).flat_map(inside).flat_map(inside).find(|path| path.ends_with("shapes"));
+    ["", "--no-cache", "--tier interpreter"].into_iter().for_each(resume);
+
+    let Some(shapes) = shapes else { return assert!(!cfg!(native), "the cache lacks the shapes") };
+    let mut damaged = fs::read(&shapes).unwrap();
+    *damaged.last_mut().unwrap() ^= 1;
+    fs::write(&shapes, &damaged).unwrap();
+    resume("");
+    assert_ne!(fs::read(&shapes).unwrap(), damaged);
+}
+
+#[test]
+fn a_large_snapshot_is_checked_although_the_cache_has_its_module() {
+    let scratch = large_snapshot();
+    let whole = fs::read(scratch.path("saved")).unwrap();
+    // The number of modules, a module's hash, and a memory.
+    for position in [44, 60, whole.len() / 2] {
+        let mut damaged = whole.clone();
+        damaged[position] ^= 0x40;
+        fs::write(scratch.path("damaged"), damaged).unwrap();
+        scratch.vm("resume damaged").assert_fails(1, &["does not match its checksum"]);
+    }
+    fs::write(scratch.path("damaged"), &whole[..whole.len() / 2]).unwrap();
+    scratch.vm("resume damaged").assert_fails(1, &["not as long as its header says"]);
 }
 
 #[test]

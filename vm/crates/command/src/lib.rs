@@ -28,7 +28,7 @@ mod watchdog;
 mod wizer;
 
 use anyhow::Result;
-use options::Command;
+use options::{Command, Run};
 use outcome::Status;
 
 /// Does what this process's arguments say, and ends it.
@@ -37,15 +37,26 @@ pub fn main() -> ! {
     process::exit(execute(Command::from_arguments()).unwrap_or_else(|error| outcome::report(&error)))
 }
 
+fn prepare_heap(options: &Run) {
+    /// A smaller file leads to so few allocations that clearing a huge page takes longer than their faults.
+    const SMALLEST: u64 = 128 << 10;
+    let is_small = || options.module().metadata().is_ok_and(|it| it.is_file() && it.len() < SMALLEST);
+    if options.engine.huge_pages() && !is_small() {
+        process::go_on_in_huge_pages();
+    }
+}
+
 fn execute(command: Command) -> Result<Status> {
     match command {
         Command::Run(options) => {
-            if options.engine.huge_pages() {
-                process::go_on_in_huge_pages();
-            }
+            prepare_heap(&options);
             run::run(Box::leak(options), None)
         }
-        Command::Resume(options) => run::resume(options.into_run()),
+        Command::Resume(options) => {
+            let options = options.into_run();
+            prepare_heap(&options);
+            run::resume(options)
+        }
         Command::Serve(options) => serve::run(Box::leak(options), None),
         Command::Wast(options) => wast::run(&options),
         Command::Validate(options) => examine::validate(&options.module),

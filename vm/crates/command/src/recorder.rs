@@ -30,6 +30,11 @@ impl<'a> Recorder<'a> {
         Ok(Self { start: Instant::now(), table: options.stats, json, profile: OnceLock::new() })
     }
 
+    /// Counts the total time from an earlier moment.
+    pub fn since(self, start: Instant) -> Self {
+        Self { start, ..self }
+    }
+
     /// Runs `work`, sampling it if a profile or the hottest functions are wanted.
     pub fn sample<T: 'static, R>(
         &self,

@@ -16,6 +16,11 @@ pub mod saved {
     pub use mimeo_runtime::InstanceId;
     pub use mimeo_runtime::snapshot::{Contents, InstanceState, MemoryState, Reference, Value};
 
+    /// [`Snapshot::from_file`](crate::Snapshot::from_file), sooner done for one that `engine` is about to restore.
+    pub fn read(path: &std::path::Path, engine: &crate::Engine) -> crate::Result<crate::Snapshot> {
+        crate::Snapshot::open(path, Some(engine))
+    }
+
     pub fn contents(snapshot: &crate::Snapshot) -> &Contents {
         &snapshot.contents
     }

@@ -57,15 +57,10 @@ impl Module {
         match offsets.iter().find(|offset| !survey.shapes.contains_key(offset)) {
             Some(offset) => bail!("there is no function entry, loop or call at offset {:#x}", offset.0),
             None => {
-                self.recent_shapes.lock().clone_from(&survey.shapes);
+                self.remember_shapes(&survey.shapes);
                 Ok(survey.shapes)
             }
         }
-    }
-
-    fn remembered_shapes(&self, offsets: &[ModuleOffset]) -> Option<FrameShapes> {
-        let recent = self.recent_shapes.lock();
-        offsets.iter().map(|offset| Some((*offset, recent.get(offset)?.clone()))).collect()
     }
 }
 
@@ -111,17 +106,15 @@ impl<'a> Survey<'a> {
         validator.read_locals(&mut body.get_binary_reader())?;
         let mut site = Site { func, offset: module.bodies[func].start, awaits: None, catches: Vec::new() };
         let mut operators = body.get_operators_reader()?;
-        loop {
-            if let Some(locals) = live.get(&site.offset) {
-                self.add_shape(&validator, &site, locals)?;
+        for (&wanted, locals) in offsets.iter().filter_map(|offset| live.get_key_value(offset)) {
+            while site.offset != wanted {
+                let (operator, offset) = operators.read_with_offset()?;
+                validator.op(offset, &operator)?;
+                site.follow(module, &validator, &operator, ModuleOffset(offset as u32));
             }
-            if operators.eof() {
-                return Ok(());
-            }
-            let (operator, offset) = operators.read_with_offset()?;
-            validator.op(offset, &operator)?;
-            site.follow(module, &validator, &operator, ModuleOffset(offset as u32));
+            self.add_shape(&validator, &site, locals)?;
         }
+        Ok(())
     }
 
     fn add_shape(&mut self, validator: &FuncValidator<ValidatorResources>, site: &Site, live: &[u32]) -> Result<()> {

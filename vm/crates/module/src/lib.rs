@@ -18,6 +18,7 @@ pub mod object_layout;
 pub mod opcode;
 pub mod operator_text;
 mod outline;
+mod recent_shapes;
 mod registry;
 pub mod settings;
 pub mod source_map;
@@ -88,8 +89,7 @@ pub struct Module {
     unwritten_tables: OnceBox<Vec<TableIndex>>,
     exports_by_name: OnceLock<HashMap<Box<str>, Entity>>,
     names: OnceLock<names::Names>,
-    /// The last that were surveyed, since one snapshot is restored many times.
-    recent_shapes: mimeo_sys::ForkSafeMutex<frame_shape::FrameShapes>,
+    recent_shapes: mimeo_sys::ForkSafeMutex<recent_shapes::RecentShapes>,
     /// Set by whoever has loaded it from a file.
     pub source_map: OnceLock<source_map::LazySourceMap>,
     /// Whether the entries of its DWARF can be read by recursion. The first backtrace that needs them finds out.

@@ -1,5 +1,7 @@
 //! WebAssembly's types, in a form that means the same in every module.
 
+use serde::{Deserialize, Serialize};
+
 use crate::indices;
 
 indices! {
@@ -13,7 +15,7 @@ indices! {
 pub const PAGE_SIZE: u64 = 1 << 16;
 
 /// The type of a value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum ValType {
     I32,
     I64,
@@ -65,7 +67,7 @@ impl ValType {
 }
 
 /// The type of a reference.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct RefType {
     pub nullable: bool,
     pub heap: HeapType,
@@ -80,7 +82,7 @@ impl RefType {
 }
 
 /// What a reference points to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum HeapType {
     Func,
     ConcreteFunc(TypeId),

@@ -107,6 +107,9 @@ impl Command {
         };
         match arguments.get(1).map(|first| first.to_string_lossy()).as_deref() {
             Some("run") => drop(arguments.remove(1)),
+            Some("resume") if let Some(resume) = Resume::parse_alone(&arguments[1..]) => {
+                return Self::Resume(Box::new(resume));
+            }
             Some(word) if !is_command(word) => refuse_mistyped_command(word),
             _ => return Self::parse_named(arguments).unwrap_or_else(|error| error.exit()),
         }

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use clap::{Args, ValueEnum, ValueHint};
+use clap::{Args, Command, FromArgMatches, ValueEnum, ValueHint};
 
 use super::{EngineOptions, Grants, Preload, Run, quantity};
 
@@ -52,6 +52,14 @@ impl Run {
 }
 
 impl Resume {
+    /// Parses right usage without the other commands' grammars, and leaves help and errors to the whole.
+    pub(super) fn parse_alone(arguments: &[OsString]) -> Option<Self> {
+        let matches = Self::augment_args(Command::new("resume")).try_get_matches_from(arguments).ok()?;
+        let mut resume = Self::from_arg_matches(&matches).ok()?;
+        resume.grants.merge_directories(&matches);
+        Some(resume)
+    }
+
     pub fn into_run(self) -> Run {
         Run {
             grants: self.grants,

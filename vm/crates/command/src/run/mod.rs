@@ -11,8 +11,10 @@ mod verdict;
 pub mod wave;
 
 use std::mem;
+use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
+use mimeo_core::internals::PendingVerdict;
 use mimeo_core::{Engine, Module, ProfilingStrategy, Store};
 use mimeo_wasi::WasiCtxBuilder;
 use mimeo_wasi::p1::WasiP1Ctx;
@@ -31,38 +33,63 @@ use crate::output::note;
 use crate::recorder::{self, Recorder};
 use crate::watchdog::{Deadline, Watchdog};
 
+/// Where a run begins.
+enum Start<'a> {
+    Afresh(Option<Layer<'a>>),
+    /// From a snapshot, which has been read for this engine.
+    Saved {
+        saved: Saved,
+        engine: Engine,
+        begun: Instant,
+    },
+}
+
+struct Loaded {
+    program: Program,
+    preloads: Vec<Module>,
+    /// Present if the program may yet prove invalid.
+    pending: Option<PendingVerdict>,
+}
+
+impl Start<'_> {
+    fn load(&self, options: &Run, engine: &Engine) -> Result<Loaded> {
+        let (program, preloads) = match *self {
+            Self::Afresh(None) if verdict::may_follow(options) => {
+                let (program, pending) = verdict::load(options, engine)?;
+                return Ok(Loaded { program, preloads: Vec::new(), pending });
+            }
+            Self::Afresh(layer) => load(options, layer, engine)?,
+            Self::Saved { ref saved, .. } => saved.load(options, engine)?,
+        };
+        Ok(Loaded { program, preloads, pending: None })
+    }
+}
+
 pub fn run(options: &'static Run, layer: Option<Layer<'_>>) -> Result<Status> {
-    launch(options, layer, Trigger::install(&options.suspending)?, None)
+    launch(options, Trigger::install(&options.suspending)?, Start::Afresh(layer))
 }
 
 pub fn resume(mut options: Run) -> Result<Status> {
     let trigger = Trigger::install(&options.suspending)?;
-    let saved = Saved::read(&mut options)?;
-    launch(Box::leak(Box::new(options)), None, trigger, Some(saved))
+    let (begun, engine) = (Instant::now(), engine(&options)?);
+    let saved = Saved::read(&mut options, &engine)?;
+    launch(Box::leak(Box::new(options)), trigger, Start::Saved { saved, engine, begun })
 }
 
-fn launch(
-    options: &'static Run,
-    layer: Option<Layer<'_>>,
-    trigger: Option<Trigger>,
-    saved: Option<Saved>,
-) -> Result<Status> {
+fn launch(options: &'static Run, trigger: Option<Trigger>, start: Start<'_>) -> Result<Status> {
     let file = options.suspending.suspend_to.as_deref().map(Destination::precious).transpose()?;
     // That it cannot be written matters only after a trap.
     let core_dump = options.engine.keys.core_dump.as_deref().map(Destination::new);
     let deadline = Deadline::after(options.engine.timeout());
     let recorder = Recorder::start(&options.engine.reports)?;
-    let engine = engine(options)?;
+    let (engine, recorder) = match &start {
+        Start::Afresh(_) => (engine(options)?, recorder),
+        Start::Saved { engine, begun, .. } => (engine.clone(), recorder.since(*begun)),
+    };
     let watchdog = Watchdog { deadline, engine: &engine, recorder: &recorder };
     let title = input::name(options.module());
-    let load = || match &saved {
-        Some(saved) => saved.load(options, &engine).map(|loaded| (loaded, None)),
-        None if layer.is_none() && verdict::may_follow(options) => {
-            verdict::load(options, &engine).map(|(program, pending)| ((program, Vec::new()), pending))
-        }
-        None => load(options, layer, &engine).map(|loaded| (loaded, None)),
-    };
-    let (mut wasi, ((program, preloads), pending)) = watchdog.watch(|| Ok((wasi(options)?, load()?)))?;
+    let (mut wasi, loaded) = watchdog.watch(|| Ok((wasi(options)?, start.load(options, &engine)?)))?;
+    let Loaded { program, preloads, pending } = loaded;
 
     let (status, fuel_consumed) = match &program {
         Program::Module(main) => execute(
@@ -72,10 +99,10 @@ fn launch(
             WasiP1Ctx::lacked_directory,
             |store| {
                 let session = Session { options, watchdog: &watchdog, main, preloads: &preloads, file: file.as_ref() };
-                let ending = match (saved, trigger) {
-                    (None, None) => module::run(store, options, &watchdog, main, &preloads),
-                    (None, Some(trigger)) => session.start(store, trigger),
-                    (Some(saved), trigger) => session.resume(store, saved, trigger).context(title),
+                let ending = match (start, trigger) {
+                    (Start::Afresh(_), None) => module::run(store, options, &watchdog, main, &preloads),
+                    (Start::Afresh(_), Some(trigger)) => session.start(store, trigger),
+                    (Start::Saved { saved, .. }, trigger) => session.resume(store, saved, trigger).context(title),
                 };
                 store.data_mut().state.allow_effects();
                 let conclude = |error| failure::conclude(store, options, core_dump, &error, outcome::report);

@@ -1,6 +1,7 @@
 //! Runs a module so that it can be written to a file at any moment, and goes on from such a file.
 
 use anyhow::{Context, Result, ensure};
+use mimeo_core::internals::saved;
 use mimeo_core::{Engine, Instance, Module, Snapshot, Store, Suspended, Val};
 use mimeo_wasi::I32Exit;
 use serde::{Deserialize, Serialize};
@@ -45,10 +46,10 @@ pub struct Saved {
 
 impl Saved {
     /// Reads the file that `options` name, and completes those from it.
-    pub fn read(options: &mut Run) -> Result<Self> {
+    pub fn read(options: &mut Run, engine: &Engine) -> Result<Self> {
         let (path, title) = (options.module(), input::name(options.module()));
         ensure!(!input::is_stdin(path), "a snapshot cannot come from standard input, which is the guest's");
-        let snapshot = Snapshot::from_file(path)?;
+        let snapshot = saved::read(path, engine)?;
         let plan = snapshot.attachment(PLAN).filter(|_| snapshot.has_suspended_call());
         let plan = plan.with_context(|| format!("{title}: this snapshot was not written by --suspend-to"))?;
         let Plan { stage, invoke, arguments, preloads } =

@@ -12,6 +12,7 @@ use mimeo_module::{InvalidModule, MAX_MODULE_SIZE, ModuleBytes};
 use super::module::refuse_precompiled;
 use super::{Engine, Module};
 use crate::cache::Source;
+use crate::executor::Verdict;
 use crate::precompiled;
 use crate::stored::container::Extent;
 
@@ -140,7 +141,7 @@ impl ComponentBinary {
         let source = self.source.as_ref().map(|source| source.part(range.clone()));
         let loaded = match stored {
             Some(program) => Module::of(engine, program),
-            None => Module::load_binary(engine, self.bytes.slice(range.clone()).into(), source),
+            None => Module::load_binary(engine, self.bytes.slice(range.clone()).into(), source, Verdict::AtLoad),
         };
         loaded.map_err(|error| error.in_component(range.start as u64))
     }

@@ -90,7 +90,7 @@ impl Module {
 
     /// Like [`Module::new`], for the binary format only.
     pub fn from_binary(engine: &Engine, binary: &[u8]) -> Result<Self> {
-        Ok(Self::load_binary(engine, binary.to_vec().into(), None)?)
+        Ok(Self::load_binary(engine, binary.to_vec().into(), None, Verdict::AtLoad)?)
     }
 
     /// Checks a module in the binary format, all of it even where validation is lazy.
@@ -113,24 +113,17 @@ impl Module {
         #[cfg(feature = "wat")]
         if let Some(text) = super::text::Text::recognize(bytes.all()?)? {
             let binary = engine.executor().counters.load_time.measure(|| text.assemble())?;
-            let module = Self::load_binary(engine, binary.into(), None).map_err(|error| text.locate(error))?;
+            let module =
+                Self::load_binary(engine, binary.into(), None, Verdict::AtLoad).map_err(|error| text.locate(error))?;
             if let Some(path) = path {
                 _ = module.decoded().source_map.set(text.source_map(path));
             }
             return Ok(module);
         }
-        Self::load_binary_with(engine, bytes, source, verdict)
+        Self::load_binary(engine, bytes, source, verdict)
     }
 
     pub(super) fn load_binary(
-        engine: &Engine,
-        bytes: ModuleBytes,
-        source: Option<Source>,
-    ) -> Result<Self, InvalidModule> {
-        Self::load_binary_with(engine, bytes, source, Verdict::AtLoad)
-    }
-
-    fn load_binary_with(
         engine: &Engine,
         bytes: ModuleBytes,
         source: Option<Source>,

@@ -1,6 +1,7 @@
 //! One loaded module's place in the cache, and what is still to be written there.
 
 use std::fs::File;
+use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -27,12 +28,15 @@ use crate::tiering::Tiering;
 const LARGEST_COPIED_AT_ONCE: usize = 1 << 20;
 /// A larger one once that run has lasted this long for each byte, which is several times what the copy takes.
 const COPY_DELAY_PER_BYTE: Duration = Duration::from_nanos(15);
+/// The shapes of more frames than fit in this many bytes are not kept.
+const LARGEST_SHAPES: usize = 1 << 20;
 
-/// Whether the cache had the module, with its hash if that has been computed.
-#[derive(Clone, Copy)]
+/// Whether the cache had the module.
+#[derive(Clone, Copy, PartialEq)]
 pub enum Found {
-    Yes { hash: blake3::Hash, has_bytes: bool },
-    No(Option<blake3::Hash>),
+    WithBytes,
+    WithoutBytes,
+    No,
 }
 
 pub struct Entry {
@@ -68,12 +72,13 @@ impl Entry {
         executor: &Executor,
         prepared: &PreparedModule,
         found: Found,
+        hash: Option<blake3::Hash>,
         alias: Option<Identity>,
     ) -> Arc<Self> {
         let size = prepared.module.size();
         let copy_at = match found {
-            Found::Yes { has_bytes: true, .. } => None,
-            Found::No(_) if size > LARGEST_COPIED_AT_ONCE => Some(Instant::now() + COPY_DELAY_PER_BYTE * size as u32),
+            Found::WithBytes => None,
+            Found::No if size > LARGEST_COPIED_AT_ONCE => Some(Instant::now() + COPY_DELAY_PER_BYTE * size as u32),
             _ => Some(Instant::now()),
         };
         let entry = Arc::new(Self {
@@ -82,7 +87,7 @@ impl Entry {
             module: prepared.module.clone(),
             low_address: prepared.low_address(),
             found,
-            hash: OnceLock::new(),
+            hash: hash.map_or_else(OnceLock::new, OnceLock::from),
             incarnation: fork::incarnation(),
             is_listed: false.into(),
             new_tracks: ForkSafeMutex::default(),
@@ -104,11 +109,7 @@ impl Entry {
         Need::Optional.is_affordable().then_some(())?;
         let Settings { tier, tier_up_threshold, .. } = *self.settings;
         let (start, key) = (Instant::now(), fingerprint((options, tier, tier_up_threshold, tiering.optimizes())));
-        let stored = if let Found::Yes { hash, .. } = self.found {
-            Stored::read(&self.place(hash), key)
-        } else {
-            Stored::default()
-        };
+        let stored = self.found_place().map(|place| Stored::read(&place, key)).unwrap_or_default();
         let entry = Arc::downgrade(self);
         let observer = Box::new(move || entry.upgrade().iter().for_each(Self::list));
         let (compiler, historian) = tiering.compiler();
@@ -140,8 +141,8 @@ impl Entry {
     pub fn flush(&self) {
         if fork::is_current(self.incarnation) && self.module.is_validated() {
             self.write(|track, place| track.flush(&self.cache, place).map(|()| Pace::Done));
-            if let Found::Yes { hash, .. } = self.found {
-                _ = File::open(self.place(hash).folder).and_then(|folder| folder.set_modified(SystemTime::now()));
+            if let Some(place) = self.found_place() {
+                _ = File::open(place.folder).and_then(|folder| folder.set_modified(SystemTime::now()));
             }
         }
     }
@@ -151,7 +152,7 @@ impl Entry {
         let Some(Writing { place, copy_at, alias, tracks }) = &mut *guard else { return Pace::Done };
         let outcome = (|| {
             let copies = copy_at.take_if(|due| *due <= Instant::now()).is_some();
-            let is_new = place.is_none() && matches!(self.found, Found::No(_));
+            let is_new = place.is_none() && self.found == Found::No;
             let place = match place {
                 Some(place) => place,
                 None => place.insert(self.place(self.hash()?)),
@@ -164,6 +165,9 @@ impl Entry {
                 self.cache.charge(1)?;
                 folder::write_note(&folder::open_note(&path)?.0, seed, place.hash.as_bytes())?;
             }
+            if let Some(shapes) = self.module.take_new_shapes().filter(|shapes| shapes.len() <= LARGEST_SHAPES) {
+                self.store_shapes(place, &shapes)?;
+            }
             tracks.append(&mut self.new_tracks.lock());
             let pace = if copy_at.is_some() { Pace::Waiting } else { Pace::Done };
             tracks.iter_mut().try_fold(pace, |pace, track| work(track, place).map(|it| it.max(pace)))
@@ -172,10 +176,25 @@ impl Entry {
     }
 
     pub fn hash(&self) -> Result<blake3::Hash> {
-        Ok(match self.found {
-            Found::Yes { hash, .. } | Found::No(Some(hash)) => hash,
-            Found::No(None) => self.module.bytes().map(|bytes| *self.hash.get_or_init(|| blake3::hash(bytes)))?,
-        })
+        match self.hash.get() {
+            Some(&hash) => Ok(hash),
+            None => Ok(self.module.bytes().map(|bytes| *self.hash.get_or_init(|| blake3::hash(bytes)))?),
+        }
+    }
+
+    /// Gives the module the shapes of the frames that an earlier process has suspended or restored.
+    pub fn recall_shapes(&self) {
+        let read = |(path, seed): (PathBuf, u64)| folder::read_note(&path, seed);
+        if let Some(shapes) = self.found_place().and_then(|place| read(place.shapes())) {
+            self.module.recall_shapes(&shapes);
+        }
+    }
+
+    fn store_shapes(&self, place: &Place, shapes: &[u8]) -> Result<()> {
+        let (path, seed) = place.shapes();
+        let (note, _) = folder::open_note(&path)?;
+        self.cache.charge((shapes.len() as u64).saturating_sub(note.metadata()?.len()))?;
+        Ok(folder::write_note(&note, seed, shapes)?)
     }
 
     fn store_module(&self, place: &Place, with_bytes: bool) -> Result<()> {
@@ -188,6 +207,10 @@ impl Entry {
         let rest = writer.output.position() - size;
         writer.finish(&place.hash, Vec::new())?.publish(&place.folder.join(MODULE_FILE))?;
         Ok(self.cache.charge(rest)?)
+    }
+
+    fn found_place(&self) -> Option<Place> {
+        self.hash.get().filter(|_| self.found != Found::No).map(|&hash| self.place(hash))
     }
 
     fn place(&self, hash: blake3::Hash) -> Place {

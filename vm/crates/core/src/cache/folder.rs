@@ -7,6 +7,7 @@
 //!         module              a container
 //!         77e2….0, 77e2….1    a chain of segments, for one set of options
 //!         77e2….profile       the history of that code
+//!         shapes              the types in the frames that were last suspended or restored
 //! ```
 //!
 //! A file that is mapped is complete before it gets its name, and never changes afterwards.

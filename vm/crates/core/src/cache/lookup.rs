@@ -24,6 +24,14 @@ pub struct Source {
     path: PathBuf,
 }
 
+/// What a module's first instance is going to have in its memory.
+#[derive(Clone, Copy, PartialEq)]
+enum Memory {
+    Initial,
+    /// A snapshot's contents, so the stored image is not worth checking.
+    Saved,
+}
+
 impl Source {
     /// Whether it has not changed while it was read.
     pub fn is_still(&self, file: &File) -> bool {
@@ -55,10 +63,10 @@ impl Cache {
             let bytes = ModuleBytes::read(&File::open(&path).ok()?, threads).ok()?;
             (blake3::hash(bytes.all().ok()?) == hash).then_some(bytes)
         });
-        self.find_copy(executor, source.identity.size(), hash, recover)
+        self.find_copy(executor, source.identity.size(), hash, recover, Memory::Initial)
     }
 
-    /// The same for a module whose hash is known. `recover` gives its bytes, should the copy be damaged.
+    /// The same for a snapshot's module, whose hash is known. `recover` gives its bytes, should the copy be damaged.
     pub(crate) fn find_by_hash(
         &self,
         executor: &Executor,
@@ -66,10 +74,18 @@ impl Cache {
         hash: blake3::Hash,
         recover: Recover,
     ) -> Option<Program> {
-        (self.admits(size) && self.is_trusted()).then(|| self.find_copy(executor, size, hash, recover))?
+        (self.admits(size) && self.is_trusted())
+            .then(|| self.find_copy(executor, size, hash, recover, Memory::Saved))?
     }
 
-    fn find_copy(&self, executor: &Executor, size: u64, hash: blake3::Hash, recover: Recover) -> Option<Program> {
+    fn find_copy(
+        &self,
+        executor: &Executor,
+        size: u64,
+        hash: blake3::Hash,
+        recover: Recover,
+        memory: Memory,
+    ) -> Option<Program> {
         executor.counters.load_time.measure(|| {
             let entry = self.entry_folder(size, &hash);
             let stored = entry.join(MODULE_FILE);
@@ -77,8 +93,8 @@ impl Cache {
                 _ = std::fs::remove_file(&stored);
                 recover()
             });
-            let (prepared, found) = open(&entry, hash, |container| container.stored_bytes(recover))?;
-            Some(self.hit(executor, prepared, found, None))
+            let (prepared, found) = open(&entry, hash, memory, |container| container.stored_bytes(recover))?;
+            Some(self.hit(executor, prepared, found, hash, None))
         })
     }
 
@@ -105,8 +121,8 @@ impl Cache {
                 let noted = identity.and_then(|identity| self.noted_hash(identity));
                 identity.take_if(|_| noted.is_some());
                 let hash = *hash.insert(noted.or_else(|| Some(blake3::hash(bytes.as_ref()?.all().ok()?)))?);
-                let (prepared, found) = open(&self.entry_folder(size, &hash), hash, |_| bytes.take())?;
-                Some(self.hit(executor, prepared, found, identity))
+                let (prepared, found) = open(&self.entry_folder(size, &hash), hash, Memory::Initial, |_| bytes.take())?;
+                Some(self.hit(executor, prepared, found, hash, identity))
             });
             if let Some(program) = found {
                 return Ok(program);
@@ -117,16 +133,23 @@ impl Cache {
         let mut program =
             executor.load(bytes.expect("an outline that is whole describes the bytes with its hash"), verdict)?;
         if executor.settings.validation == Validation::Eager || program.prepared.module.is_validated() {
-            program.entry = Some(Entry::new(self, executor, &program.prepared, Found::No(hash), identity));
+            program.entry = Some(Entry::new(self, executor, &program.prepared, Found::No, hash, identity));
         }
         Ok(program)
     }
 
-    fn hit(&self, executor: &Executor, prepared: PreparedModule, found: Found, alias: Option<Identity>) -> Program {
+    fn hit(
+        &self,
+        executor: &Executor,
+        prepared: PreparedModule,
+        found: Found,
+        hash: blake3::Hash,
+        alias: Option<Identity>,
+    ) -> Program {
         self.0.hits.fetch_add(1, Relaxed);
         executor.counters.cache_hits.add(1);
         let mut program = executor.adopt(prepared);
-        program.entry = Some(Entry::new(self, executor, &program.prepared, found, alias));
+        program.entry = Some(Entry::new(self, executor, &program.prepared, found, Some(hash), alias));
         program
     }
 }
@@ -134,11 +157,13 @@ impl Cache {
 fn open(
     entry: &Path,
     hash: blake3::Hash,
+    memory: Memory,
     bytes: impl FnOnce(&Container) -> Option<ModuleBytes>,
 ) -> Option<(PreparedModule, Found)> {
     let (file, contents) = folder::map(&entry.join(MODULE_FILE))?;
     let container = Container::open(contents).ok().filter(|container| container.hash == hash)?;
+    let image_file = (memory == Memory::Initial).then_some((file, 0));
     // SAFETY: Only Mimeo writes to the cache, and each caller gives bytes with this hash.
-    let prepared = unsafe { container.load(|| bytes(&container), Some((file, 0))) }?;
-    Some((prepared, Found::Yes { hash, has_bytes: container.has_bytes() }))
+    let prepared = unsafe { container.load(|| bytes(&container), image_file) }?;
+    Some((prepared, if container.has_bytes() { Found::WithBytes } else { Found::WithoutBytes }))
 }

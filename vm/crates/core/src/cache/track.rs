@@ -30,6 +30,11 @@ pub struct Place {
 }
 
 impl Place {
+    /// The note with the shapes of frames, and the seed of its checksum.
+    pub fn shapes(&self) -> (PathBuf, u64) {
+        (self.folder.join("shapes"), fingerprint(self.hash.as_bytes()))
+    }
+
     fn file(&self, key: u64, extension: impl std::fmt::Display) -> PathBuf {
         self.folder.join(format!("{key:016x}.{extension}"))
     }

@@ -4,12 +4,13 @@
 //! from the snapshot and its tables at their saved sizes. The rest follows once all exist. The store is sound at every
 //! step, so a failure leaves an ordinary store with the wrong contents.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
 use cranelift_entity::EntitySet;
 use mimeo_module::{ElemIndex, GlobalIndex, Limits, MemoryIndex, MemoryType, TableType, ValType};
+use mimeo_sys::{HUGE_PAGE, Threads};
 
 use super::constants::Constants;
 use super::objects::Objects;
@@ -94,7 +95,7 @@ impl Store {
         let id = self.create_memory(ty, Some((template, &prepared.module)))?;
         self.memories[id].ty = prepared.module.memories[index];
         if !self.memories[id].has_image() {
-            write(self.memories[id].private_bytes_mut(), template.saved_pieces());
+            write(self.memories[id].private_bytes_mut(), template.saved_pieces(), self.settings.threads);
         }
         Ok(id)
     }
@@ -167,7 +168,7 @@ impl Store {
         self.grow_memory(id, missing)?.with_context(|| format!("it cannot grow to {} pages", saved.pages))?;
         let pieces = contents.pieces(saved, self.memories[id].ty)?;
         sparse::clear(self.memories[id].private_bytes_mut());
-        write(self.memories[id].private_bytes_mut(), &pieces);
+        write(self.memories[id].private_bytes_mut(), &pieces, self.settings.threads);
         Ok(())
     }
 
@@ -243,6 +244,24 @@ impl Store {
     }
 }
 
-fn write(memory: &mut [u8], pieces: &[(usize, Bytes)]) {
-    pieces.iter().for_each(|(address, bytes)| memory[*address..][..bytes.len()].copy_from_slice(bytes));
+/// Copies pieces that are in order. Clearing and filling new pages is all processor time, so threads share it.
+fn write(memory: &mut [u8], pieces: &[(usize, Bytes)], threads: Threads) {
+    const MOST_THREADS: usize = 4;
+    let wanted = (pieces.iter().map(|(_, bytes)| bytes.len()).sum::<usize>() / (2 * HUGE_PAGE)).min(MOST_THREADS);
+    if wanted < 2 {
+        return write_block(memory, 0, pieces);
+    }
+    let blocks = Mutex::new(memory.chunks_mut(HUGE_PAGE).zip((0..).step_by(HUGE_PAGE)));
+    let next = || blocks.lock().unwrap_or_else(PoisonError::into_inner).next();
+    let work = || std::iter::from_fn(next).for_each(|(block, start)| write_block(block, start, pieces));
+    threads.run(wanted, "mimeo-restore", work);
+}
+
+/// Copies what the pieces have of the part of a memory that begins at `start`.
+fn write_block(block: &mut [u8], start: usize, pieces: &[(usize, Bytes)]) {
+    let (end, first) = (start + block.len(), pieces.partition_point(|(address, bytes)| address + bytes.len() <= start));
+    for &(address, ref bytes) in pieces[first..].iter().take_while(|&&(address, _)| address < end) {
+        let (from, to) = (address.max(start), end.min(address + bytes.len()));
+        block[from - start..to - start].copy_from_slice(&bytes[from - address..to - address]);
+    }
 }

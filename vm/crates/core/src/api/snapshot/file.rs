@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::{Context, Result, bail, ensure};
 use bytes::{Buf, BufMut, Bytes};
@@ -17,6 +17,7 @@ use twox_hash::XxHash3_64;
 
 use super::Snapshot;
 use super::modules::{Modules, Origin, SavedModule};
+use crate::api::Engine;
 
 const MAGIC: &[u8; 8] = b"\0mimeosn";
 const VERSION: u32 = 1;
@@ -67,6 +68,13 @@ impl Header {
 
     fn end(&self) -> u64 {
         self.modules_start().saturating_add(self.modules)
+    }
+
+    /// `front` holds all that comes before the modules.
+    fn checked_data(&self, index: &[u8], front: &Bytes) -> Result<Bytes> {
+        let data = front.slice(Self::SIZE + index.len()..self.modules_start() as usize);
+        ensure!(checksum(index, &data) == self.checksum, "the snapshot is damaged: it does not match its checksum");
+        Ok(data)
     }
 }
 
@@ -139,19 +147,26 @@ impl Snapshot {
         let bytes = Bytes::from(bytes.into());
         let header = Header::decode(&bytes)?;
         ensure!(header.end() == bytes.len() as u64, TRUNCATED);
-        Self::parse(&header, &bytes, |start, len| Origin::Bytes(bytes.slice(start as usize..(start + len) as usize)))
+        let index = &bytes[Header::SIZE..][..header.index as usize];
+        let data = header.checked_data(index, &bytes)?;
+        let module_at = |start, len| Origin::Bytes(bytes.slice(start as usize..(start + len) as usize));
+        Ok(Outline::parse(&header, index, module_at)?.with_data(data))
     }
 
     /// Like [`Snapshot::from_bytes`], for the contents of a file. Errors name the file.
     ///
     /// It keeps the file open, and reads a module only if that is needed and the engine's cache lacks it.
     pub fn from_file(file: impl AsRef<Path>) -> Result<Self> {
-        let path = file.as_ref();
-        let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
-        Self::read(file).with_context(|| path.display().to_string())
+        Self::open(file.as_ref(), None)
     }
 
-    fn read(file: File) -> Result<Self> {
+    /// With an engine, another thread reads the data while this one takes what it can from that engine's cache.
+    pub(crate) fn open(path: &Path, engine: Option<&Engine>) -> Result<Self> {
+        let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
+        Self::read(file, engine).with_context(|| path.display().to_string())
+    }
+
+    fn read(file: File, engine: Option<&Engine>) -> Result<Self> {
         let (metadata, mut bytes) = (file.metadata()?, Vec::new());
         (&file).take(Header::SIZE as u64).read_to_end(&mut bytes)?;
         let header = Header::decode(&bytes)?;
@@ -160,25 +175,51 @@ impl Snapshot {
             return Self::from_bytes(bytes);
         }
         ensure!(header.end() == metadata.len(), TRUNCATED);
+        let mut index = Vec::new();
+        index.try_reserve_exact(header.index.try_into()?)?;
+        ensure!((&file).take(header.index).read_to_end(&mut index)? as u64 == header.index, TRUNCATED);
 
-        struct Pages(Buffer);
-        impl AsRef<[u8]> for Pages {
-            fn as_ref(&self) -> &[u8] {
-                &self.0
-            }
-        }
         let alone = Threads { background: Some(0), ..Threads::default() };
-        let front = Bytes::from_owner(Pages(Buffer::read(&file, header.modules_start().try_into()?, alone)?));
-        let file = Arc::new(Mutex::new(file));
-        Self::parse(&header, &front, |start, _| Origin::File(file.clone(), start))
+        let threads = engine.map_or(alone, |engine| engine.executor().settings.threads);
+        let read_data = || {
+            let others = Threads { background: Some(threads.most_beside().saturating_sub(1)), ..threads };
+            let front = Buffer::read(&file, header.modules_start().try_into()?, others)?;
+            header.checked_data(&index, &Bytes::from_owner(Pages(front)))
+        };
+        let (shared, data, mut outline) = (Arc::new(Mutex::new(file.try_clone()?)), OnceLock::new(), None);
+        let parse = || {
+            let parsed =
+                outline.insert(Outline::parse(&header, &index, |start, _| Origin::File(shared.clone(), start)));
+            parsed.iter().zip(engine).for_each(|(outline, engine)| outline.modules.prefetch(engine));
+        };
+        threads.run_with_own(2, "mimeo-read", || _ = data.set(read_data()), parse);
+        // A wrong checksum explains whatever else is wrong.
+        let data = data.into_inner().unwrap_or_else(read_data)?;
+        Ok(outline.expect("this thread has parsed it")?.with_data(data))
     }
+}
 
-    /// `front` holds all that comes before the modules, and the file has the length that the header says.
-    fn parse(header: &Header, front: &Bytes, module_at: impl Fn(u64, u64) -> Origin) -> Result<Self> {
-        let mut data = front.slice(Header::SIZE..header.modules_start() as usize);
-        let index = data.split_to(header.index as usize);
-        ensure!(checksum(&index, &data) == header.checksum, "the snapshot is damaged: it does not match its checksum");
-        let Ok((index, [])) = postcard::take_from_bytes::<Index<'_>>(&index) else {
+struct Pages(Buffer);
+
+impl AsRef<[u8]> for Pages {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+/// All of a snapshot but its data.
+struct Outline {
+    state: State,
+    modules: Modules,
+    components: Option<Vec<u8>>,
+    fuel: Option<u64>,
+    attachments: BTreeMap<String, Vec<u8>>,
+}
+
+impl Outline {
+    /// The file has the length that the header says.
+    fn parse(header: &Header, index: &[u8], module_at: impl Fn(u64, u64) -> Origin) -> Result<Self> {
+        let Ok((index, [])) = postcard::take_from_bytes::<Index<'_>>(index) else {
             bail!("the snapshot is damaged: its index cannot be decoded")
         };
 
@@ -192,12 +233,23 @@ impl Snapshot {
         let of_instances = index.modules_of_instances;
         ensure!(start == header.end() && of_instances.len() == index.state.instances.len(), MISFIT);
         ensure!(of_instances.iter().all(|&position| (position as usize) < distinct.len()), MISFIT);
+        let Index { state, components, fuel, attachments, .. } = index;
         Ok(Self {
-            contents: Arc::new(Contents::new(index.state.into_owned(), data)),
-            modules: Arc::new(Modules { distinct, of_instances }),
-            components: index.components.map(Arc::from),
-            fuel: index.fuel,
-            attachments: index.attachments.into_iter().map(|(name, bytes)| (name, bytes.into())).collect(),
+            state: state.into_owned(),
+            modules: Modules { distinct, of_instances },
+            components,
+            fuel,
+            attachments,
         })
+    }
+
+    fn with_data(self, data: Bytes) -> Snapshot {
+        Snapshot {
+            contents: Arc::new(Contents::new(self.state, data)),
+            modules: Arc::new(self.modules),
+            components: self.components.map(Arc::from),
+            fuel: self.fuel,
+            attachments: self.attachments.into_iter().map(|(name, bytes)| (name, bytes.into())).collect(),
+        }
     }
 }

@@ -12,6 +12,7 @@ use mimeo_runtime::InstanceId;
 use mimeo_sys::ForkSafeMutex;
 
 use crate::api::{Engine, Module};
+use crate::executor::Verdict;
 
 pub struct Modules {
     pub(super) distinct: Vec<SavedModule>,
@@ -58,6 +59,19 @@ impl Modules {
             self.distinct[position as usize].load(engine).with_context(|| format!("in the module of instance {index}"))
         };
         self.of_instances.iter().enumerate().map(load).collect()
+    }
+
+    /// Does ahead of time what the cache makes short. Whatever fails is tried again when it is needed.
+    pub(super) fn prefetch(&self, engine: &Engine) {
+        // A later instance's memory may not lie where its module expects, so it would need other code.
+        let Some(&first) = self.of_instances.first() else { return };
+        let (executor, module) = (engine.executor(), self.distinct[first as usize].load_from_cache(engine));
+        if let Ok(Some(module)) = module
+            && !executor.settings.debug_jit
+            && !mimeo_sys::address_space_is_limited()
+        {
+            _ = executor.code(module.program(), executor.expected_bounds(&module.program().prepared));
+        }
     }
 
     /// Fails unless the instance with this number was one of `module`.
@@ -108,15 +122,28 @@ impl SavedModule {
         if let Some(known) = self.known().filter(|known| Engine::same(known.engine(), engine)) {
             return Ok(known);
         }
-        // The cache's own copy is valid whatever the file holds, and the state is checked against the module in use.
+        match self.load_from_cache(engine)? {
+            Some(module) => Ok(module),
+            None => {
+                let bytes = self.origin.read(self.len, self.hash()?)?;
+                Ok(self.adopt(Module::load_binary(engine, bytes.into(), None, Verdict::AtLoad)?))
+            }
+        }
+    }
+
+    /// The cache's own copy is valid whatever the file holds, and the state is checked against the module in use.
+    fn load_from_cache(&self, engine: &Engine) -> Result<Option<Module>> {
         let (origin, len, hash) = (self.origin.clone(), self.len, self.hash()?);
         let recover = Box::new(move || origin.read(len, hash).ok().map(ModuleBytes::from));
-        let module = match engine.cache().and_then(|cache| cache.find_by_hash(engine.executor(), len, hash, recover)) {
-            Some(program) => Module::of(engine, program)?,
-            None => Module::load_binary(engine, self.origin.read(len, hash)?.into(), None)?,
-        };
+        let program = engine.cache().and_then(|cache| cache.find_by_hash(engine.executor(), len, hash, recover));
+        program.map(|program| Ok(self.adopt(Module::of(engine, program)?))).transpose()
+    }
+
+    fn adopt(&self, module: Module) -> Module {
+        #[cfg(native)]
+        module.program().entry.iter().for_each(|entry| entry.recall_shapes());
         self.remember(&module);
-        Ok(module)
+        module
     }
 }
 
