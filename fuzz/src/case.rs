@@ -146,6 +146,8 @@ pub struct Trace {
     pub collections_while_moving: u64,
     /// How many snapshots were taken of a call that had been suspended in an inlined function.
     pub inlined_snapshots: u32,
+    /// Whether functions were optimized, and none of them by Cranelift's back end.
+    pub has_only_own_back_end: bool,
     /// Whether an exported memory lay at the low address.
     pub has_low_memory: bool,
 }

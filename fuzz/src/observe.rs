@@ -75,10 +75,11 @@ pub fn observe(case: &Case, mode: Mode) -> Trace {
         (moves, trace.inlined_snapshots) = (migration.moves, migration.inlined_snapshots);
     }
     let statistics = store.engine().statistics();
-    // A function that Cranelift refuses stays in the baseline, where it would pass unnoticed.
+    // A function that the optimizer refuses stays in the baseline, where it would pass unnoticed.
     assert_eq!(statistics.failed_functions, 0, "the optimizer failed");
     let (loop_entries, functions_loaded) = (statistics.osr_entries, statistics.functions_loaded);
-    Trace { loop_entries, functions_loaded, moves, collections_while_moving, ..trace }
+    let has_only_own_back_end = statistics.optimized_functions > 0 && statistics.cranelift_functions == 0;
+    Trace { loop_entries, functions_loaded, has_only_own_back_end, moves, collections_while_moving, ..trace }
 }
 
 fn step<T>(

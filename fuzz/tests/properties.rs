@@ -9,7 +9,7 @@ use mimeo_fuzz::programs::{Genome, Program};
 use mimeo_fuzz::stops::threads::{self, Team};
 use mimeo_fuzz::{Finding, Mode, Storage, Trace, hold_to, locals, observe, opcodes, stops, targets};
 use mimeo_rerun::Turn;
-use mimeo_templates::{Op, coverage};
+use mimeo_templates::{Feature, Op, coverage};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestError, TestRunner};
 
@@ -105,6 +105,24 @@ fn programs_agree_on_every_tier() {
     // Programs that trap at once, or never get hot, would agree without testing anything.
     assert!(total < 100 || (finished >= total / 2 && entered >= total / 4));
     assert!(total < 100 || low >= total / 4 || !cfg!(target_arch = "x86_64"));
+}
+
+#[test]
+fn kernels_agree_with_the_interpreter() {
+    let [total, finished, own] = [0; 3].map(Cell::new);
+    check(300, 0, proptest::collection::vec(any::<u8>(), 0..900), |input| {
+        Program::kernel(&input).check().map(|summary| {
+            total.update(|count| count + 1);
+            finished.update(|count| count + u32::from(summary.ran_to_the_end));
+            own.update(|count| count + u32::from(summary.own_back_end_modes >= 2));
+        })
+    });
+    let [total, finished, own] = [total, finished, own].map(Cell::into_inner);
+    println!(
+        "{total} kernels: {finished} ran to the end, {own} went through the own back end with and without a profile"
+    );
+    assert!(total < 100 || finished >= total * 3 / 4);
+    assert!(total < 100 || own >= total * 3 / 4 || !(Feature::Avx2.is_detected() && Feature::Bmi2.is_detected()));
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod control;
 mod exceptions;
 mod function;
 mod genome;
+mod kernels;
 mod memory;
 mod objects;
 mod prelude;
@@ -37,6 +38,8 @@ pub struct Summary {
     pub loaded_code: bool,
     /// Whether a suspended call went on in another thread, or in another store.
     pub moved: bool,
+    /// How many of its modes had optimized code that was all from the optimizer's own back end.
+    pub own_back_end_modes: u32,
 }
 
 /// A generated program.
@@ -104,6 +107,7 @@ impl Program {
             let trace = hold_to(&expected, &self.case, mode)?;
             summary.entered_a_loop |= trace.loop_entries > 0;
             summary.loaded_code |= trace.functions_loaded > 0;
+            summary.own_back_end_modes += u32::from(trace.has_only_own_back_end);
             summary.moved |= trace.moves > 0;
             summary.had_low_memory |= trace.has_low_memory;
         }

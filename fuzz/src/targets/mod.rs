@@ -24,6 +24,11 @@ pub fn programs(input: &[u8]) {
     Program::new(&Genome::from_bytes(input)).check().expect("the tiers agree");
 }
 
+/// Holds the optimizer to the interpreter on a generated kernel.
+pub fn kernels(input: &[u8]) {
+    Program::kernel(input).check().expect("the tiers agree");
+}
+
 /// Defines the executable of a target. Without libFuzzer it only says how to get one, and links nothing.
 #[macro_export]
 macro_rules! executable {

@@ -1,18 +1,34 @@
 //! Functions that would cost Cranelift, or the side tables of its code, too much.
 
-use mimeo::{Config, Tier};
+use mimeo::{Config, OptLevel, Tier};
 
 use crate::{Guest, synchronous};
 
-/// Checks that `run`, with this body and an argument of 1, gives 7 from baseline code.
-fn stays_in_the_baseline(definitions: &str, body: &[String]) {
+/// Checks that `run`, with this body and an argument of 1, gives 7. Gives how many functions were over the budget.
+fn refusals(level: OptLevel, definitions: &str, body: &[String]) -> [u64; 2] {
     let text = format!(r#"(module {definitions} (func (export "run") (param i32) (result i32) {}))"#, body.join(" "));
-    for config in [&synchronous(1), Config::new().tier(Tier::Optimized)] {
-        let mut guest = Guest::new(config, &text);
+    [&mut synchronous(1), Config::new().tier(Tier::Optimized)].map(|config| {
+        let mut guest = Guest::new(config.opt_level(level), &text);
         assert_eq!(guest.call("run", 1).unwrap(), 7);
-        let statistics = guest.engine.statistics();
-        assert_eq!((statistics.over_budget_functions, statistics.failed_functions), (1, 0));
-    }
+        assert_eq!(guest.engine.statistics().failed_functions, 0);
+        guest.engine.statistics().over_budget_functions
+    })
+}
+
+fn stays_in_the_baseline(definitions: &str, body: &[String]) {
+    assert_eq!(refusals(OptLevel::Full, definitions, body), [1, 1]);
+}
+
+/// Mimeo's own mid-end keeps few values live, so only Cranelift's makes such a function costly.
+fn is_too_much_for_cranelift(definitions: &str, body: &[String]) {
+    assert_eq!(refusals(OptLevel::Speed, definitions, body), [1, 1]);
+    let mut probe = Guest::new(
+        Config::new().tier(Tier::Optimized),
+        r#"(module (func (export "run") (param i32) (result i32) (local.get 0)))"#,
+    );
+    probe.call("run", 1).unwrap();
+    let has_only_cranelift = probe.engine.statistics().cranelift_functions;
+    assert_eq!(refusals(OptLevel::Full, definitions, body), [has_only_cranelift; 2]);
 }
 
 const SEVEN: &str = "(return (i32.const 7))";
@@ -76,19 +92,19 @@ fn in_a_loop(tests: String) -> [String; 4] {
 
 #[test]
 fn many_values_that_hoisting_keeps_live() {
-    stays_in_the_baseline("", &in_a_loop(tests_of("(i32.mul (local.get 0) (i32.const N))", 3000)));
+    is_too_much_for_cranelift("", &in_a_loop(tests_of("(i32.mul (local.get 0) (i32.const N))", 3000)));
 }
 
 #[test]
 fn many_values_that_load_elimination_keeps_live() {
-    stays_in_the_baseline("(memory 1)", &in_a_loop(tests_of("(i32.load offset=N (local.get 0))", 2200).repeat(2)));
+    is_too_much_for_cranelift("(memory 1)", &in_a_loop(tests_of("(i32.load offset=N (local.get 0))", 2200).repeat(2)));
     let globals = "(global (mut i32) (i32.const 0))".repeat(9000);
-    stays_in_the_baseline(&globals, &in_a_loop(tests_of("(global.get N)", 2200).repeat(2)));
+    is_too_much_for_cranelift(&globals, &in_a_loop(tests_of("(global.get N)", 2200).repeat(2)));
 }
 
 #[test]
 fn many_values_that_are_live_at_once_in_straight_code() {
     let sum: String = (0..5000).map(|index| format!("(i32.store (i32.const 0) (global.get {index}))")).collect();
     let globals = format!("(memory 1) {}", "(global (mut i32) (i32.const 0))".repeat(5000));
-    stays_in_the_baseline(&globals, &[sum.repeat(2), SEVEN.into()]);
+    is_too_much_for_cranelift(&globals, &[sum.repeat(2), SEVEN.into()]);
 }

@@ -69,6 +69,7 @@ impl Run {
                 "total": stats.functions,
                 "baseline": stats.baseline_functions,
                 "optimized": stats.optimized_functions,
+                "by_cranelift": stats.cranelift_functions,
                 "over_budget": stats.over_budget_functions,
                 "failed": stats.failed_functions,
             },

@@ -98,6 +98,8 @@ statistics! {
     baseline_functions: u64,
     /// Functions that the optimizer has compiled.
     optimized_functions: u64,
+    /// Versions of functions that the optimizer has given to Cranelift's back end rather than to its own.
+    cranelift_functions: u64,
     /// Functions left in the baseline because optimizing them would cost too much.
     over_budget_functions: u64,
     /// Functions left in the baseline because the optimizer failed on them.

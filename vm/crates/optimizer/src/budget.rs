@@ -43,7 +43,7 @@ const MOST_STACK_MAP_ENTRIES: usize = 4_000_000;
 const MOST_HANDLERS: usize = 1_000_000;
 
 /// Values that are live into a block, summed over edges. The allocator keeps a record of each.
-const MOST_LIVE_ACROSS_EDGES: usize = 3_000_000;
+pub const MOST_LIVE_ACROSS_EDGES: usize = 3_000_000;
 
 /// Instructions and jump table entries of a function that is cheap whatever its shape. Four operands count as one more.
 const LARGEST_SMALL_FUNCTION: usize = 12_000;

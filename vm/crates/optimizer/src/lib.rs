@@ -91,6 +91,7 @@ impl PendingLink {
         statistics.regalloc_time = object.times.regalloc;
         statistics.emit_time = object.times.emit;
         statistics.optimized_functions = (self.kind == CodeKind::Optimized).into();
+        statistics.cranelift_functions = object.is_cranelifts.into();
         statistics.optimized_wasm_bytes = self.body.len.into();
         statistics.optimized_code_bytes = object.code.len() as u64;
         Ok((panics::contain(|| link::link(object, &self))??, statistics))

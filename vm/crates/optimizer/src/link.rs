@@ -37,7 +37,8 @@ pub fn link(object: Object, &PendingLink { func, kind, body, ref metadata }: &Pe
     linker.tables.branches =
         object.branches.iter().map(|&(end, position)| (end, linker.position(Some(position)))).collect();
     let opcodes = object.marks.into_iter().map(|(at, position)| (at, Mark::Opcode(linker.position(Some(position)))));
-    let marks = std::iter::once((CodeOffset(0), Mark::Section("prologue"))).chain(opcodes).collect();
+    let marks = std::iter::once((CodeOffset(0), Mark::Section("prologue"))).chain(opcodes);
+    let marks = marks.chain(object.data.map(|at| (at, Mark::Data))).collect();
     Ok(Artifact { func, kind, code: object.code, relocations, tables: linker.tables, marks })
 }
 

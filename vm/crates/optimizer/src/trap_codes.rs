@@ -20,6 +20,11 @@ pub fn is_fault(code: TrapCode) -> bool {
     decode(code).is_some_and(|trap| code == encode_fault(trap))
 }
 
+/// The meaning of a code in a function that Mimeo has translated.
+pub fn known(code: TrapCode) -> Trap {
+    decode(code).expect("the translator has made the code")
+}
+
 pub fn decode(code: TrapCode) -> Option<Trap> {
     match code {
         TrapCode::STACK_OVERFLOW => Some(Trap::StackOverflow),

@@ -16,12 +16,13 @@ pub struct IsaOptions {
     is_x86_64: bool,
     features: u16,
     optimizes: bool,
+    is_full: bool,
 }
 
 impl IsaOptions {
     pub fn new(options: &CodegenOptions) -> Self {
-        let optimizes = options.opt_level != OptLevel::None;
-        Self { is_x86_64: options.arch == Arch::X86_64, features: options.cpu_features.0, optimizes }
+        let (optimizes, is_full) = (options.opt_level != OptLevel::None, options.opt_level == OptLevel::Full);
+        Self { is_x86_64: options.arch == Arch::X86_64, features: options.cpu_features.0, optimizes, is_full }
     }
 
     pub fn arch(self) -> Arch {
@@ -31,6 +32,12 @@ impl IsaOptions {
     /// Whether Cranelift's mid-end runs.
     pub fn optimizes(self) -> bool {
         self.optimizes
+    }
+
+    /// Whether [Mimeo's own back end](super::x86_64) gets the function first. It needs what x86-64-v3 has.
+    pub fn prefers_own_back_end(self) -> bool {
+        let needed = [Feature::Avx, Feature::Bmi1, Feature::Bmi2, Feature::Lzcnt, Feature::Popcnt];
+        self.is_full && needed.into_iter().all(|feature| self.has(feature))
     }
 
     /// Whether generated code uses the feature. Cranelift takes each of SSSE3 to AVX2 to imply those before it.

@@ -2,13 +2,18 @@
 
 mod fault_positions;
 mod isa;
+mod known;
 mod live_stores;
 mod object;
 mod order;
 mod phases;
 mod pinned;
 pub mod pressure;
+mod simplify;
 mod wide_loads;
+mod x86_64;
+
+use std::time::Instant;
 
 use anyhow::{Result, anyhow};
 use cranelift_codegen::Context;
@@ -19,6 +24,7 @@ use serde::{Deserialize, Serialize};
 pub use self::isa::IsaOptions;
 pub use self::object::Object;
 pub use self::order::Weights;
+use self::phases::PhaseTimes;
 use super::budget::Budget;
 use super::{Refusal, panics};
 
@@ -44,16 +50,35 @@ impl Job {
 
     pub fn run(self) -> Result<Object, Refusal> {
         let (object, times) = phases::measure(|| panics::contain(|| self.compile()));
-        Ok(Object { times, ..object?? })
+        let object = object??;
+        Ok(Object { times: times + object.times, ..object })
     }
 
     fn compile(self) -> Result<Object, Refusal> {
-        let mut context = optimize(self.function, self.isa)?;
+        let mut function = self.function;
+        if self.isa.prefers_own_back_end() && x86_64::suits(&function) {
+            let start = Instant::now();
+            let context = simplify(function, self.isa)?;
+            let egraph = start.elapsed();
+            match x86_64::compile(&context, &self.weights, self.isa, self.wants_marks) {
+                Ok(object) => return Ok(Object { times: PhaseTimes { egraph, ..object.times }, ..object }),
+                Err(x86_64::Unsupported) => function = context.func,
+            }
+        }
+        let mut context = optimize(function, self.isa)?;
         wide_loads::widen(&mut context.func);
         pinned::reread(&mut context);
         Budget::check_optimized(&context)?;
         Ok(lower(context, &self.weights, self.isa, self.wants_marks)?)
     }
+}
+
+/// Runs Mimeo's own mid-end.
+pub fn simplify(function: Function, isa: IsaOptions) -> Result<Context> {
+    let (mut context, isa) = (Context::for_function(function), isa.get()?);
+    simplify::simplify(&mut context, &*isa)?;
+    context.verify_if(&*isa)?;
+    Ok(context)
 }
 
 /// Runs the passes that work on Cranelift's IR.

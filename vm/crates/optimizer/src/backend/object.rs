@@ -1,4 +1,4 @@
-//! Cranelift's output, reduced to what linking needs.
+//! A back end's output, reduced to what linking needs.
 
 use std::collections::HashSet;
 
@@ -27,6 +27,9 @@ pub struct Object {
     pub marks: Vec<(CodeOffset, Position)>,
     /// The end of each branch that closes a loop.
     pub branches: Vec<(CodeOffset, Position)>,
+    /// Where the code ends and its tables and constants begin, if they lie apart.
+    pub data: Option<CodeOffset>,
+    pub is_cranelifts: bool,
     pub times: PhaseTimes,
 }
 
@@ -99,6 +102,8 @@ impl Object {
             calls,
             marks: marks.collect(),
             branches: branches.collect(),
+            data: None,
+            is_cranelifts: true,
             times: PhaseTimes::default(),
         })
     }

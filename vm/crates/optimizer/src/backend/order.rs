@@ -13,13 +13,34 @@ use cranelift_codegen::flowgraph::ControlFlowGraph;
 use cranelift_codegen::ir::{Block, Function, InstBuilder};
 use cranelift_codegen::loop_analysis::Loop;
 use cranelift_entity::{EntitySet, SecondaryMap};
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
-/// How often a block is entered, beside the other successors of its predecessor; 0 where that is not known.
-pub type Weights = SecondaryMap<Block, u32>;
+/// How often each edge is taken, beside the others that leave the same block.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Weights(FxHashMap<(Block, Block), u32>);
+
+impl Weights {
+    pub fn add(&mut self, from: Block, to: Block, count: u32) {
+        if count > 0 {
+            self.0.insert((from, to), count);
+        }
+    }
+
+    /// It is 0 for all edges of a branch that has not been counted.
+    pub fn of(&self, from: Block, to: Block) -> u32 {
+        self.0.get(&(from, to)).copied().unwrap_or(0)
+    }
+}
+
+/// The blocks that can be reached.
+pub fn blocks(context: &Context, weights: &Weights) -> Vec<Block> {
+    Sorter::new(context, weights).sort()
+}
 
 /// The order, in the one form in which Cranelift takes any: as a dominator tree, of which it reads nothing else.
 pub fn of(context: &Context, weights: &Weights) -> DominatorTree {
-    let order = Sorter::new(context, weights).sort();
+    let order = blocks(context, weights);
     let mut chain = Function::new();
     (0..context.func.dfg.num_blocks()).for_each(|_| _ = chain.dfg.make_block());
     let mut cursor = FuncCursor::new(&mut chain);
@@ -130,6 +151,7 @@ impl<'a> Sorter<'a> {
             !self.is_placed.contains(next) && self.waiting[next] == 0 && self.depth(next) == self.ready.len() - 1
         };
         let successors = last_hot.into_iter().flat_map(|block| self.context.cfg.succ_iter(block)).filter(is_candidate);
-        Some(successors.max_by_key(|&next| (self.weights[next], Reverse(self.places[next]))).unwrap_or(earliest))
+        let weight = |next| last_hot.map(|block| self.weights.of(block, next));
+        Some(successors.max_by_key(|&next| (weight(next), Reverse(self.places[next]))).unwrap_or(earliest))
     }
 }

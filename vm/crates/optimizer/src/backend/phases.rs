@@ -8,12 +8,21 @@ use std::time::{Duration, Instant};
 use cranelift_codegen::timing::{self, Pass, Profiler};
 use serde::{Deserialize, Serialize};
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct PhaseTimes {
     pub egraph: Duration,
     pub lower: Duration,
     pub regalloc: Duration,
     pub emit: Duration,
+}
+
+impl std::ops::Add for PhaseTimes {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        let (egraph, lower) = (self.egraph + other.egraph, self.lower + other.lower);
+        Self { egraph, lower, regalloc: self.regalloc + other.regalloc, emit: self.emit + other.emit }
+    }
 }
 
 /// Runs `work`, which must not panic.

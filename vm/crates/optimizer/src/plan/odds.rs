@@ -26,7 +26,7 @@ pub struct Split {
 
 impl Split {
     pub fn hinted(goes_on: bool) -> Self {
-        let way = |is_likely: bool| Way { count: is_likely.into(), is_rare: !is_likely };
+        let way = |is_likely: bool| Way { count: if is_likely { FEWEST_SAMPLES } else { 1 }, is_rare: !is_likely };
         Self { on: way(goes_on), away: way(!goes_on) }
     }
 }

@@ -1,29 +1,14 @@
 //! Branches, with what the plan says about the way that they go.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
-use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{Block, InstBuilder, JumpTableData, Value};
-use mimeo_module::InvalidModule;
-use wasmparser::{BlockType, BrTable};
+use cranelift_codegen::ir::{Block, InstBuilder, Value};
+use wasmparser::BlockType;
 
 use super::Translator;
 use super::control::Kind;
 use super::values::block_args;
-use crate::Refusal;
-use crate::plan::{FEWEST_SAMPLES, Shortcut, Split, Way};
-
-/// The percentage of a `br_table`'s jumps that an arm needs to be tested ahead of the table.
-const LIKELY_ARM: u64 = 60;
-
-/// One of the different targets of a `br_table`.
-struct Arm {
-    depth: u32,
-    block: Block,
-    way: Way,
-    /// The index that leads there, if only one does.
-    only_index: Option<usize>,
-}
+use crate::plan::{Shortcut, Split, Way};
 
 impl Translator<'_, '_> {
     /// The ways of the current instruction, which goes on if its condition is as given.
@@ -39,8 +24,13 @@ impl Translator<'_, '_> {
     /// A block for one way of a branch, and whether it is cold.
     fn block_for(&mut self, way: Way) -> (Block, bool) {
         let block = self.new_block();
-        self.weights[block] = way.count;
+        self.count_edge(block, way.count);
         (block, self.cold || way.is_rare)
+    }
+
+    /// Notes how often the current block's branch goes to another.
+    pub(super) fn count_edge(&mut self, to: Block, count: u32) {
+        self.weights.add(self.builder.current_block().expect("control can get here"), to, count);
     }
 
     /// Branches to a construct if `condition` is not zero, or with `when` false, if it is.
@@ -50,9 +40,7 @@ impl Translator<'_, '_> {
         let detour = (away.is_rare && !self.cold).then(|| self.block_for(away).0);
         let (target, values) = detour.map_or_else(|| self.edge_to(construct), |detour| (detour, Default::default()));
         let ((next, cold), arguments) = (self.block_for(on), block_args(&values));
-        if away.count > on.count {
-            self.weights[target] = self.weights[target].max(away.count);
-        }
+        self.count_edge(target, away.count);
         self.settle_fuel();
         match when {
             true => self.ins().brif(condition, target, &arguments, next, &[]),
@@ -110,71 +98,6 @@ impl Translator<'_, '_> {
         match &mut self.control[place].kind {
             Kind::Loop { reentries, .. } => Some(reentries),
             _ => None,
-        }
-    }
-
-    pub(super) fn br_table(&mut self, table: &BrTable<'_>) -> Result<(), Refusal> {
-        let mut depths: Vec<u32> = table.targets().collect::<Result<_, _>>().map_err(InvalidModule::from)?;
-        let index = self.pop();
-        if let Some(index) = self.as_constant(index) {
-            let depth = depths.get(index as usize).copied().unwrap_or(table.default());
-            self.jump_to(self.construct_at(depth));
-            return Ok(());
-        }
-        self.settle_fuel();
-        self.budget.table_edges += depths.len();
-        depths.push(table.default());
-        let (arms, entries) = self.arms(&depths);
-        self.test_likeliest_first(index, &arms);
-
-        let dfg = &mut self.builder.func.dfg;
-        let mut entries: Vec<_> = entries.into_iter().map(|block| dfg.block_call(block, &[])).collect();
-        let default = entries.pop().expect("the default is the last");
-        let jump_table = self.builder.create_jump_table(JumpTableData::new(default, &entries));
-        self.ins().br_table(index, jump_table);
-        let cold = self.cold;
-        for Arm { depth, block, way, .. } in arms {
-            self.weights[block] = way.count;
-            self.continue_in(block, cold);
-            self.jump_to(self.construct_at(depth));
-            self.check_budget()?;
-        }
-        Ok(())
-    }
-
-    /// Entries share one block for each target, so that values are passed once however many entries lead there.
-    fn arms(&mut self, depths: &[u32]) -> (Vec<Arm>, Vec<Block>) {
-        let (mut by_depth, mut arms) = (HashMap::new(), Vec::<Arm>::new());
-        let entries = depths.iter().enumerate().map(|(index, &depth)| {
-            let place = *by_depth.entry(depth).or_insert(arms.len());
-            match arms.get_mut(place) {
-                Some(arm) => arm.only_index = None,
-                None => {
-                    let way = Way { count: self.frame.body.odds.arm(self.frame.offset, place), is_rare: false };
-                    let only_index = Some(index).filter(|_| index + 1 < depths.len());
-                    arms.push(Arm { depth, block: self.new_block(), way, only_index });
-                }
-            }
-            arms[place].block
-        });
-        let entries = entries.collect();
-        (arms, entries)
-    }
-
-    /// A comparison is cheaper than a jump through a table, and is easier to predict.
-    fn test_likeliest_first(&mut self, index: Value, arms: &[Arm]) {
-        let total: u64 = arms.iter().map(|arm| u64::from(arm.way.count)).sum();
-        let is_likely =
-            |arm: &&Arm| total >= FEWEST_SAMPLES.into() && u64::from(arm.way.count) * 100 >= total * LIKELY_ARM;
-        let likeliest = match self.frame.body.dispatches.is_bypassed(self.frame.next - 1) {
-            // What is left of such a table's work is mostly to start, and states are numbered from there.
-            true => arms.first().map(|arm| (0, arm)),
-            false => arms.iter().find(is_likely).and_then(|arm| Some((arm.only_index?, arm))),
-        };
-        if let Some((value, arm)) = likeliest {
-            let (is_likeliest, other) = (self.ins().icmp_imm_u(IntCC::Equal, index, value as i64), self.new_block());
-            self.ins().brif(is_likeliest, arm.block, &[], other, &[]);
-            self.continue_in(other, self.cold);
         }
     }
 }

@@ -30,6 +30,13 @@ enum Selector {
     Reference(Value),
 }
 
+/// A test for one target, with how many of the observed calls it would have let in and passed on.
+struct Guard {
+    target: DefinedFuncIndex,
+    passed: u32,
+    failed: u32,
+}
+
 impl Translator<'_, '_> {
     pub(super) fn call_indirect(&mut self, ty: TypeIndex, table: TableIndex, is_tail: bool) -> Result<(), Refusal> {
         let ty = &self.module.types[ty];
@@ -63,7 +70,7 @@ impl Translator<'_, '_> {
             self.metadata.statistics.direct_calls += 1;
             return self.call_known(func, arguments, site);
         }
-        let (targets, has_others) = self.observed_targets(ty);
+        let targets = self.observed_targets(ty);
         if targets.is_empty() {
             self.metadata.statistics.left_indirect_calls += 1;
             self.dispatch(selector, ty, arguments, site);
@@ -73,12 +80,16 @@ impl Translator<'_, '_> {
         self.metadata.statistics.guarded_calls += 1;
         let cold = self.cold;
         self.open(Kind::Block, &[], &ty.signature().results);
-        for (index, &target) in targets.iter().enumerate() {
-            let (is_target, otherwise) = (self.selects(selector, target), self.new_block());
-            self.continue_if(is_target, otherwise);
+        for Guard { target, passed, failed } in targets {
+            let (is_target, then, otherwise) = (self.selects(selector, target), self.new_block(), self.new_block());
+            self.count_edge(then, passed);
+            self.count_edge(otherwise, failed);
+            self.settle_fuel();
+            self.ins().brif(is_target, then, &[], otherwise, &[]);
+            self.continue_in(then, self.cold);
             self.call_known(self.module.func_index(target), arguments, site)?;
             self.end_arm();
-            self.continue_in(otherwise, cold || index + 1 == targets.len() && !has_others);
+            self.continue_in(otherwise, cold || failed == 0);
         }
         self.dispatch(selector, ty, arguments, site);
         self.close();
@@ -95,10 +106,10 @@ impl Translator<'_, '_> {
         }
     }
 
-    /// The targets of the current call that deserve a guard, and whether it has been seen to have others.
-    fn observed_targets(&self, ty: &DefinedType) -> (Vec<DefinedFuncIndex>, bool) {
+    /// The targets of the current call that deserve a guard.
+    fn observed_targets(&self, ty: &DefinedType) -> Vec<Guard> {
         if !self.env.options.devirtualize {
-            return (Vec::new(), false);
+            return Vec::new();
         }
         let mut seen = self.request.profile.call_targets(self.frame.func, self.frame.offset);
         let mut remaining: u64 = seen.iter().map(|&(_, count)| u64::from(count)).sum();
@@ -111,9 +122,9 @@ impl Translator<'_, '_> {
                 break;
             }
             remaining -= u64::from(count);
-            targets.push(func);
+            targets.push(Guard { target: func, passed: count, failed: u32::try_from(remaining).unwrap_or(u32::MAX) });
         }
-        (targets, remaining > 0)
+        targets
     }
 
     /// Whether the selector names `target`.

@@ -21,6 +21,7 @@ mod operators;
 mod ordinary;
 mod structs;
 mod suspension;
+mod switch;
 mod tables;
 mod values;
 mod wide;
@@ -168,7 +169,7 @@ impl<'a, 'f> Translator<'a, 'f> {
             scope: None,
             reachable: true,
             cold: false,
-            weights: Weights::new(),
+            weights: Weights::default(),
             facts: Facts::default(),
             managed: EntitySet::new(),
             states: States::default(),

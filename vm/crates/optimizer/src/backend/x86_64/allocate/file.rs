@@ -1,0 +1,77 @@
+//! What each register holds at one point.
+
+use cranelift_entity::SecondaryMap;
+use mimeo_templates::Reg;
+
+use super::super::ir::VReg;
+use super::super::registers::{REGISTER_COUNT, RegSet};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Held {
+    pub vreg: VReg,
+    pub reg: Reg,
+    /// Whether its slot may be out of date.
+    pub is_dirty: bool,
+    pub urgency: f32,
+}
+
+/// The registers that hold a value, at the start or at the end of a block.
+pub type State = Vec<Held>;
+
+pub fn find(state: &[Held], vreg: VReg) -> Option<&Held> {
+    state.iter().find(|held| held.vreg == vreg)
+}
+
+pub struct RegisterFile {
+    /// Only the entries of occupied registers mean anything.
+    held: [Held; REGISTER_COUNT],
+    occupied: RegSet,
+    places: SecondaryMap<VReg, Option<Reg>>,
+}
+
+impl Default for RegisterFile {
+    fn default() -> Self {
+        let nothing = Held { vreg: VReg(0), reg: Reg::default(), is_dirty: false, urgency: 0.0 };
+        Self { held: [nothing; REGISTER_COUNT], occupied: RegSet::EMPTY, places: SecondaryMap::new() }
+    }
+}
+
+impl RegisterFile {
+    pub fn occupied(&self) -> RegSet {
+        self.occupied
+    }
+
+    pub fn place_of(&self, vreg: VReg) -> Option<Reg> {
+        self.places[vreg]
+    }
+
+    /// What is in those of the registers that are occupied.
+    pub fn among(&self, registers: RegSet) -> impl Iterator<Item = Held> {
+        (self.occupied & registers).iter().map(|reg| self.held[usize::from(reg.0)])
+    }
+
+    pub fn get_mut(&mut self, vreg: VReg) -> Option<&mut Held> {
+        self.places[vreg].map(|reg| &mut self.held[usize::from(reg.0)])
+    }
+
+    pub fn insert(&mut self, held: Held) {
+        assert!(!self.occupied.contains(held.reg) && self.places[held.vreg].is_none());
+        self.occupied |= held.reg;
+        (self.held[usize::from(held.reg.0)], self.places[held.vreg]) = (held, Some(held.reg));
+    }
+
+    pub fn remove(&mut self, vreg: VReg) -> Option<Held> {
+        let reg = self.places[vreg].take()?;
+        self.occupied = self.occupied - reg;
+        Some(self.held[usize::from(reg.0)])
+    }
+
+    pub fn state(&self) -> State {
+        self.among(self.occupied).collect()
+    }
+
+    pub fn restore(&mut self, state: &[Held]) {
+        self.occupied.iter().for_each(|reg| _ = self.remove(self.held[usize::from(reg.0)].vreg));
+        state.iter().for_each(|&held| self.insert(held));
+    }
+}
