@@ -10,6 +10,7 @@ use mimeo_templates::{Class, Condition, Reg};
 
 use super::assembler::Label;
 use super::backend::Backend;
+use super::dispatch::Dispatch;
 use super::function::Function;
 use super::locals::MayState;
 use super::switch::Tables;
@@ -80,6 +81,8 @@ pub struct Block {
     pub kind: BlockKind,
     ty: BlockType,
     label: Label,
+    /// Where the reader was when it was opened.
+    pub start: ModuleOffset,
     /// How many operands lie under it.
     pub height: u32,
     /// How many values a branch to it carries.
@@ -107,6 +110,7 @@ pub struct Control {
     /// How many of the survey's loops lie before the current instruction.
     loops_passed: usize,
     pub tables: Tables,
+    pub dispatch: Dispatch,
 }
 
 impl Control {
@@ -130,6 +134,7 @@ impl<B: Backend> Function<'_, B> {
     pub fn open_outermost(&mut self) {
         let control = &mut self.control;
         control.blocks.clear();
+        control.dispatch.reset();
         (control.is_reachable, control.catch_depth, control.loops_passed) = (true, 0, 0);
         let ty = BlockType::Function(self.module.functions[self.module.func_index(self.func)]);
         self.open_at(BlockKind::Plain, ty, 0, ty.result_count(self.module));
@@ -172,6 +177,7 @@ impl<B: Backend> Function<'_, B> {
             kind,
             ty,
             label: self.asm.label(),
+            start: self.reader.offset(),
             height: height as u32,
             arity: arity as u32,
             is_targeted: false,
@@ -205,6 +211,7 @@ impl<B: Backend> Function<'_, B> {
         block.at_label = self.locals.may;
         self.asm.bind(block.label);
         self.meter_loop(found);
+        self.find_dispatch();
     }
 
     /// Pops the operand of `br_if`, `if` or `select`.

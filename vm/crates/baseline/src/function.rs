@@ -89,6 +89,13 @@ pub struct Renamed<'a> {
     clearings: &'a [LocalAt],
 }
 
+impl Renamed<'_> {
+    /// Whether a local is still to be cleared at or before an offset of the reader's.
+    pub fn clears_up_to(&self, offset: ModuleOffset) -> bool {
+        self.clearings.first().is_some_and(|clearing| clearing.at.0 <= self.start.0 + offset.0)
+    }
+}
+
 pub struct Function<'a, B> {
     pub env: &'a ModuleEnv,
     pub module: &'a Module,
@@ -235,6 +242,7 @@ impl<B: Backend> Function<'_, B> {
                 Route::LocalSet => _ = self.local_set(),
                 Route::LocalTee => self.local_tee(),
                 Route::I32Const => {
+                    self.control.dispatch.last_constant = Some(self.reader.offset());
                     let value = self.reader.signed();
                     self.push(Value::constant(Ty::I32, value as i32));
                 }
@@ -257,8 +265,8 @@ impl<B: Backend> Function<'_, B> {
                     }
                 }
                 Route::Br => {
-                    let depth = self.reader.index();
-                    self.br(depth);
+                    let (at, depth) = (ModuleOffset(self.reader.offset().0 - 1), self.reader.index());
+                    self.br(self.depth_past_dispatch(depth, at));
                 }
                 Route::Conditional => {
                     let test = self.pop_test();

@@ -15,6 +15,7 @@ mod call;
 mod cast;
 mod continuation;
 mod control;
+mod dispatch;
 mod exception;
 mod form;
 mod frame;

@@ -20,6 +20,11 @@ impl<'a> Reader<'a> {
         ModuleOffset(self.position as u32)
     }
 
+    /// A reader of the same bytes at another place.
+    pub fn at(&self, position: ModuleOffset) -> Self {
+        Self::new(self.bytes, position)
+    }
+
     /// The bytes from here to `end`.
     #[inline(always)]
     pub fn until(&self, end: ModuleOffset) -> &'a [u8] {
