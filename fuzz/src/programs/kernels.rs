@@ -105,7 +105,8 @@ impl Kernel<'_> {
             let last = without_nan(shape, &format!("(local.get {name})"));
             end += &format!("\n    ({ty}.store (i32.const {}) {last})", 0x1000 + 8 * place);
         }
-        let counters: String = (0..=DEEPEST_STATEMENT).map(|depth| format!(" (local $n{depth} i32)")).collect();
+        let counters: String =
+            (0..=DEEPEST_STATEMENT).map(|depth| format!(" (local $n{depth} i32) (local $s{depth} i32)")).collect();
         let mut body = String::new();
         while !self.tape.0.is_empty() {
             body += &format!("\n      {}", self.statement(DEEPEST_STATEMENT));
@@ -143,7 +144,7 @@ impl Kernel<'_> {
     }
 
     fn statement(&mut self, depth: u32) -> String {
-        let (choice, shape) = (self.tape.below(if depth == 0 { 9 } else { 16 }), self.shape());
+        let (choice, shape) = (self.tape.below(if depth == 0 { 9 } else { 17 }), self.shape());
         match choice {
             0..=3 => format!("(local.set {} {})", self.local(shape), self.value(shape, DEEPEST_EXPRESSION)),
             4 | 5 => {
@@ -164,6 +165,7 @@ impl Kernel<'_> {
                 format!("(local.set $n{depth} (i32.const {count})) (loop {body} {again})")
             }
             14 => self.switch(depth - 1),
+            15 => self.state_machine(depth),
             _ => {
                 let (result, before, argument) =
                     (self.local(Shape::I32), self.statements(0), self.value(Shape::I32, 1));
@@ -234,6 +236,21 @@ impl Kernel<'_> {
         })
     }
 
+    /// States that name the next one by a constant, as Go's do. The first state is known, or else any.
+    fn state_machine(&mut self, depth: u32) -> String {
+        let states = 2 + self.tape.below(3);
+        let first = if self.tape.one_in(2) { "(i32.const 0)".to_owned() } else { self.condition(0) };
+        let mut text = format!("(br_table {} (local.get $s{depth}))", ["0", "1", "2", "3"][..states].join(" "));
+        for _ in 0..states {
+            let count_down =
+                format!("(i32.gt_s (local.tee $n{depth} (i32.sub (local.get $n{depth}) (i32.const 1))) (i32.const 0))");
+            let goto = format!("(local.set $s{depth} (i32.const {})) (br $states{depth})", self.tape.below(states));
+            let end = if self.tape.one_in(4) { String::new() } else { format!("(if {count_down} (then {goto}))") };
+            text = format!("(block {text}) {} {end}", self.statement(depth - 1));
+        }
+        format!("(local.set $n{depth} (i32.const 5)) (local.set $s{depth} {first}) (loop $states{depth} {text})")
+    }
+
     /// The name of a load or a store of any width.
     fn access(&mut self, shape: Shape, verb: &str) -> String {
         let widths = [&["", "", "8", "16"][..], &["", "", "8", "16", "32"], &[""], &[""]][shape as usize];
@@ -279,7 +296,8 @@ impl Kernel<'_> {
                 let sign = if has_sign { self.tape.pick(&["_s", "_u"]) } else { "" };
                 format!("({}.{test}{sign} {} {})", type_name(shape), self.value(shape, depth), self.value(shape, depth))
             }
-            5 => format!("(i32.eqz {})", self.condition(depth - 1)),
+            5 => (0..self.tape.pick(&[1, 1, 2, 5]))
+                .fold(self.condition(depth - 1), |inner, _| format!("(i32.eqz {inner})")),
             6 => format!("(i32.and {} (i32.const 1))", self.condition(depth - 1)),
             _ => {
                 let operation = self.tape.pick(&["and", "or", "xor"]);

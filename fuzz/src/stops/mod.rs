@@ -20,13 +20,14 @@ use crate::{Case, Mode, Rules};
 /// How often each guest is stopped in each mode.
 const STOPS: u64 = 8;
 
-fn modes() -> [Mode; 5] {
+fn modes() -> [Mode; 6] {
     let optimized = Mode::of(Tier::Optimized);
     [
         Mode::of(Tier::Interpreter),
         Mode::of(Tier::Baseline),
         optimized,
         optimized.with_checked_bounds(),
+        optimized.with_cranelift_alone(),
         Mode::tier_up_at(20),
     ]
 }

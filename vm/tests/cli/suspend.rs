@@ -101,7 +101,8 @@ fn a_large_snapshot_resumes_whatever_the_cache_knows_of_its_frames() {
     let shapes = inside(scratch.cache()).flat_map(inside).flat_map(inside).find(|path| path.ends_with("shapes"));
     ["", "--no-cache", "--tier interpreter"].into_iter().for_each(resume);
 
-    let Some(shapes) = shapes else { return assert!(!cfg!(native), "the cache lacks the shapes") };
+    assert_eq!(shapes.is_some(), cfg!(native), "only a host with native code keeps the shapes");
+    let Some(shapes) = shapes else { return };
     let mut damaged = fs::read(&shapes).unwrap();
     *damaged.last_mut().unwrap() ^= 1;
     fs::write(&shapes, &damaged).unwrap();

@@ -8,7 +8,7 @@ use libtest_mimic::{Arguments, Trial};
 
 /// Each command, with what gdb must say in answer.
 const SESSION: &[(&str, &[&str])] = &[
-    ("break walk", &[]),
+    ("break walk.c:walk", &[]),
     ("run", &["Breakpoint 1, walk (list=0x", "\"squares\", scale=1) at", "walk.c:12"]),
     ("print *list", &["value = 3"]),
     ("print list->next->value + visits", &["= 104"]),

@@ -108,3 +108,16 @@ fn many_values_that_are_live_at_once_in_straight_code() {
     let globals = format!("(memory 1) {}", "(global (mut i32) (i32.const 0))".repeat(5000));
     is_too_much_for_cranelift(&globals, &[sum.repeat(2), SEVEN.into()]);
 }
+
+/// Each is long enough to overflow the stack of a pass that follows it by recursion.
+#[test]
+fn long_chains_are_optimized() {
+    let narrowed = "(i64.store (i32.const 0) (i64.extend_i32_u (i32.load (i32.const 0))))";
+    let chains = [
+        format!("(select (i32.const 7) (i32.const 8) (block (result i32) local.get 0 {}))", "i32.eqz ".repeat(20_000)),
+        format!("(i64.store (i32.const 0) (i64.extend_i32_u (local.get 0))) {} {SEVEN}", narrowed.repeat(15_000)),
+    ];
+    for chain in chains {
+        assert_eq!(refusals(OptLevel::Full, "(memory 1)", &[chain]), [0, 0]);
+    }
+}

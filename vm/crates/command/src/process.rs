@@ -56,7 +56,7 @@ pub fn go_on_in_huge_pages() {}
 
 /// Gives each large allocation a mapping of its own, which is returned when it is freed.
 ///
-/// glibc would raise its threshold to 32 MiB, and Cranelift's growing vectors would then leave holes in the heap.
+/// glibc would raise its threshold to 32 MiB, and the optimizer's growing vectors would then leave holes in the heap.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 fn bound_the_heap() {
     // SAFETY: The calls only set two numbers.

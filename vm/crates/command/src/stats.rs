@@ -134,7 +134,7 @@ impl Run {
             return Ok(());
         }
 
-        f.write_str("\nCranelift, during the run:")?;
+        f.write_str("\noptimizer, during the run:")?;
         write_time(f, "translate", stats.translate_time, "")?;
         write_time(f, "optimize", stats.egraph_time, "")?;
         write_time(f, "lower", stats.lower_time, "")?;

@@ -32,11 +32,11 @@ impl Target {
     pub const HOST: Self = if cfg!(target_arch = "aarch64") { Self::Aarch64 } else { Self::X86_64 };
 }
 
-/// Shows the code that a module's engine makes of its functions: Cranelift's if the engine's tier is
+/// Shows the code that a module's engine makes of its functions: the optimizer's if the engine's tier is
 /// [`Optimized`](Tier::Optimized), and otherwise the baseline's, without the counters that drive tiering.
 pub struct Disassembler {
     env: ModuleEnv,
-    /// Present for Cranelift's code.
+    /// Present for optimized code.
     #[cfg(feature = "cranelift")]
     constants: Option<mimeo_optimizer::Constants>,
     profile: Option<Arc<dyn Profile + Send + Sync>>,
@@ -63,7 +63,7 @@ impl Disassembler {
         Ok(if settings.tier == Tier::Optimized { disassembler.optimized() } else { disassembler })
     }
 
-    /// Shows Cranelift's code, whatever the engine's tier.
+    /// Shows optimized code, whatever the engine's tier.
     #[doc(hidden)]
     pub fn optimized(self) -> Self {
         Self {
@@ -73,7 +73,7 @@ impl Disassembler {
         }
     }
 
-    /// Shows the code as tiering makes it: the baseline's with its counters, and Cranelift's by this profile.
+    /// Shows the code as tiering makes it: the baseline's with its counters, and the optimizer's by this profile.
     #[doc(hidden)]
     pub fn with_profile(self, profile: Arc<dyn Profile + Send + Sync>) -> Self {
         Self { profile: Some(profile), ..self }

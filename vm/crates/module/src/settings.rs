@@ -13,7 +13,7 @@ pub enum Tier {
     Interpreter,
     /// The baseline compiler alone.
     Baseline,
-    /// Cranelift at each function's first call. Only a function over the optimizer's budget runs as baseline code.
+    /// The optimizer at each function's first call. Only a function over its budget runs as baseline code.
     Optimized,
 }
 
@@ -36,7 +36,7 @@ pub enum OptLevel {
     None,
     /// Cranelift's optimizations, within each function.
     Speed,
-    /// Inlining and devirtualization too.
+    /// Inlining and devirtualization too, and on x86_64 Mimeo's own back end.
     #[default]
     Full,
 }
@@ -47,7 +47,7 @@ impl OptLevel {
     pub const SpeedAndSize: Self = Self::Full;
 }
 
-/// Where Cranelift runs.
+/// Where the optimizer runs.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum OptimizerPlace {

@@ -2,7 +2,7 @@
 //!
 //! Each limit bounds one way in which time or memory grows faster than the function. The translator asks as it goes,
 //! so a refusal costs no more than the largest function that is accepted. What Cranelift's own optimizations add is
-//! measured after them.
+//! measured after them. Mimeo's own back end counts only the values that are live across edges.
 
 use cranelift_codegen::Context;
 use cranelift_codegen::ir::Function;

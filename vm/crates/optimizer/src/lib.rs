@@ -1,6 +1,6 @@
-//! The optimizing tier: translates a function to Cranelift IR, has Cranelift compile it, and links the result.
+//! The optimizing tier: translates a function to Cranelift IR, compiles that, and links the result.
 //!
-//! The three steps are apart because the middle one, which takes nearly all the time, needs nothing from the module
+//! The three steps are apart because the middle one, which takes most of the time, needs nothing from the module
 //! and may run in another process.
 #![allow(missing_docs, reason = "this crate is internal")]
 

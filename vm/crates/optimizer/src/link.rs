@@ -1,7 +1,5 @@
 //! Turns an object into an artifact.
 
-use std::collections::HashMap;
-
 use anyhow::{Context, Result};
 use cranelift_entity::packed_option::PackedOption;
 use mimeo_code::tables::{
@@ -10,6 +8,7 @@ use mimeo_code::tables::{
 };
 use mimeo_code::{Artifact, Mark, Relocation};
 use mimeo_module::{ModuleOffset, TagIndex};
+use rustc_hash::FxHashMap;
 
 use super::PendingLink;
 use super::backend::Object;
@@ -22,8 +21,14 @@ pub fn link(object: Object, &PendingLink { func, kind, body, ref metadata }: &Pe
     });
     let (relocations, start) = (relocations.collect::<Result<_>>()?, body.start);
     let tables = SideTables { frame_size: object.frame_size, ..SideTables::default() };
-    let mut linker =
-        Linker { metadata, start, tables, positions: HashMap::new(), chains: HashMap::new(), tags: HashMap::new() };
+    let mut linker = Linker {
+        metadata,
+        start,
+        tables,
+        positions: FxHashMap::default(),
+        chains: FxHashMap::default(),
+        tags: FxHashMap::default(),
+    };
     for (at, position, trap) in object.traps {
         let position = linker.position(position);
         linker.tables.traps.push(TrapSite { at, position, trap });
@@ -47,10 +52,10 @@ struct Linker<'a> {
     start: ModuleOffset,
     tables: SideTables,
     /// The new number of each inlined position that is in use. Most are not.
-    positions: HashMap<Position, Position>,
-    chains: HashMap<(FrameOffset, PackedOption<LiveRefId>), LiveRefId>,
+    positions: FxHashMap<Position, Position>,
+    chains: FxHashMap<(FrameOffset, PackedOption<LiveRefId>), LiveRefId>,
     /// The tags that leave each scope's calls by their exceptional edge.
-    tags: HashMap<ScopeId, Vec<Option<TagIndex>>>,
+    tags: FxHashMap<ScopeId, Vec<Option<TagIndex>>>,
 }
 
 impl Linker<'_> {

@@ -1,4 +1,4 @@
-//! Checks the IR that Cranelift's optimizations leave, for what no result can show.
+//! Checks the IR that the mid-end leaves, for what no result can show.
 
 use std::sync::Arc;
 
@@ -26,7 +26,8 @@ impl Optimized {
         let request =
             Request { env, constants: &Constants::of(env), profile: &NoProfile, func, header: None, listing: false };
         let (job, pending) = request.translate().unwrap();
-        let mut context = backend::optimize(job.function, job.isa).unwrap();
+        let mid_end = if job.isa.prefers_own_back_end() { backend::simplify } else { backend::optimize };
+        let mut context = mid_end(job.function, job.isa).unwrap();
         context.compute_loop_analysis();
         Self { context, counts: pending.metadata.statistics }
     }

@@ -67,7 +67,7 @@ pub struct Compilers {
     /// What runs the code
     #[arg(long, value_enum, default_value_t = TierName::Auto)]
     tier: TierName,
-    /// Cranelift without optimization (0), with it (1), or with inlining and devirtualization too (2)
+    /// Cranelift without optimization (0) or with it (1); or inlining, devirtualization and Mimeo's back end too (2)
     #[arg(long, value_name = "0|1|2", default_value_t = 2, value_parser = clap::value_parser!(u8).range(0..=2))]
     opt_level: u8,
     /// Send every value opcode through its helper
@@ -99,7 +99,7 @@ struct Tiering {
     /// Wait for each optimization, so that a run repeats exactly
     #[arg(long)]
     tier_up_sync: bool,
-    /// Where Cranelift runs; `auto` gives a process only the large functions
+    /// Where the optimizer runs; `auto` gives a process only the large functions
     #[arg(long, value_enum, value_name = "PLACE", default_value_t = Place::Auto)]
     optimizer: Place,
     /// Leave it to the system to move a new thread to an idle processor

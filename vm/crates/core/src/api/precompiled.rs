@@ -29,7 +29,7 @@ pub enum Precompiled {
 impl Module {
     /// Compiles every function with full effort, and gives the module with that code, for [`Module::deserialize`].
     ///
-    /// It takes as long as Cranelift does for the whole module, on as many threads as the engine may use. The profile of
+    /// It takes as long as the optimizer does for the whole module, on as many threads as the engine may use. The profile of
     /// the runs so far guides it, those that the [`Cache`](crate::Cache) remembers included.
     ///
     /// ```

@@ -15,7 +15,7 @@ use super::process::Processes;
 use super::queue::Task;
 
 pub struct Backend {
-    /// Absent where Cranelift runs on the calling thread.
+    /// Absent where jobs run on the calling thread.
     processes: Option<Processes>,
     /// Whether small jobs, and those for which no process starts, run on the calling thread all the same.
     isolates_large_jobs_only: bool,

@@ -1,4 +1,4 @@
-//! The policy of the optimized tier alone: Cranelift at each function's first call.
+//! The policy of the optimized tier alone: the optimizer at each function's first call.
 
 use std::sync::Arc;
 

@@ -13,11 +13,11 @@ use super::auto::{Auto, report_after};
 use super::queue::cost_of;
 use super::state::{HotFunction, Progress};
 
-/// The cost of a function that Cranelift finishes in a millisecond or two.
+/// The cost of a function that the optimizer finishes in a millisecond or two.
 const SMALL_COST: u64 = 500;
-/// After so many setbacks a function has taken several times as long in the baseline as it would in Cranelift.
+/// After so many setbacks a function has taken several times as long in the baseline as it would in the optimizer.
 const MOST_SETBACKS: u8 = 4;
-/// Several times what Cranelift takes for each unit of cost.
+/// Several times what the optimizer takes for each unit of cost.
 const PATIENCE_PER_COST: Duration = Duration::from_micros(if cfg!(debug_assertions) { 400 } else { 20 });
 
 #[derive(Default, Serialize, Deserialize)]

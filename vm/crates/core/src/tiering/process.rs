@@ -1,4 +1,4 @@
-//! Runs jobs in child processes, so that nothing Cranelift does can harm the host.
+//! Runs jobs in child processes, so that nothing that a back end does can harm the host.
 //!
 //! A child's standard input is a socket. It first writes [`GREETING`], and then answers each job with its object or an
 //! error. Every message is a 32-bit length and that many bytes.

@@ -19,7 +19,7 @@ const MOST_THREADS: usize = 8;
 const LONGEST_UNINTERRUPTED: u64 = 500;
 /// How often a guest that waits for a task looks whether it has been interrupted.
 const POLL_INTERVAL: Duration = Duration::from_millis(1);
-/// Cranelift's fixed cost for a function, as bytes of its body.
+/// The optimizer's fixed cost for a function, as bytes of its body.
 const COST_OF_A_FUNCTION: u64 = 200;
 
 /// In proportion to the time that it takes to optimize a function.
@@ -101,7 +101,7 @@ impl Queue {
 
     /// Runs a task for a guest that waits, and gives its code.
     ///
-    /// Cranelift cannot be stopped, so where the guest may be, a long task goes to a thread and the wait is what ends.
+    /// A compile cannot be stopped, so where the guest may be, a long task goes to a thread and the wait is what ends.
     pub fn run_and_wait(&self, task: Task) -> Result<Option<CodeAddress>, Trap> {
         let is_long =
             task.goal == Goal::Optimize && task.cost > LONGEST_UNINTERRUPTED && self.threads.background != Some(0);

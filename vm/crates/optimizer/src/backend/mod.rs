@@ -1,4 +1,6 @@
-//! Runs Cranelift on a job, which needs nothing from the process that made it.
+//! Turns a job into machine code. A job needs nothing from the process that made it.
+//!
+//! [`simplify`] and [`x86_64`] take what they can. The rest goes through Cranelift, which the other passes here steer.
 
 mod fault_positions;
 mod isa;
@@ -19,6 +21,7 @@ use anyhow::{Result, anyhow};
 use cranelift_codegen::Context;
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::ir::Function;
+use cranelift_entity::{EntityRef, SecondaryMap};
 use serde::{Deserialize, Serialize};
 
 pub use self::isa::IsaOptions;
@@ -71,6 +74,13 @@ impl Job {
         Budget::check_optimized(&context)?;
         Ok(lower(context, &self.weights, self.isa, self.wants_marks)?)
     }
+}
+
+/// A table that has all its entries from the start, which is much faster than to grow it by one at a time.
+fn filled<K: EntityRef, V: Clone + Default>(len: usize) -> SecondaryMap<K, V> {
+    let mut table = SecondaryMap::new();
+    table.resize(len);
+    table
 }
 
 /// Runs Mimeo's own mid-end.

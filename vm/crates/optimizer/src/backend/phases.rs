@@ -1,4 +1,4 @@
-//! Times Cranelift's main passes.
+//! Times the main phases of a job.
 
 use std::any::Any;
 use std::cell::RefCell;
@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct PhaseTimes {
+    /// That of either mid-end.
     pub egraph: Duration,
     pub lower: Duration,
     pub regalloc: Duration,
@@ -25,7 +26,7 @@ impl std::ops::Add for PhaseTimes {
     }
 }
 
-/// Runs `work`, which must not panic.
+/// Runs `work`, which must not panic, and times Cranelift's passes in it.
 pub fn measure<T>(work: impl FnOnce() -> T) -> (T, PhaseTimes) {
     let times = Rc::new(RefCell::default());
     let previous = timing::set_thread_profiler(Box::new(Stopwatch(times.clone())));

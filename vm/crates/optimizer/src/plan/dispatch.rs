@@ -9,10 +9,9 @@
 //!
 //! That `br` can go straight to the end of the block that the table names for 2.
 
-use std::collections::{HashMap, HashSet};
-
 use mimeo_module::ModuleOffset;
 use mimeo_module::effects::effects;
+use rustc_hash::{FxHashMap, FxHashSet};
 use wasmparser::{BlockType, Operator};
 
 /// The operators of a body are named by their indices.
@@ -26,11 +25,11 @@ pub struct Shortcut {
 #[derive(Default)]
 pub struct Dispatches {
     /// By branch.
-    shortcuts: HashMap<usize, Shortcut>,
+    shortcuts: FxHashMap<usize, Shortcut>,
     /// The blocks to whose end a shortcut leads from a later place, with their loops.
-    reentered: HashMap<usize, usize>,
+    reentered: FxHashMap<usize, usize>,
     /// The tables that have shortcuts past them.
-    bypassed: HashSet<usize>,
+    bypassed: FxHashSet<usize>,
 }
 
 struct Dispatch {

@@ -3,10 +3,9 @@
 //! Cranelift must not merge loads from the managed heap across calls, as the merged load would be stale after a
 //! collection. Here they are merged before stack maps exist, so the one result is kept up to date like any reference.
 
-use std::collections::HashMap;
-
 use cranelift_codegen::ir::{Inst, Value};
 use mimeo_module::{HeapType, RefType, ValType};
+use rustc_hash::FxHashMap;
 use wasmparser::Operator;
 
 use super::Translator;
@@ -39,18 +38,18 @@ pub struct Loop {
     /// The jump that enters the loop.
     pub preheader: Inst,
     /// References that exist before the loop, each with the type that it has there.
-    pub invariants: HashMap<Value, RefType>,
+    pub invariants: FxHashMap<Value, RefType>,
     /// The immutable fields that are loaded before the loop.
-    pub hoisted: HashMap<FieldKey, Value>,
+    pub hoisted: FxHashMap<FieldKey, Value>,
 }
 
 #[derive(Default)]
 pub struct Facts {
     /// True wherever the value is available.
-    constants: HashMap<Value, Constant>,
+    constants: FxHashMap<Value, Constant>,
     /// True at places that the current one dominates, like `fields`.
-    types: HashMap<Value, RefType>,
-    fields: HashMap<FieldKey, Value>,
+    types: FxHashMap<Value, RefType>,
+    fields: FxHashMap<FieldKey, Value>,
     log: Vec<Undo>,
     /// The loops around the current place, outermost first.
     pub loops: Vec<Loop>,
@@ -168,13 +167,13 @@ impl Translator<'_, '_> {
 
     /// Starts a loop's header, where a variable would otherwise stand for a value that is not known yet.
     pub(super) fn enter_loop(&mut self, preheader: Inst, invariant_locals: Vec<(u32, Value)>) {
-        let mut invariants = HashMap::new();
+        let mut invariants = FxHashMap::default();
         for (local, value) in invariant_locals {
             if let Local::Variable(variable) = self.frame.locals[local as usize] {
                 self.builder.def_var(variable, value);
             }
             invariants.extend(self.facts.type_of(value).map(|ty| (value, ty)));
         }
-        self.facts.loops.push(Loop { preheader, invariants, hoisted: HashMap::new() });
+        self.facts.loops.push(Loop { preheader, invariants, hoisted: FxHashMap::default() });
     }
 }

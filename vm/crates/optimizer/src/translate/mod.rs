@@ -26,7 +26,6 @@ mod tables;
 mod values;
 mod wide;
 
-use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use cranelift_codegen::ir::types::I64;
@@ -37,6 +36,7 @@ use mimeo_code::tables::InlinedPosition;
 use mimeo_code::{ModuleEnv, Symbol};
 use mimeo_module::statistics::Statistics;
 use mimeo_module::{DefinedFuncIndex, Module, indices};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use self::context::Region;
 use self::context::Regions;
@@ -85,7 +85,7 @@ pub fn translate(request: &Request<'_>, isa: IsaOptions) -> Result<(Function, We
 
     let Translator { builder, metadata, budget, weights, .. } = translator;
     let clauses = metadata.scopes.values().flat_map(|scope| &scope.tags);
-    budget.check_handlers(clauses.clone().collect::<HashSet<_>>().len(), clauses.count() + metadata.scopes.len())?;
+    budget.check_handlers(clauses.clone().collect::<FxHashSet<_>>().len(), clauses.count() + metadata.scopes.len())?;
     builder.finalize(isa.get()?.frontend_config());
     Budget::check_function(&function)?;
     Ok((function, weights, metadata))
@@ -134,11 +134,11 @@ struct Translator<'a, 'f> {
     /// Bytes of callees that may still be inlined.
     inlining_allowance: u32,
     array_loops_left: u32,
-    bodies: HashMap<DefinedFuncIndex, Rc<Body<'a>>>,
+    bodies: FxHashMap<DefinedFuncIndex, Rc<Body<'a>>>,
     /// The variables of inlined calls that have ended, by type and by whether they are managed.
-    spare_variables: HashMap<(ir::Type, bool), Vec<Variable>>,
-    signatures: HashMap<ir::Signature, ir::SigRef>,
-    callees: HashMap<(Symbol, ir::SigRef), ir::FuncRef>,
+    spare_variables: FxHashMap<(ir::Type, bool), Vec<Variable>>,
+    signatures: FxHashMap<ir::Signature, ir::SigRef>,
+    callees: FxHashMap<(Symbol, ir::SigRef), ir::FuncRef>,
 }
 
 impl<'a, 'f> Translator<'a, 'f> {
@@ -174,10 +174,10 @@ impl<'a, 'f> Translator<'a, 'f> {
             managed: EntitySet::new(),
             states: States::default(),
             array_loops_left: array_ranges::MOST_LOOPS,
-            bodies: HashMap::new(),
-            spare_variables: HashMap::new(),
-            signatures: HashMap::new(),
-            callees: HashMap::new(),
+            bodies: FxHashMap::default(),
+            spare_variables: FxHashMap::default(),
+            signatures: FxHashMap::default(),
+            callees: FxHashMap::default(),
         }
     }
 

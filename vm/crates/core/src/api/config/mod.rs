@@ -103,7 +103,7 @@ impl Config {
         tier_up_sync(enable: bool) => settings.tier_up_sync;
         /// How hard the optimizer works. The default is [`OptLevel::Full`].
         opt_level(level: OptLevel) => settings.opt_level;
-        /// Where Cranelift runs. The default is [`OptimizerPlace::Thread`].
+        /// Where the optimizer runs. The default is [`OptimizerPlace::Thread`].
         optimizer(place: OptimizerPlace) => settings.optimizer;
         /// Whether the baseline uses its snippets, as by default. Without them each value opcode calls its helper.
         templates(enable: bool) => settings.templates;

@@ -1,6 +1,6 @@
 //! Moves what does not change out of short loops that make no call. In any other loop it would only take up a slot.
 
-use cranelift_codegen::ir::{Block, Function, Inst, Opcode, Value, ValueDef};
+use cranelift_codegen::ir::{Block, Function, Inst, InstructionData, Opcode, Value, ValueDef};
 use cranelift_codegen::loop_analysis::{Loop, LoopAnalysis};
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
@@ -67,10 +67,12 @@ impl Simplifier<'_> {
         }
     }
 
-    /// The jump that enters a loop, if only one does.
+    /// The jump that enters a loop, if only one does. What was the header's dominator may have lost that place to a later block.
     fn place_before(&self, around: Loop) -> Option<Inst> {
-        let last = self.function.layout.last_inst(self.domtree.idom(self.loops.loop_header(around))?)?;
-        (self.function.dfg.insts[last].opcode() == Opcode::Jump).then_some(last)
+        let (dfg, header) = (&self.function.dfg, self.loops.loop_header(around));
+        let last = self.function.layout.last_inst(self.domtree.idom(header)?)?;
+        let InstructionData::Jump { destination, .. } = dfg.insts[last] else { return None };
+        (destination.block(&dfg.value_lists) == header).then_some(last)
     }
 
     fn is_inside(&self, value: Value, around: Loop) -> bool {

@@ -21,17 +21,16 @@ use cranelift_codegen::isa::TargetIsa;
 use cranelift_codegen::loop_analysis::{Loop, LoopAnalysis};
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{PrimaryMap, SecondaryMap};
-use smallvec::SmallVec;
 
 use self::hoisting::LoopSummary;
 use self::memory::Contents;
 use self::merges::{Merge, MergeId};
 use self::numbers::Numbers;
-use super::known;
+use super::{filled, known};
 
 struct Simplifier<'a> {
     function: &'a mut Function,
-    /// These three are of the function as it was. To fold a branch only adds to dominance.
+    /// These three are of the function as it was. A block that dominated another still does after a branch is folded.
     cfg: &'a ControlFlowGraph,
     domtree: &'a DominatorTree,
     loops: &'a LoopAnalysis,
@@ -51,20 +50,21 @@ struct Simplifier<'a> {
 pub fn simplify(context: &mut Context, isa: &dyn TargetIsa) -> Result<()> {
     analyze(context, isa)?;
     context.remove_constant_phis(isa)?;
+    context.func.dfg.resolve_all_aliases();
     let Context { func: function, cfg, domtree, loop_analysis: loops, .. } = context;
     let mut simplifier = Simplifier {
         summaries: hoisting::summarize(function, loops),
-        replacements: SecondaryMap::new(),
+        replacements: filled(function.dfg.num_values()),
         numbers: Numbers::new(function),
-        function,
         cfg,
         domtree,
         loops,
         contents: Contents::default(),
-        exits: SecondaryMap::new(),
+        exits: filled(function.dfg.num_blocks()),
         merges: PrimaryMap::new(),
-        is_visited: SecondaryMap::new(),
+        is_visited: filled(function.dfg.num_blocks()),
         has_folded_a_branch: false,
+        function,
     };
     domtree.cfg_rpo().for_each(|&block| simplifier.visit(block));
     if simplifier.has_folded_a_branch {
@@ -87,12 +87,7 @@ impl Simplifier<'_> {
         let mut next = self.function.layout.first_inst(block).filter(|_| is_reached);
         while let Some(inst) = next {
             next = self.function.layout.next_inst(inst);
-            let (dfg, replacements) = (&mut self.function.dfg, &self.replacements);
-            let values: SmallVec<[Value; 8]> = dfg.inst_values(inst).map(|value| dfg.resolve_aliases(value)).collect();
-            dfg.overwrite_inst_values(
-                inst,
-                values.into_iter().map(|value| replacements[value].expand().unwrap_or(value)),
-            );
+            self.function.dfg.map_inst_values(inst, |value| self.replacements[value].expand().unwrap_or(value));
             self.instruction(block, inst);
         }
         self.exits[block] = is_reached.then(|| std::mem::take(&mut self.contents));

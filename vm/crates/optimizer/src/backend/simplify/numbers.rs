@@ -1,12 +1,14 @@
 //! Gives equal values equal numbers, and computes each once where that pays.
 
+use std::collections::HashMap;
+
 use cranelift_codegen::ir::{Block, DataFlowGraph, Function, Inst, InstructionData, Opcode, Type, Value};
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
-use rustc_hash::FxHashMap;
+use foldhash::fast::RandomState;
 
 use super::Simplifier;
-use crate::backend::known;
+use crate::backend::{filled, known};
 
 /// The first of the values that are computed in one way.
 pub type Number = Value;
@@ -23,14 +25,15 @@ struct Expression {
 pub struct Numbers {
     /// Absent for a value that is its own number.
     of_values: SecondaryMap<Value, PackedOption<Number>>,
-    /// The first instruction for each expression, and the latest that has been kept.
-    instructions: FxHashMap<Expression, (Inst, Inst)>,
+    /// The first instruction for each expression, and the latest that has been kept. A guest chooses the constants, so
+    /// the hash is seeded.
+    instructions: HashMap<Expression, (Inst, Inst), RandomState>,
 }
 
 impl Numbers {
     pub fn new(function: &Function) -> Self {
-        let instructions = FxHashMap::with_capacity_and_hasher(function.dfg.num_insts() / 3, Default::default());
-        Self { of_values: SecondaryMap::with_capacity(function.dfg.num_values()), instructions }
+        let instructions = HashMap::with_capacity_and_hasher(function.dfg.num_insts() / 2, RandomState::default());
+        Self { of_values: filled(function.dfg.num_values()), instructions }
     }
 
     pub fn of(&self, value: Value) -> Number {

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use cranelift_codegen::ir::SourceLoc;
-use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap};
+use cranelift_entity::{EntitySet, PrimaryMap};
 
 use super::ir::{BlockId, Function, Inst, Kind, Op, Operand, Role, VReg};
-use super::liveness::{Live, Liveness};
+use super::liveness::Liveness;
 
 /// Where a virtual register is live: the end of each range by its start. An instruction reads at an even point, and
 /// writes at the next.
@@ -50,18 +50,18 @@ pub fn coalesce(function: &mut Function, liveness: &mut Liveness) {
         let copies: Vec<_> = pairs_of(function, id).filter(|pair| pair.parameter != pair.argument).collect();
         let insts = &mut function.blocks[id].insts;
         if let Some(mut jump) = insts.pop_if(|inst| matches!(inst.op, Op::Jump)) {
-            copy_at_once(copies, jump.position, insts, &mut function.kinds);
+            if !copies.is_empty() {
+                copy_at_once(copies, jump.position, insts, &mut function.kinds);
+            }
             jump.operands.clear();
             insts.push(jump);
         }
     }
+    let before = std::mem::take(liveness);
     for (id, block) in &mut function.blocks {
-        let live = &mut liveness.0[id];
-        live.iter_mut().for_each(|live| live.vreg = groups.leader(live.vreg));
-        if let Op::Parameters = block.insts[0].op {
-            live.extend(block.insts.remove(0).defs().map(|operand| Live { vreg: operand.vreg, urgency: 0.0 }));
-        }
-        live.sort_unstable_by_key(|live| live.vreg);
+        let parameters = matches!(block.insts[0].op, Op::Parameters).then(|| block.insts.remove(0));
+        let parameters = parameters.iter().flat_map(Inst::defs).map(|operand| operand.vreg);
+        liveness.push(before.at_start(id).iter().map(|live| groups.leader(live.vreg)).chain(parameters));
     }
 }
 
@@ -73,8 +73,8 @@ fn pairs_of(function: &Function, block: BlockId) -> impl Iterator<Item = Pair> {
     pairs.map(|(argument, parameter)| Pair { parameter: parameter.vreg, argument: argument.vreg })
 }
 
-fn ranges(function: &Function, liveness: &Liveness, wanted: &EntitySet<VReg>) -> SecondaryMap<VReg, Ranges> {
-    let (mut ranges, mut ends) = (SecondaryMap::<VReg, Ranges>::new(), SecondaryMap::<VReg, Option<u32>>::new());
+fn ranges(function: &Function, liveness: &Liveness, wanted: &EntitySet<VReg>) -> PrimaryMap<VReg, Ranges> {
+    let (mut ranges, mut ends) = (function.for_each_vreg(Ranges::new()), function.for_each_vreg(None));
     let mut add = |vreg: VReg, start: u32, end: u32| match ranges[vreg].last_entry() {
         Some(mut last) if *last.get() == start => *last.get_mut() = end,
         _ => _ = ranges[vreg].insert(start, end),
@@ -82,9 +82,7 @@ fn ranges(function: &Function, liveness: &Liveness, wanted: &EntitySet<VReg>) ->
     let mut start = 0;
     for (id, block) in &function.blocks {
         let end = start + 2 * block.insts.len() as u32;
-        for (live, _) in liveness.out_of(function, id).filter(|(live, _)| wanted.contains(live.vreg)) {
-            ends[live.vreg] = Some(end);
-        }
+        liveness.out_of(function, id, |live, _| ends[live.vreg] = Some(end));
         for (index, inst) in block.insts.iter().enumerate().rev() {
             let written = start + 2 * index as u32 + 1;
             for operand in inst.operands.iter().filter(|operand| wanted.contains(operand.vreg)) {
@@ -106,7 +104,7 @@ fn ranges(function: &Function, liveness: &Liveness, wanted: &EntitySet<VReg>) ->
 struct Groups {
     leaders: PrimaryMap<VReg, VReg>,
     /// Those of a whole group, by its leader.
-    ranges: SecondaryMap<VReg, Ranges>,
+    ranges: PrimaryMap<VReg, Ranges>,
     comparisons_left: usize,
 }
 

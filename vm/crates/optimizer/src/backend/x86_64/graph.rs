@@ -1,13 +1,13 @@
 //! Makes the blocks of the machine's function, and estimates how often each one runs.
 
-use std::collections::HashMap;
-
 use cranelift_codegen::Context;
 use cranelift_codegen::ir as clif;
-use cranelift_entity::{PrimaryMap, SecondaryMap};
+use cranelift_entity::PrimaryMap;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::ir::{Block, BlockId, Edge};
-use crate::backend::{Weights, order};
+use crate::backend::{Weights, filled, order};
 
 /// How likely a way is beside an ordinary one, where no count says so.
 const COLD: f32 = 1.0 / 64.0;
@@ -32,7 +32,7 @@ pub struct Graph {
 
 pub enum Origin {
     /// With the successor for each destination of its terminator.
-    Block(clif::Block, Vec<BlockId>),
+    Block(clif::Block, SmallVec<[BlockId; 2]>),
     /// The way from a branch to its destination with this index.
     Edge(clif::Inst, usize),
 }
@@ -50,13 +50,14 @@ pub fn build(context: &Context, weights: &Weights) -> Graph {
     let order = order::blocks(context, weights);
     let all_ways: Vec<_> = order.iter().map(|&block| ways_out(context, weights, block)).collect();
     // The blocks of its edges follow each block.
-    let (mut ids, mut count) = (SecondaryMap::<clif::Block, u32>::new(), 0);
+    let (mut ids, mut count) = (filled(context.func.dfg.num_blocks()), 0);
     for (&block, (ways, _)) in order.iter().zip(&all_ways) {
         ids[block] = count;
         count += 1 + ways.iter().filter(|way| way.needs_block).count() as u32;
     }
 
-    let (mut blocks, mut origins) = (PrimaryMap::<BlockId, Block>::new(), PrimaryMap::new());
+    let (mut blocks, mut origins) =
+        (PrimaryMap::<BlockId, Block>::with_capacity(count as usize), PrimaryMap::with_capacity(count as usize));
     for (&block, (ways, way_of_destination)) in order.iter().zip(all_ways) {
         let is_cold = context.func.is_effectively_cold(block);
         let (id, total) =
@@ -91,10 +92,10 @@ fn terminator(context: &Context, block: clif::Block) -> clif::Inst {
 }
 
 /// The ways out of a block, and which of them each destination is.
-fn ways_out(context: &Context, weights: &Weights, block: clif::Block) -> (Vec<Way>, Vec<usize>) {
+fn ways_out(context: &Context, weights: &Weights, block: clif::Block) -> (SmallVec<[Way; 2]>, SmallVec<[usize; 2]>) {
     let dfg = &context.func.dfg;
     let data = &dfg.insts[terminator(context, block)];
-    let (opcode, mut ways, mut shared) = (data.opcode(), Vec::new(), HashMap::new());
+    let (opcode, mut ways, mut shared) = (data.opcode(), SmallVec::<[Way; 2]>::new(), FxHashMap::default());
     let has_several_successors = context.cfg.succ_iter(block).nth(1).is_some();
     let destinations = data.branch_destination(&dfg.jump_tables, &dfg.exception_tables).iter().enumerate();
     let way_of_destination = destinations.map(|(destination, call)| {

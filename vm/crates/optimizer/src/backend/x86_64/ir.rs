@@ -1,6 +1,7 @@
 //! Machine instructions over virtual registers.
 //!
-//! The flags never live from one instruction to the next: what reads them holds the [`Test`] that sets them.
+//! What reads the flags holds the [`Test`] that sets them, so anything may come between two instructions. Only emitting
+//! leaves out a test that the instruction before has made.
 
 use cranelift_codegen::ir::SourceLoc;
 use cranelift_entity::PrimaryMap;
@@ -23,7 +24,7 @@ indices! {
 /// How much of its register a value needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
-    /// Whatever moves it leaves zeros in the upper half.
+    /// If it has zeros in the upper half, it keeps them wherever it is moved.
     Int32,
     Int64,
     Float,
@@ -52,6 +53,21 @@ pub struct Function {
     pub pool: Vec<u8>,
     /// The bytes just below the frame pointer that hold references during calls.
     pub reference_area: u32,
+}
+
+impl Function {
+    /// A table with one entry for each virtual register.
+    pub fn for_each_vreg<T: Clone>(&self, first: T) -> PrimaryMap<VReg, T> {
+        vec![first; self.kinds.len()].into()
+    }
+
+    pub fn for_each_block<T: Clone>(&self, first: T) -> PrimaryMap<BlockId, T> {
+        vec![first; self.blocks.len()].into()
+    }
+
+    pub fn has_loops(&self) -> bool {
+        self.blocks.values().any(|block| block.header.is_some())
+    }
 }
 
 /// If it has several successors, it is their only predecessor.
@@ -98,11 +114,14 @@ impl Inst {
 
     /// The registers that keep no value through it. They include each that an operand must be in.
     pub fn clobbers(&self) -> RegSet {
+        if self.op.is_call() {
+            return RegSet::VOLATILE;
+        }
         let fixed = self.operands.iter().filter_map(|operand| match operand.role {
             Role::UseIn(reg) | Role::DefIn(reg) => Some(reg),
             _ => None,
         });
-        if self.op.is_call() { RegSet::VOLATILE } else { fixed.collect() }
+        fixed.collect()
     }
 }
 
@@ -179,7 +198,7 @@ pub enum Op {
     /// Sets the last operand to the first if the test holds, and otherwise to the second.
     Select(Test, Size),
     /// An opcode's own [snippet](mimeo_templates), with its operands.
-    Snippet(&'static Form, SmallVec<[SnippetOperand; 4]>),
+    Snippet(&'static Form, Box<[SnippetOperand]>),
     TrapIf(Test, Trap),
     /// Ends a block if it has a [scope](Call::scope). The first successor is then for a return, the second for an exception.
     Call(Box<Call>),

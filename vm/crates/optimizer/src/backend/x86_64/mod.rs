@@ -30,7 +30,7 @@ use self::liveness::Liveness;
 use super::phases::PhaseTimes;
 use super::{IsaOptions, Object, Weights};
 
-/// The function is left to Cranelift's back end: it has vector arithmetic, atomics, 128-bit integers or a huge frame.
+/// The function is left to Cranelift: it has vector arithmetic, an atomic write, or too many live values or slots.
 #[derive(Debug)]
 pub struct Unsupported;
 

@@ -46,6 +46,10 @@ impl RegSet {
         self.0 >> reg.0 & 1 != 0
     }
 
+    pub fn len(self) -> usize {
+        self.0.count_ones() as usize
+    }
+
     pub fn is_empty(self) -> bool {
         self.0 == 0
     }

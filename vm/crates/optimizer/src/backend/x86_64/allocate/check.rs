@@ -1,10 +1,9 @@
-//! Proves that an allocation gives each instruction the values that it names, in builds with debug assertions.
+//! Checks that an allocation gives each instruction the values that it names, in builds with debug assertions.
 //!
 //! It follows the steps along every path, and shares nothing with the allocator but liveness, which only saves it time.
+//! It takes no account of how many bytes are moved.
 
 use std::collections::{BTreeMap, BTreeSet};
-
-use cranelift_entity::SecondaryMap;
 
 use super::super::ir::{BlockId, Function, Inst, Op, Role, VReg};
 use super::super::liveness::Liveness;
@@ -20,7 +19,7 @@ enum Place {
 type Contents = BTreeMap<Place, VReg>;
 
 pub fn check(function: &Function, liveness: &Liveness, allocation: &Allocation) {
-    let mut entries = SecondaryMap::<BlockId, Option<Contents>>::new();
+    let mut entries = function.for_each_block(None);
     entries[BlockId(0)] = Some(Contents::new());
     let mut pending = BTreeSet::from([BlockId(0)]);
     while let Some(id) = pending.pop_first() {
@@ -32,7 +31,7 @@ pub fn check(function: &Function, liveness: &Liveness, allocation: &Allocation) 
             let is_handler = index == 1 && matches!(block.terminator().op, Op::Call(_));
             let mut arriving = contents.clone();
             arriving.retain(|place, vreg| {
-                let is_known = entries[edge.to].as_ref().is_none_or(|known| known.get(place) == Some(vreg));
+                let is_known = entries[edge.to].as_ref().is_none_or(|known: &Contents| known.get(place) == Some(vreg));
                 is_known
                     && liveness.urgency(edge.to, *vreg).is_some()
                     && !(is_handler && matches!(place, Place::Register(_)))

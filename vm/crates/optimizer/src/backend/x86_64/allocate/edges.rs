@@ -1,6 +1,6 @@
 //! Decides where the values are at the start of a block, and makes each predecessor leave them there.
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::PrimaryMap;
 use smallvec::SmallVec;
 
 use super::super::ir::{BlockId, Function, Op};
@@ -18,8 +18,8 @@ const CHANCE_PER_URGENCY: f32 = 2.0;
 const BACK_EDGE_BIAS: f32 = 4.0;
 const WORTH_LOADING_AHEAD: f32 = 0.03;
 
-pub fn destroyed_in_loops(function: &Function) -> SecondaryMap<BlockId, RegSet> {
-    let mut destroyed = SecondaryMap::<BlockId, RegSet>::new();
+pub fn destroyed_in_loops(function: &Function) -> PrimaryMap<BlockId, RegSet> {
+    let mut destroyed = function.for_each_block(RegSet::EMPTY);
     for (id, block) in function.blocks.iter().rev() {
         let Some(header) = block.header else { continue };
         if block.frequency >= RARE * function.blocks[header].frequency {
@@ -34,6 +34,12 @@ pub fn destroyed_in_loops(function: &Function) -> SecondaryMap<BlockId, RegSet> 
     destroyed
 }
 
+fn kept(state: &[Held], keep: impl FnMut(&Held) -> Option<Held>) -> State {
+    let mut kept = State::with_capacity(state.len());
+    kept.extend(state.iter().filter_map(keep));
+    kept
+}
+
 impl Allocator<'_> {
     pub(super) fn entry_state(&self, id: BlockId) -> State {
         let (blocks, predecessors) = (&self.function.blocks, &self.function.blocks[id].predecessors);
@@ -44,7 +50,7 @@ impl Allocator<'_> {
         let Some((leader, _, leading)) = known.clone().max_by(most_frequent) else { return State::new() };
         if let [from] = predecessors[..] {
             let is_handler = matches!(blocks[from].terminator().op, Op::Call(_)) && blocks[from].successors[1].to == id;
-            return leading.iter().filter(|_| !is_handler).filter_map(still_live).collect();
+            return if is_handler { State::new() } else { kept(leading, still_live) };
         }
 
         let keep = |mut held: Held| {
@@ -59,7 +65,7 @@ impl Allocator<'_> {
             let spills = self.traffic[held.vreg].definitions.min(is_dirty);
             (lacks <= spills + (has + lacks) * CHANCE_PER_URGENCY * held.urgency).then_some(held)
         };
-        let mut state: State = leading.iter().filter_map(still_live).filter_map(keep).collect();
+        let mut state = kept(leading, |held| still_live(held).and_then(keep));
         if leader >= id
             && let Some((.., outside)) = known.filter(|&(from, ..)| from < id).max_by(most_frequent)
         {
@@ -77,7 +83,7 @@ impl Allocator<'_> {
         let mut wanted: SmallVec<[&Live; 16]> = self.liveness.at_start(header).iter().filter(is_wanted).collect();
         wanted.sort_by(|left, right| right.urgency.total_cmp(&left.urgency));
         let mut taken = state.iter().fold(self.destroyed_in_loops[header], |taken, held| taken | held.reg);
-        for &Live { vreg, urgency } in wanted {
+        for &Live { vreg, urgency, .. } in wanted {
             if let Some(reg) = (self.class_of(vreg) - taken).first() {
                 state.push(Held { vreg, reg, is_dirty: false, urgency });
                 taken |= reg;

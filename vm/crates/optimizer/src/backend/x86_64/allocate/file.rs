@@ -1,9 +1,9 @@
 //! What each register holds at one point.
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::PrimaryMap;
 use mimeo_templates::Reg;
 
-use super::super::ir::VReg;
+use super::super::ir::{Function, VReg};
 use super::super::registers::{REGISTER_COUNT, RegSet};
 
 #[derive(Clone, Copy, Debug)]
@@ -26,17 +26,15 @@ pub struct RegisterFile {
     /// Only the entries of occupied registers mean anything.
     held: [Held; REGISTER_COUNT],
     occupied: RegSet,
-    places: SecondaryMap<VReg, Option<Reg>>,
-}
-
-impl Default for RegisterFile {
-    fn default() -> Self {
-        let nothing = Held { vreg: VReg(0), reg: Reg::default(), is_dirty: false, urgency: 0.0 };
-        Self { held: [nothing; REGISTER_COUNT], occupied: RegSet::EMPTY, places: SecondaryMap::new() }
-    }
+    places: PrimaryMap<VReg, Option<Reg>>,
 }
 
 impl RegisterFile {
+    pub fn new(function: &Function) -> Self {
+        let nothing = Held { vreg: VReg(0), reg: Reg::default(), is_dirty: false, urgency: 0.0 };
+        Self { held: [nothing; REGISTER_COUNT], occupied: RegSet::EMPTY, places: function.for_each_vreg(None) }
+    }
+
     pub fn occupied(&self) -> RegSet {
         self.occupied
     }
@@ -67,7 +65,9 @@ impl RegisterFile {
     }
 
     pub fn state(&self) -> State {
-        self.among(self.occupied).collect()
+        let mut state = State::with_capacity(self.occupied.len());
+        state.extend(self.among(self.occupied));
+        state
     }
 
     pub fn restore(&mut self, state: &[Held]) {

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::PrimaryMap;
 
 use super::super::encoding::Size;
 use super::super::ir::{BlockId, Function, VReg};
@@ -11,11 +11,11 @@ use super::super::liveness::Liveness;
 use super::Step;
 use super::outlook::Traffic;
 
-type Steps = SecondaryMap<BlockId, Vec<Step>>;
+type Steps = PrimaryMap<BlockId, Vec<Step>>;
 
 /// Where a value is defined no more often than it is spilled, one spill after each definition replaces all others.
-pub fn spill_at_definitions(function: &Function, traffic: &SecondaryMap<VReg, Traffic>, steps: &mut Steps) {
-    let mut spills = SecondaryMap::<VReg, f32>::new();
+pub fn spill_at_definitions(function: &Function, traffic: &PrimaryMap<VReg, Traffic>, steps: &mut Steps) {
+    let mut spills = function.for_each_vreg(0.0);
     for (id, block) in &function.blocks {
         for step in &steps[id] {
             if let Step::Spill(vreg, _) = *step {
@@ -42,7 +42,7 @@ pub struct Frame {
     /// The frame pointer minus the stack pointer.
     pub size: u32,
     /// How far below the frame pointer each slot starts.
-    depths: SecondaryMap<VReg, u32>,
+    depths: PrimaryMap<VReg, u32>,
 }
 
 /// All that lies from the first to the last step at which a value is live, and how often its slot is used.
@@ -79,7 +79,7 @@ impl Frame {
         }
 
         slots.sort_by(|left, right| right.accesses.total_cmp(&left.accesses));
-        let (mut depth, mut depths, mut gap) = (function.reference_area, SecondaryMap::new(), None);
+        let (mut depth, mut depths, mut gap) = (function.reference_area, function.for_each_vreg(0), None);
         for Slot { size, values, .. } in slots {
             let place = gap.take_if(|_| size == Size::Dword).unwrap_or_else(|| {
                 gap = gap.or(Some(depth + 4).filter(|_| size != Size::Dword && depth % 8 == 4));
@@ -98,8 +98,8 @@ impl Frame {
     }
 }
 
-fn lives(function: &Function, liveness: &Liveness, steps: &Steps) -> SecondaryMap<VReg, Life> {
-    let (mut lives, mut point) = (SecondaryMap::<VReg, Life>::new(), 0);
+fn lives(function: &Function, liveness: &Liveness, steps: &Steps) -> PrimaryMap<VReg, Life> {
+    let (mut lives, mut point) = (function.for_each_vreg(Life::default()), 0);
     let mut note = |vreg: VReg, point: u32, accesses: f32| {
         let life = &mut lives[vreg];
         *life =

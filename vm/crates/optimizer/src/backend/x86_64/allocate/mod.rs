@@ -14,7 +14,7 @@ mod instructions;
 mod moves;
 mod outlook;
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::PrimaryMap;
 use mimeo_templates::Reg;
 
 use self::file::{RegisterFile, State};
@@ -41,21 +41,21 @@ pub enum Step {
 
 pub struct Allocation {
     /// The last step of each block is its terminator.
-    pub steps: SecondaryMap<BlockId, Vec<Step>>,
+    pub steps: PrimaryMap<BlockId, Vec<Step>>,
     pub frame: Frame,
 }
 
 struct Allocator<'a> {
     function: &'a mut Function,
     liveness: &'a Liveness,
-    traffic: SecondaryMap<VReg, Traffic>,
+    traffic: PrimaryMap<VReg, Traffic>,
     /// By header, the registers that a loop's frequent blocks destroy.
-    destroyed_in_loops: SecondaryMap<BlockId, RegSet>,
+    destroyed_in_loops: PrimaryMap<BlockId, RegSet>,
 
     /// The registers at the start and at the end of each block. During the second walk, later blocks have those of the first.
-    entries: SecondaryMap<BlockId, State>,
-    exits: SecondaryMap<BlockId, Option<State>>,
-    finished: SecondaryMap<BlockId, Vec<Step>>,
+    entries: PrimaryMap<BlockId, State>,
+    exits: PrimaryMap<BlockId, Option<State>>,
+    finished: PrimaryMap<BlockId, Vec<Step>>,
 
     file: RegisterFile,
     steps: Vec<Step>,
@@ -65,36 +65,36 @@ struct Allocator<'a> {
     header: Option<BlockId>,
     anchored: RegSet,
     /// Where each value is at that header, and so should be at the end of the loop.
-    anchors: SecondaryMap<VReg, Option<Reg>>,
+    anchors: PrimaryMap<VReg, Option<Reg>>,
     /// Where each value has been most recently, in a block that is not cold.
-    last_places: SecondaryMap<VReg, Option<Reg>>,
+    last_places: PrimaryMap<VReg, Option<Reg>>,
     is_cold: bool,
 }
 
 /// Fills in the register of each operand.
 pub fn allocate(function: &mut Function, liveness: &mut Liveness) -> Allocation {
     let traffic = outlook::survey(function, liveness);
-    let has_loops = function.blocks.values().any(|block| block.header.is_some());
+    let has_loops = function.has_loops();
     let mut allocator = Allocator {
         destroyed_in_loops: edges::destroyed_in_loops(function),
-        function,
-        liveness,
-        traffic,
-        entries: SecondaryMap::new(),
-        exits: SecondaryMap::new(),
-        finished: SecondaryMap::new(),
-        file: RegisterFile::default(),
+        entries: function.for_each_block(State::new()),
+        exits: function.for_each_block(None),
+        finished: function.for_each_block(Vec::new()),
+        file: RegisterFile::new(function),
         steps: Vec::new(),
         frequency: 0.0,
         clock: Clock::default(),
         header: None,
         anchored: RegSet::EMPTY,
-        anchors: SecondaryMap::new(),
-        last_places: SecondaryMap::new(),
+        anchors: function.for_each_vreg(None),
+        last_places: function.for_each_vreg(None),
         is_cold: false,
+        function,
+        liveness,
+        traffic,
     };
     for _ in 0..=usize::from(has_loops) {
-        allocator.last_places.clear();
+        allocator.last_places.values_mut().for_each(|place| *place = None);
         allocator.function.blocks.keys().for_each(|block| allocator.walk(block));
     }
     allocator.function.blocks.keys().for_each(|block| allocator.reconcile(block));
@@ -120,6 +120,7 @@ impl Allocator<'_> {
         let mut insts = std::mem::take(&mut block.insts);
         self.steps = std::mem::take(&mut self.finished[id]);
         self.steps.clear();
+        self.steps.reserve(insts.len() + insts.len() / 2);
         for (index, inst) in (0..).zip(&mut insts) {
             self.place_operands(id, inst);
             self.steps.push(Step::Inst(index));

@@ -2,7 +2,7 @@
 //!
 //! A value's *urgency* is the probability that it is read again, discounted by the time until then.
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::PrimaryMap;
 use mimeo_templates::Reg;
 
 use super::super::ir::{BlockId, Function, Inst, Role, VReg};
@@ -62,14 +62,16 @@ struct Ahead {
 }
 
 /// Fills in the urgency of each live value and of each operand, and the hints.
-pub fn survey(function: &mut Function, liveness: &mut Liveness) -> SecondaryMap<VReg, Traffic> {
+pub fn survey(function: &mut Function, liveness: &mut Liveness) -> PrimaryMap<VReg, Traffic> {
     let lengths = find_urgencies(function, liveness);
-    let (mut traffic, mut ahead) = (SecondaryMap::<VReg, Traffic>::new(), SecondaryMap::<VReg, Ahead>::new());
+    let (mut traffic, mut ahead) =
+        (function.for_each_vreg(Traffic::default()), function.for_each_vreg(Ahead::default()));
     for id in function.blocks.keys() {
         let (mut clock, mut calls) = (lengths[id], 0);
-        for (live, probability) in liveness.out_of(function, id) {
-            ahead[live.vreg].urgency += (live.urgency * probability * clock.urgency()).max(LEAST_URGENCY);
-        }
+        let discount = clock.urgency();
+        liveness.out_of(function, id, |live, probability| {
+            ahead[live.vreg].urgency += (live.urgency * probability * discount).max(LEAST_URGENCY);
+        });
         let block = &mut function.blocks[id];
         let frequency = block.frequency;
         for inst in block.insts.iter_mut().rev() {
@@ -108,10 +110,8 @@ pub fn survey(function: &mut Function, liveness: &mut Liveness) -> SecondaryMap<
 }
 
 /// Gives the time at the end of each block.
-fn find_urgencies(function: &Function, liveness: &mut Liveness) -> SecondaryMap<BlockId, Clock> {
-    let (mut lengths, mut first_uses) = (SecondaryMap::<BlockId, Clock>::new(), SecondaryMap::<VReg, _>::new());
-    // For each block, the places in its list of the values that it does not read.
-    let mut passing = SecondaryMap::<BlockId, Vec<u32>>::new();
+fn find_urgencies(function: &Function, liveness: &mut Liveness) -> PrimaryMap<BlockId, Clock> {
+    let (mut lengths, mut first_uses) = (function.for_each_block(Clock::default()), function.for_each_vreg(None));
     for (id, block) in &function.blocks {
         for inst in &block.insts {
             for operand in inst.uses() {
@@ -121,29 +121,20 @@ fn find_urgencies(function: &Function, liveness: &mut Liveness) -> SecondaryMap<
             }
             lengths[id].pass(inst);
         }
-        for (place, live) in (0..).zip(&mut liveness.0[id]) {
-            match first_uses[live.vreg] {
-                Some((user, urgency)) if user == id => live.urgency = urgency,
-                _ => passing[id].push(place),
-            }
+        for live in liveness.at_start_mut(id) {
+            let first_use = first_uses[live.vreg].filter(|&(user, _)| user == id);
+            (live.is_read, live.urgency) = first_use.map_or((false, 0.0), |(_, urgency)| (true, urgency));
         }
     }
 
-    let has_loops = function.blocks.values().any(|block| block.header.is_some());
-    let mut at_end = vec![0.0; function.kinds.len()];
-    for pass in 0..if has_loops { PASSES } else { 1 } {
-        for (id, block) in function.blocks.iter().rev() {
-            if pass == 1 && block.header.is_none() {
-                continue;
-            }
-            liveness.at_start(id).iter().for_each(|live| at_end[live.vreg.0 as usize] = 0.0);
-            for (live, probability) in liveness.out_of(function, id) {
-                at_end[live.vreg.0 as usize] += live.urgency * probability;
-            }
-            let (discount, live_in) = (lengths[id].urgency(), &mut liveness.0[id]);
-            for &place in &passing[id] {
-                let live = &mut live_in[place as usize];
-                live.urgency = (at_end[live.vreg.0 as usize] * discount).max(LEAST_URGENCY);
+    let mut at_end = function.for_each_vreg(0.0);
+    for pass in 0..if function.has_loops() { PASSES } else { 1 } {
+        for (id, _) in function.blocks.iter().rev().filter(|(_, block)| pass == 0 || block.header.is_some()) {
+            liveness.at_start(id).iter().for_each(|live| at_end[live.vreg] = 0.0);
+            liveness.out_of(function, id, |live, probability| at_end[live.vreg] += live.urgency * probability);
+            let discount = lengths[id].urgency();
+            for live in liveness.at_start_mut(id).iter_mut().filter(|live| !live.is_read) {
+                live.urgency = (at_end[live.vreg] * discount).max(LEAST_URGENCY);
             }
         }
     }

@@ -147,8 +147,7 @@ impl<'a> Emitter<'a> {
         self.two_operands(Opcode::load_signed(Size::Dword, Size::Qword), target, entry);
         self.two_operands(Opcode::alu(Alu::Add, Size::Qword), target, Location::Register(start));
         self.encode(Opcode::INDIRECT, Field::Digit(JUMP.1), None, Location::Register(target), Immediate::NONE);
-        let first = self.function.blocks[id].successors.iter().map(|edge| self.layout.targets[edge.to]).min();
-        first.into_iter().for_each(|first| self.note_jump(id, first));
+        self.back_edges.push((self.asm.here(), inst.position));
     }
 
     pub(super) fn call(&mut self, inst: &Inst, call: &'a Call, handler: Option<Label>) {

@@ -182,7 +182,6 @@ impl<'a> Emitter<'a> {
         {
             let sum = match (operation, right) {
                 (Binary::Alu(Alu::Add), Source::Immediate(value)) => Some((None, value)),
-                (Binary::Alu(Alu::Sub), Source::Immediate(value)) => value.checked_neg().map(|value| (None, value)),
                 (Binary::Alu(Alu::Add), Source::Rm(rm)) if let Location::Register(index) = self.location(inst, rm) => {
                     Some((Some((index, 0)), 0))
                 }

@@ -1,6 +1,6 @@
 //! Orders the blocks in chains along the most frequent edges, with what is rare at the end.
 
-use cranelift_entity::{PrimaryMap, SecondaryMap};
+use cranelift_entity::PrimaryMap;
 
 use super::super::allocate::Allocation;
 use super::super::ir::{BlockId, Function, Inst, Op};
@@ -31,7 +31,7 @@ impl Layout {
         }
         edges.sort_by(|left, right| right.0.total_cmp(&left.0));
 
-        let (mut next, mut is_joined) = (SecondaryMap::<_, Option<BlockId>>::new(), SecondaryMap::<_, bool>::new());
+        let (mut next, mut is_joined) = (function.for_each_block(None), function.for_each_block(false));
         // For the first and the last block of a chain, the other of the two.
         let mut other_end: PrimaryMap<BlockId, BlockId> = function.blocks.keys().collect();
         for (_, from, to) in edges {

@@ -8,7 +8,7 @@ mod instructions;
 mod layout;
 
 use cranelift_codegen::ir::SourceLoc;
-use cranelift_entity::{PrimaryMap, SecondaryMap};
+use cranelift_entity::PrimaryMap;
 use mimeo_code::RelocationKind;
 use mimeo_code::tables::{CodeOffset, Position};
 use mimeo_runtime::Trap;
@@ -35,7 +35,7 @@ struct Emitter<'a> {
     blocks: PrimaryMap<BlockId, Label>,
     pool: Label,
     /// By the block that ends in its switch, which may be written more than once.
-    tables: SecondaryMap<BlockId, Option<Label>>,
+    tables: PrimaryMap<BlockId, Option<Label>>,
     /// The traps that have been branched to.
     trap_exits: Vec<(Label, Trap, SourceLoc)>,
     /// The register by whose value the last instruction has set the zero flag.
@@ -60,7 +60,7 @@ pub fn emit(function: &Function, allocation: &Allocation, wants_marks: bool) -> 
         pool: asm.label(),
         asm,
         snippet: Code::new(),
-        tables: SecondaryMap::new(),
+        tables: function.for_each_block(None),
         trap_exits: Vec::new(),
         tested: None,
         traps: Vec::new(),

@@ -9,6 +9,9 @@ use super::super::ir::{Kind, Op, Plain, Role, Source, Test, VReg};
 use super::Selector;
 use crate::trap_codes;
 
+/// How many extensions and comparisons with zero a test looks through.
+const DEEPEST_TEST: u32 = 8;
+
 fn condition_of(relation: IntCC) -> Condition {
     match relation {
         IntCC::Equal => Condition::Equal,
@@ -25,44 +28,70 @@ fn condition_of(relation: IntCC) -> Condition {
 }
 
 impl Selector<'_> {
-    /// Tests that an integer is not zero. `is_only_copy` says that the value's user is selected only here.
-    pub(super) fn test(&mut self, value: Value, is_only_copy: bool) -> Test {
-        self.test_definition(value, is_only_copy && self.usage.is_used_once(value)).unwrap_or_else(|| {
-            let size = self.size_of(value);
-            if !(is_only_copy && self.can_merge(value, size)) {
-                return self.test_itself(value);
-            }
-            let (opcode, zero) = Opcode::alu_immediate(0, size);
-            let plain = Plain::with_digit(opcode, Alu::Compare as u8, self.merge_load(value), zero);
-            Test { plain, flags: Condition::NotEqual.into() }
-        })
+    /// Tests that an integer is not zero.
+    pub(super) fn test(&mut self, value: Value) -> Test {
+        self.test_within(value, self.is_only_for_its_user(value))
     }
 
-    /// Tests a value without computing it, if that can be done. `is_only_copy` says that nothing else computes it.
-    fn test_definition(&mut self, value: Value, is_only_copy: bool) -> Option<Test> {
-        Some(match self.dfg.insts[self.inst_of(value)?] {
-            InstructionData::Unary { opcode: Clif::Uextend, arg } => self.test(arg, is_only_copy),
-            InstructionData::IntCompare { args, cond, .. } => self.compare(cond, args, is_only_copy),
-            InstructionData::FloatCompare { args, cond, .. } => self.compare_floats(cond, args, is_only_copy),
-            InstructionData::Binary { opcode: Clif::Band, args: [left, right] } if self.usage.is_used_once(value) => {
-                let size = self.size_of(value);
-                let plain = match self.immediate(right).map(|mask| Immediate::new(mask, size)) {
-                    Some(mask) => Plain::with_digit(
-                        Opcode::unary(size),
-                        Unary::Test as u8,
-                        self.rm(left, size, is_only_copy),
-                        mask,
-                    ),
-                    None => Plain::new(Opcode::test(size), self.in_register(left), self.rm(right, size, is_only_copy)),
-                };
+    fn is_only_for_its_user(&self, value: Value) -> bool {
+        self.usage.is_used_once(value) && self.vregs[value].is_none()
+    }
+
+    /// The value that this one extends or compares with zero, and whether the two are zero together.
+    fn passed_on(&self, value: Value) -> Option<(Value, bool)> {
+        match self.dfg.insts[self.inst_of(value)?] {
+            InstructionData::Unary { opcode: Clif::Uextend, arg } => Some((arg, true)),
+            InstructionData::IntCompare {
+                cond: cond @ (IntCC::Equal | IntCC::NotEqual), args: [left, right], ..
+            } => (self.constant(right) == Some(0)).then_some((left, cond == IntCC::NotEqual)),
+            _ => None,
+        }
+    }
+
+    /// `is_only_copy` says that nothing else computes the value, so that this may carry out its loads.
+    fn test_within(&mut self, mut value: Value, mut is_only_copy: bool) -> Test {
+        let mut is_plain = true;
+        for _ in 0..DEEPEST_TEST {
+            let Some((inner, is_same)) = self.passed_on(value) else { break };
+            (value, is_only_copy, is_plain) =
+                (inner, is_only_copy && self.is_only_for_its_user(inner), is_plain == is_same);
+        }
+        let size = self.size_of(value);
+        let test = match self.inst_of(value).map(|inst| self.dfg.insts[inst]) {
+            Some(InstructionData::IntCompare { args, cond, .. }) => self.compare(cond, args, is_only_copy),
+            Some(InstructionData::FloatCompare { args, cond, .. }) => self.compare_floats(cond, args, is_only_copy),
+            Some(InstructionData::Binary { opcode: Clif::Band, args }) if self.usage.is_used_once(value) => {
+                self.test_bits(args, is_only_copy)
+            }
+            _ if is_only_copy && self.can_merge(value, size) => {
+                let (opcode, zero) = Opcode::alu_immediate(0, size);
+                let plain = Plain::with_digit(opcode, Alu::Compare as u8, self.merge_load(value), zero);
                 Test { plain, flags: Condition::NotEqual.into() }
             }
-            _ => return None,
-        })
+            _ => self.test_itself(value),
+        };
+        if is_plain { test } else { test.negated() }
+    }
+
+    /// Tests that two integers have a bit in common.
+    fn test_bits(&mut self, [left, right]: [Value; 2], is_only_copy: bool) -> Test {
+        let size = match (self.size_of(left), self.constant(right)) {
+            (whole, _) if is_only_copy && self.can_merge(left, whole) => whole,
+            (_, Some(..=0xff)) => Size::Byte,
+            (whole, Some(..=0x7fff_ffff)) => whole.min(Size::Dword),
+            (whole, _) => whole,
+        };
+        let plain = match self.immediate(right).map(|mask| Immediate::new(mask, size)) {
+            Some(mask) => {
+                Plain::with_digit(Opcode::unary(size), Unary::Test as u8, self.rm(left, size, is_only_copy), mask)
+            }
+            None => Plain::new(Opcode::test(size), self.in_register(left), self.rm(right, size, is_only_copy)),
+        };
+        Test { plain, flags: Condition::NotEqual.into() }
     }
 
     /// Sets the flags as a comparison with zero does.
-    pub(super) fn test_itself(&mut self, value: Value) -> Test {
+    fn test_itself(&mut self, value: Value) -> Test {
         let register = self.in_register(value);
         Test {
             plain: Plain::new(Opcode::test(self.size_of(value)), register, register),
@@ -73,11 +102,9 @@ impl Selector<'_> {
     fn compare(&mut self, relation: IntCC, [left, right]: [Value; 2], is_only_copy: bool) -> Test {
         let (size, flags) = (self.size_of(left), condition_of(relation).into());
         let needs_no_register = self.constant(left).is_some() || is_only_copy && self.can_merge(left, size);
-        match (relation, self.constant(right)) {
-            (IntCC::NotEqual, Some(0)) => return self.test(left, is_only_copy),
-            (IntCC::Equal, Some(0)) => return self.test(left, is_only_copy).negated(),
-            (_, Some(0)) => return Test { flags, ..self.test_itself(left) },
-            (_, None) if needs_no_register && !self.can_merge(right, size) => {
+        match self.constant(right) {
+            Some(0) => return Test { flags, ..self.test_itself(left) },
+            None if needs_no_register && !self.can_merge(right, size) => {
                 return self.compare(relation.swap_args(), [right, left], is_only_copy);
             }
             _ => {}
@@ -135,7 +162,7 @@ impl Selector<'_> {
     /// Gives a comparison its value.
     pub(super) fn set(&mut self, value: Value) {
         self.emit(|this| {
-            let test = this.test_definition(value, this.usage.is_used_once(value)).expect("it is a comparison");
+            let test = this.test_within(value, this.usage.is_used_once(value));
             this.def(value, Role::DefApart);
             Op::Set(test)
         });
@@ -154,7 +181,7 @@ impl Selector<'_> {
             });
         }
         let choices = [then, otherwise].map(|value| self.low(value));
-        self.choose(result, choices, |this| this.test(condition, true));
+        self.choose(result, choices, |this| this.test(condition));
     }
 
     /// The instruction that gives its first operand if that is strictly the least or the greatest, and else its second.
@@ -190,7 +217,7 @@ impl Selector<'_> {
 
     pub(super) fn trap_when(&mut self, condition: Value, when: bool, code: TrapCode) {
         self.emit(|this| {
-            let test = this.test(condition, true);
+            let test = this.test(condition);
             Op::TrapIf(if when { test } else { test.negated() }, trap_codes::known(code))
         });
     }

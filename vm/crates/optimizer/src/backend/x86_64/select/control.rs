@@ -35,7 +35,7 @@ impl Selector<'_> {
     pub(super) fn terminator(&mut self, inst: clif::Inst, successors: &[BlockId]) {
         match self.dfg.insts[inst] {
             InstructionData::Jump { destination, .. } => self.jump(destination, &[]),
-            InstructionData::Brif { arg, .. } => self.emit(|this| Op::Branch(this.test(arg, true))),
+            InstructionData::Brif { arg, .. } => self.emit(|this| Op::Branch(this.test(arg))),
             InstructionData::BranchTable { arg, .. } => self.emit(|this| {
                 let (index, table) = (this.whole(arg), successors[1..].to_vec());
                 this.arg(index, Role::Use);

@@ -27,7 +27,7 @@ use super::Unsupported;
 use super::graph::{Graph, Origin};
 use super::ir::{Function, Inst, Kind, Op, Operands, VReg};
 use super::registers::RegSet;
-use crate::backend::IsaOptions;
+use crate::backend::{IsaOptions, filled};
 
 struct Selector<'a> {
     source: &'a clif::Function,
@@ -74,7 +74,7 @@ pub fn select(context: &Context, Graph { blocks, origins }: Graph, isa: IsaOptio
         stack_slots: stack_slots.collect(),
         preserved: RegSet::PRESERVED.iter().map(|_| function.kinds.push(Kind::Int64)).collect(),
         function,
-        vregs: SecondaryMap::new(),
+        vregs: filled(source.dfg.num_values()),
         needs_zeros: EntitySet::new(),
         finished: EntitySet::new(),
         merged_loads: EntitySet::new(),
@@ -125,7 +125,7 @@ impl Selector<'_> {
         let is_wanted = self.dfg.inst_results(inst).iter().any(|&result| self.vregs[result].is_some());
         let is_merged = self.merged_loads.contains(inst);
         assert!(!(is_merged && is_wanted), "memory is read once");
-        is_wanted || self.extended_loads[inst].is_some() || usage::has_effect(self.dfg, inst) && !is_merged
+        is_wanted || self.extended_loads[inst].is_some() || self.usage.has_effect(inst) && !is_merged
     }
 
     fn start(&mut self, inst: clif::Inst) {

@@ -11,6 +11,8 @@ use crate::backend::known;
 
 /// How many bitwise instructions are looked through for zeros.
 const DEEPEST_LOGIC: u32 = 3;
+/// How many changes of width, one after the other, can share a register.
+const LONGEST_CONVERSION: u32 = 6;
 
 pub fn size_of(ty: Type) -> Size {
     [Size::Byte, Size::Word, Size::Dword, Size::Qword, Size::Vector][ty.bytes().ilog2() as usize]
@@ -92,9 +94,20 @@ impl<'a> Selector<'a> {
 
     /// A register with the value's bits, and any above them. A constant is made anew for each use.
     pub(super) fn low(&mut self, value: Value) -> VReg {
+        self.low_within(value, LONGEST_CONVERSION)
+    }
+
+    /// A register with the value's bits, and zeros above them if it is an integer.
+    pub(super) fn whole(&mut self, value: Value) -> VReg {
+        self.whole_within(value, LONGEST_CONVERSION)
+    }
+
+    fn low_within(&mut self, value: Value, depth: u32) -> VReg {
         match self.definition(value) {
-            Some((Clif::Ireduce, &[source])) => self.low(source),
-            Some((Clif::Uextend, &[source])) if self.extends_itself(source) => self.whole(source),
+            Some((Clif::Ireduce, &[source])) if depth > 0 => self.low_within(source, depth - 1),
+            Some((Clif::Uextend, &[source])) if depth > 0 && self.extends_itself(source) => {
+                self.whole_within(source, depth - 1)
+            }
             Some((Clif::GetPinnedReg | Clif::StackAddr, _)) => {
                 let vreg = self.temporary(Kind::Int64);
                 self.compute_sum(vreg, value);
@@ -105,8 +118,7 @@ impl<'a> Selector<'a> {
         }
     }
 
-    /// A register with the value's bits, and zeros above them if it is an integer.
-    pub(super) fn whole(&mut self, value: Value) -> VReg {
+    fn whole_within(&mut self, value: Value, depth: u32) -> VReg {
         match (self.type_of(value), self.definition(value)) {
             _ if !self.extends_itself(value) => {
                 let vreg = self.temporary(Kind::Int32);
@@ -116,7 +128,7 @@ impl<'a> Selector<'a> {
             (types::I32, Some((Clif::Ireduce, &[source]))) if self.bound(source) > u32::MAX.into() => self.vreg(value),
             _ => {
                 self.needs_zeros.insert(value);
-                self.low(value)
+                self.low_within(value, depth)
             }
         }
     }

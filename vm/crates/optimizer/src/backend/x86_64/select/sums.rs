@@ -97,7 +97,7 @@ impl Selector<'_> {
         address
     }
 
-    /// Value numbering keeps an address from its first use to its last, which takes a register where its base has one too.
+    /// Compilers keep an address in a local from its first use to its last, which takes a register where its base has one too.
     fn whole_nearby(&mut self, value: Value) -> VReg {
         let narrow = match self.definition(value) {
             Some((Clif::Uextend, &[narrow])) => narrow,

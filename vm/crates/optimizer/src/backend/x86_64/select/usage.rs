@@ -1,11 +1,13 @@
 //! Counts the uses of each value by instructions that matter, and notes what a load may not move past.
 
 use cranelift_codegen::Context;
-use cranelift_codegen::ir::{Block, BlockArg, DataFlowGraph, Inst, Opcode, Value, ValueDef};
-use cranelift_entity::SecondaryMap;
+use cranelift_codegen::ir::{DataFlowGraph, Inst, Opcode, Value, ValueDef};
+use cranelift_entity::{EntitySet, SecondaryMap};
+
+use crate::backend::filled;
 
 /// Whether an instruction has to run even if nothing uses its results.
-pub fn has_effect(dfg: &DataFlowGraph, inst: Inst) -> bool {
+fn has_effect(dfg: &DataFlowGraph, inst: Inst) -> bool {
     may_write(dfg.insts[inst].opcode()) || may_trap(dfg, inst)
 }
 
@@ -28,37 +30,50 @@ struct Before {
     that_write: u32,
 }
 
-#[derive(Default)]
 pub struct Usage {
     uses: SecondaryMap<Value, u32>,
     before: SecondaryMap<Inst, Before>,
+    effects: EntitySet<Inst>,
 }
 
 impl Usage {
     pub fn of(context: &Context) -> Self {
-        let (dfg, mut usage, mut before, mut used) =
-            (&context.func.dfg, Self::default(), Before::default(), Vec::new());
+        let dfg = &context.func.dfg;
+        let effects = EntitySet::with_capacity(dfg.num_insts());
+        let mut usage = Self { uses: filled(dfg.num_values()), before: filled(dfg.num_insts()), effects };
+        // Each parameter of a block with each of its arguments.
+        let (mut before, mut used, mut passed) = (Before::default(), Vec::new(), Vec::new());
         for &block in context.domtree.cfg_rpo() {
             for inst in context.func.layout.block_insts(block) {
                 usage.before[inst] = before;
                 before.all += 1;
                 if has_effect(dfg, inst) {
+                    usage.effects.insert(inst);
                     used.extend_from_slice(dfg.inst_args(inst));
                     before.with_effects += 1;
                     before.that_write += u32::from(may_write(dfg.insts[inst].opcode()));
                 }
             }
+            passed.extend(context.func.layout.last_inst(block).into_iter().flat_map(|branch| arguments(dfg, branch)));
         }
+        passed.sort_unstable();
         while let Some(value) = used.pop() {
             usage.uses[value] += 1;
             match dfg.value_def(value) {
                 _ if usage.uses[value] > 1 => {}
-                ValueDef::Result(inst, _) if !has_effect(dfg, inst) => used.extend_from_slice(dfg.inst_args(inst)),
-                ValueDef::Param(block, index) => used.extend(arguments(context, block, index)),
+                ValueDef::Result(inst, _) if !usage.has_effect(inst) => used.extend_from_slice(dfg.inst_args(inst)),
+                ValueDef::Param(..) => {
+                    let own = passed[passed.partition_point(|pair| pair.0 < value)..].iter();
+                    used.extend(own.take_while(|pair| pair.0 == value).map(|pair| pair.1));
+                }
                 ValueDef::Result(..) | ValueDef::Union(..) => {}
             }
         }
         usage
+    }
+
+    pub fn has_effect(&self, inst: Inst) -> bool {
+        self.effects.contains(inst)
     }
 
     pub fn is_used(&self, value: Value) -> bool {
@@ -81,16 +96,10 @@ impl Usage {
     }
 }
 
-/// All that is passed to one parameter of a block.
-fn arguments(context: &Context, block: Block, index: usize) -> impl Iterator<Item = Value> {
-    let dfg = &context.func.dfg;
-    let branches = context.cfg.pred_iter(block).filter(|edge| context.domtree.is_reachable(edge.block));
-    let calls =
-        branches.flat_map(|edge| dfg.insts[edge.inst].branch_destination(&dfg.jump_tables, &dfg.exception_tables));
-    calls.filter(move |call| call.block(&dfg.value_lists) == block).filter_map(move |call| {
-        match call.args(&dfg.value_lists).nth(index) {
-            Some(BlockArg::Value(value)) => Some(value),
-            _ => None,
-        }
-    })
+/// Each parameter to which a branch passes a value, with that value.
+fn arguments(dfg: &DataFlowGraph, branch: Inst) -> impl Iterator<Item = (Value, Value)> {
+    let calls = dfg.insts[branch].branch_destination(&dfg.jump_tables, &dfg.exception_tables).iter();
+    let pairs =
+        calls.flat_map(|call| dfg.block_params(call.block(&dfg.value_lists)).iter().zip(call.args(&dfg.value_lists)));
+    pairs.filter_map(|(&parameter, argument)| Some((parameter, argument.as_value()?)))
 }
