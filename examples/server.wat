@@ -1,0 +1,110 @@
+;; A wasi:http handler that answers every request with a line: vm serve examples/server.wat
+(component
+  (import "wasi:io/error@0.2.0" (instance $errors (export "error" (type (sub resource)))))
+  (alias export $errors "error" (type $error))
+  (import "wasi:io/streams@0.2.0" (instance $streams
+    (export "output-stream" (type $stream (sub resource)))
+    (export "error" (type $cause (eq $error)))
+    (type $failure (variant (case "last-operation-failed" (own $cause)) (case "closed")))
+    (export "stream-error" (type $stream-error (eq $failure)))
+    (export "[method]output-stream.blocking-write-and-flush"
+      (func (param "self" (borrow $stream)) (param "contents" (list u8)) (result (result (error $stream-error)))))))
+  (alias export $streams "output-stream" (type $output-stream))
+
+  (import "wasi:http/types@0.2.0" (instance $types
+    (export "output-stream" (type $stream (eq $output-stream)))
+    (export "fields" (type $fields (sub resource)))
+    (export "incoming-request" (type (sub resource)))
+    (export "response-outparam" (type $outparam (sub resource)))
+    (export "outgoing-response" (type $response (sub resource)))
+    (export "outgoing-body" (type $body (sub resource)))
+
+    (type $dns-record (record (field "rcode" (option string)) (field "info-code" (option u16))))
+    (export "DNS-error-payload" (type $dns (eq $dns-record)))
+    (type $alert-record (record (field "alert-id" (option u8)) (field "alert-message" (option string))))
+    (export "TLS-alert-received-payload" (type $alert (eq $alert-record)))
+    (type $size-record (record (field "field-name" (option string)) (field "field-size" (option u32))))
+    (export "field-size-payload" (type $size (eq $size-record)))
+    (type $codes (variant
+      (case "DNS-timeout") (case "DNS-error" $dns) (case "destination-not-found") (case "destination-unavailable")
+      (case "destination-IP-prohibited") (case "destination-IP-unroutable") (case "connection-refused")
+      (case "connection-terminated") (case "connection-timeout") (case "connection-read-timeout")
+      (case "connection-write-timeout") (case "connection-limit-reached") (case "TLS-protocol-error")
+      (case "TLS-certificate-error") (case "TLS-alert-received" $alert) (case "HTTP-request-denied")
+      (case "HTTP-request-length-required") (case "HTTP-request-body-size" (option u64))
+      (case "HTTP-request-method-invalid") (case "HTTP-request-URI-invalid") (case "HTTP-request-URI-too-long")
+      (case "HTTP-request-header-section-size" (option u32)) (case "HTTP-request-header-size" (option $size))
+      (case "HTTP-request-trailer-section-size" (option u32)) (case "HTTP-request-trailer-size" $size)
+      (case "HTTP-response-incomplete") (case "HTTP-response-header-section-size" (option u32))
+      (case "HTTP-response-header-size" $size) (case "HTTP-response-body-size" (option u64))
+      (case "HTTP-response-trailer-section-size" (option u32)) (case "HTTP-response-trailer-size" $size)
+      (case "HTTP-response-transfer-coding" (option string)) (case "HTTP-response-content-coding" (option string))
+      (case "HTTP-response-timeout") (case "HTTP-upgrade-failed") (case "HTTP-protocol-error") (case "loop-detected")
+      (case "configuration-error") (case "internal-error" (option string))))
+    (export "error-code" (type $code (eq $codes)))
+
+    (export "[constructor]fields" (func (result (own $fields))))
+    (export "[constructor]outgoing-response" (func (param "headers" (own $fields)) (result (own $response))))
+    (export "[method]outgoing-response.body" (func (param "self" (borrow $response)) (result (result (own $body)))))
+    (export "[method]outgoing-body.write" (func (param "self" (borrow $body)) (result (result (own $stream)))))
+    (export "[static]outgoing-body.finish"
+      (func (param "this" (own $body)) (param "trailers" (option (own $fields))) (result (result (error $code)))))
+    (export "[static]response-outparam.set"
+      (func (param "param" (own $outparam)) (param "response" (result (own $response) (error $code)))))))
+  (alias export $types "incoming-request" (type $request))
+  (alias export $types "response-outparam" (type $outparam))
+
+  (core module $data
+    (memory (export "memory") 1)
+    (data (i32.const 64) "Hello from Mimeo\n")
+    ;; Only the text of an error is ever allocated, and nothing reads it.
+    (func (export "realloc") (param i32 i32 i32 i32) (result i32) (i32.const 1024)))
+  (core instance $data (instantiate $data))
+  (alias core export $data "memory" (core memory $memory))
+  (alias core export $data "realloc" (core func $realloc))
+
+  (core func $fields (canon lower (func $types "[constructor]fields")))
+  (core func $response (canon lower (func $types "[constructor]outgoing-response")))
+  (core func $body (canon lower (func $types "[method]outgoing-response.body") (memory $memory)))
+  (core func $stream (canon lower (func $types "[method]outgoing-body.write") (memory $memory)))
+  (core func $finish (canon lower (func $types "[static]outgoing-body.finish") (memory $memory) (realloc $realloc)))
+  (core func $answer (canon lower (func $types "[static]response-outparam.set") (memory $memory)))
+  (core func $write (canon lower (func $streams "[method]output-stream.blocking-write-and-flush") (memory $memory)))
+  (core func $drop-stream (canon resource.drop $output-stream))
+  (core func $drop-request (canon resource.drop $request))
+
+  (core module $code
+    (import "data" "memory" (memory 1))
+    (import "wasi" "fields" (func $fields (result i32)))
+    (import "wasi" "response" (func $response (param i32) (result i32)))
+    (import "wasi" "body" (func $body (param i32 i32)))
+    (import "wasi" "stream" (func $stream (param i32 i32)))
+    (import "wasi" "finish" (func $finish (param i32 i32 i32 i32)))
+    (import "wasi" "answer" (func $answer (param i32 i32 i32 i32 i64 i32 i32 i32 i32)))
+    (import "wasi" "write" (func $write (param i32 i32 i32 i32)))
+    (import "wasi" "drop-stream" (func $drop-stream (param i32)))
+    (import "wasi" "drop-request" (func $drop-request (param i32)))
+    ;; Each result is written at address 0, with its handle at 4.
+    (func (export "handle") (param $request i32) (param $outparam i32)
+      (local $response i32) (local $body i32) (local $stream i32)
+      (call $drop-request (local.get $request))
+      (call $body (local.tee $response (call $response (call $fields))) (i32.const 0))
+      (local.set $body (i32.load (i32.const 4)))
+      (call $answer (local.get $outparam) (i32.const 0) (local.get $response)
+        (i32.const 0) (i64.const 0) (i32.const 0) (i32.const 0) (i32.const 0) (i32.const 0))
+      (call $stream (local.get $body) (i32.const 0))
+      (call $write (local.tee $stream (i32.load (i32.const 4))) (i32.const 64) (i32.const 17) (i32.const 0))
+      (call $drop-stream (local.get $stream))
+      (call $finish (local.get $body) (i32.const 0) (i32.const 0) (i32.const 0))))
+  (core instance $code (instantiate $code
+    (with "data" (instance $data))
+    (with "wasi" (instance
+      (export "fields" (func $fields)) (export "response" (func $response)) (export "body" (func $body))
+      (export "stream" (func $stream)) (export "finish" (func $finish)) (export "answer" (func $answer))
+      (export "write" (func $write)) (export "drop-stream" (func $drop-stream))
+      (export "drop-request" (func $drop-request))))))
+
+  (func $handle (param "request" (own $request)) (param "response-out" (own $outparam))
+    (canon lift (core func $code "handle")))
+  (instance $handler (export "handle" (func $handle)))
+  (export "wasi:http/incoming-handler@0.2.0" (instance $handler)))
