@@ -97,11 +97,6 @@ impl Mode {
         Self { checked_bounds: true, ..self }
     }
 
-    /// The same at the level that optimizes with Cranelift's passes on every host.
-    pub fn with_cranelift_alone(self) -> Self {
-        Self { opt_level: 1, ..self }
-    }
-
     /// The same with a collection at every allocation.
     pub fn with_gc_stress(self) -> Self {
         Self { gc_stress: true, ..self }

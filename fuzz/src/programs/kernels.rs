@@ -114,12 +114,14 @@ impl Kernel<'_> {
         format!(
             r#"(module{PRELUDE}
   (func (export "run") (param $random i32) (param $seed i64){declared}{counters}
-    (local $round i32) (local $p0 i32) (local $p1 i32) (local $ti32 i32) (local $ti64 i64) (local $tf32 f32) (local $tf64 f64){start}
+    (local $round i32) (local $p0 i32) (local $p1 i32) (local $sum i32) (local $left i32)
+    (local $ti32 i32) (local $ti64 i64) (local $tf32 f32) (local $tf64 f64){start}
     (loop $rounds
       (local.set $random (i32.add (i32.mul (local.get $random) (i32.const 1103515245)) (i32.const 12345)))
       (local.set $p0 (i32.add (i32.and (i32.shr_u (local.get $random) (i32.const 9)) (i32.const 12)) (i32.const 0x100)))
       (local.set $p1 (i32.add (i32.shr_u (local.get $random) (i32.const 28)) (i32.const 0x100))){body}
-      (br_if $rounds (i32.lt_u (local.tee $round (i32.add (local.get $round) (i32.const 1))) (i32.const 60)))){end}))"#
+      (br_if $rounds (i32.lt_u (local.tee $round (i32.add (local.get $round) (i32.const 1))) (i32.const 60))))
+    (i32.store (i32.const 0xff0) (local.get $sum)){end}))"#
         )
     }
 
@@ -144,7 +146,7 @@ impl Kernel<'_> {
     }
 
     fn statement(&mut self, depth: u32) -> String {
-        let (choice, shape) = (self.tape.below(if depth == 0 { 9 } else { 17 }), self.shape());
+        let (choice, shape) = (self.tape.below(if depth == 0 { 10 } else { 18 }), self.shape());
         match choice {
             0..=3 => format!("(local.set {} {})", self.local(shape), self.value(shape, DEEPEST_EXPRESSION)),
             4 | 5 => {
@@ -154,7 +156,8 @@ impl Kernel<'_> {
             6 => self.update_in_place(),
             7 => self.rotate_locals(shape),
             8 => self.store_and_load(shape),
-            9 | 10 => format!("(if {} (then {}))", self.condition(2), self.statements(depth - 1)),
+            9 => self.near_miss(),
+            10 | 16 => format!("(if {} (then {}))", self.condition(2), self.statements(depth - 1)),
             11 => {
                 let (condition, then) = (self.condition(2), self.statements(depth - 1));
                 format!("(if {condition} (then {then}) (else {}))", self.statements(depth - 1))
@@ -213,6 +216,33 @@ impl Kernel<'_> {
             "{first} {between} (local.set {result} ({} offset={offset} (local.get $p{pointer})))",
             self.access(shape, "load")
         )
+    }
+
+    /// Code that looks as if something in it could be moved or shared, and that must stay as it is. It adds to a checksum.
+    fn near_miss(&mut self) -> String {
+        let add = |value: &str| format!("(local.set $sum (i32.add (i32.rotl (local.get $sum) (i32.const 3)) {value}))");
+        let thrice = |body: String| {
+            let again = "(br_if 0 (local.tee $left (i32.sub (local.get $left) (i32.const 1))))";
+            format!("(local.set $left (i32.const 3)) (loop {body} {again})")
+        };
+        let [a, b] = [(); 2].map(|()| self.leaf(Shape::I32));
+        let place = format!("offset={} (local.get $p{})", self.tape.below(3) * 4, self.tape.below(2));
+        let (load, overwrite) = (format!("(i32.load {place})"), format!("(i32.store {place} (local.get $sum))"));
+        match self.tape.below(4) {
+            0 => format!("(i32.store {place} {a}) {}", thrice(format!("{} {overwrite}", add(&load)))),
+            1 => format!("{load} {overwrite} (local.get $sum) i32.xor (local.set $sum)"),
+            2 => {
+                let division = format!("(i32.{} {a} (local.get $ti32))", self.tape.pick(&["div_u", "rem_u", "rem_s"]));
+                let guarded = format!("(if (local.get $ti32) (then {}))", add(&division));
+                format!("(local.set $ti32 (i32.shr_u (local.get $random) (i32.const 30))) {}", thrice(guarded))
+            }
+            _ => {
+                let relations = ["eq", "ne", "lt_s", "lt_u", "gt_s", "gt_u", "le_s", "le_u", "ge_s", "ge_u"];
+                let mut choose =
+                    || format!("(select {a} {b} (i32.{} (local.get $random) {b}))", self.tape.pick(&relations));
+                format!("{} {}", add(&choose()), add(&choose()))
+            }
+        }
     }
 
     fn switch(&mut self, depth: u32) -> String {

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use mimeo::{Engine, Instance, Module, Store, StoreLimits, Tier, Trap, Val};
+use mimeo_templates::Features;
 
 use self::writes::Writes;
 use crate::case::Source;
@@ -20,14 +21,13 @@ use crate::{Case, Mode, Rules};
 /// How often each guest is stopped in each mode.
 const STOPS: u64 = 8;
 
-fn modes() -> [Mode; 6] {
+fn modes() -> [Mode; 5] {
     let optimized = Mode::of(Tier::Optimized);
     [
         Mode::of(Tier::Interpreter),
         Mode::of(Tier::Baseline),
         optimized,
         optimized.with_checked_bounds(),
-        optimized.with_cranelift_alone(),
         Mode::tier_up_at(20),
     ]
 }
@@ -42,7 +42,9 @@ pub fn check_writes(choices: &[u8]) -> Result<u64> {
     let source = Source::from_text(writes.module());
     let check =
         |mode| stop_writes(&writes, &source, mode).with_context(|| format!("{}\nin the mode {mode}", source.text()));
-    modes().into_iter().map(check).sum()
+    // Without optional instructions Cranelift compiles every function, and only Cranelift would remove a store.
+    let by_cranelift = modes().map(|mode| mode.with_features(Features::NONE));
+    modes().into_iter().chain(by_cranelift).map(check).sum()
 }
 
 fn stop_writes(writes: &Writes, source: &Source, mode: Mode) -> Result<u64> {
