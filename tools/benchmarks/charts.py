@@ -59,10 +59,10 @@ def compile_time(vm: Path, module: Path, runs: int) -> str:
         path = module.with_name("stats.json")
         measure(command(vm, module, [*options, "--stats-json", str(path)], 3_000))
         stats = json.loads(path.read_text())
-        cranelift = {f"Cranelift: {phase}": seconds for phase, seconds in stats["optimize_seconds"].items()}
-        rest = max(0.0, stats["seconds"]["optimize"] - sum(cranelift.values()))
+        optimizer = {f"optimizer: {phase}": seconds for phase, seconds in stats["optimize_seconds"].items()}
+        rest = max(0.0, stats["seconds"]["optimize"] - sum(optimizer.values()))
         before = {phase: stats["seconds"][phase] for phase in ("load", "validate", "baseline")}
-        return {**before, **cranelift, "Cranelift: other": rest}
+        return {**before, **optimizer, "optimizer: other": rest}
 
     def median(options: list[str]) -> dict[str, float]:
         return sorted((phases(options) for _ in range(runs)), key=lambda each: sum(each.values()))[(runs - 1) // 2]

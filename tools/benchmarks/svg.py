@@ -1,11 +1,11 @@
-"""Draws line charts and stacked bars as SVG."""
+"""Draws line charts and bars as SVG."""
 import math
 from collections.abc import Mapping, Sequence
 from html import escape
 
 # Told apart also by readers who are colour-blind.
 COLOURS: list[str] = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#000000", "#f0e442", "#999999"]
-WIDTH: int = 760
+WIDTH: int = 800
 LEFT: int = 96
 RIGHT: int = 600
 TOP: int = 48
@@ -80,3 +80,18 @@ def shares(title: str, bars: Mapping[str, Mapping[str, float]]) -> str:
                 shapes.append(text(x + width / 2, y + 23, duration(seconds), "middle", 'fill="white"'))
             x += width
     return document(title, TOP + max(52 * len(bars), 20 * len(phases)) + 12, shapes, phases)
+
+
+def bars(title: str, groups: Mapping[str, Mapping[str, float]]) -> str:
+    """Groups of bars that show seconds, each group on a scale of its own."""
+    shapes: list[str] = []
+    y = TOP
+    for name, group in groups.items():
+        shapes.append(text(LEFT - 8, y + 13, name, "end"))
+        for colour, seconds in zip(COLOURS, group.values()):
+            width = seconds / max(group.values()) * (RIGHT - LEFT - 56)
+            shapes.append(f'<rect x="{LEFT}" y="{y}" width="{width:.1f}" height="17" fill="{colour}"/>')
+            shapes.append(text(LEFT + width + 6, y + 13, duration(seconds)))
+            y += 20
+        y += 16
+    return document(title, y, shapes, list(dict.fromkeys(label for group in groups.values() for label in group)))
