@@ -201,7 +201,7 @@ fn forged_snapshots_give_errors_or_ordinary_guests() {
 fn check_stored(test: &str, storage: fn(&'static Path) -> Storage) {
     let turn = |folder: &Path, turn| {
         let (storage, [total, loaded, ran_dry]) = (storage(Box::leak(folder.into())), [0; 3].map(Cell::new));
-        check(24, 2, (Genome::strategy(), prop_oneof![1..1500u64, Just(1 << 40)]), |(genome, fuel)| {
+        check(40, 2, (Genome::strategy(), prop_oneof![1..1500u64, Just(1 << 40)]), |(genome, fuel)| {
             let mut program = Program::new(&genome);
             // The baseline, the optimizer, and late tier-up.
             program.modes = [1, 4, 6].map(|index| program.modes[index].with_storage(storage)).into();

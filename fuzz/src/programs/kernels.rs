@@ -76,6 +76,11 @@ fn local_name(shape: Shape, index: usize) -> String {
     format!("${}_{index}", type_name(shape))
 }
 
+fn repeated(counter: &str, count: usize, body: &str) -> String {
+    let again = format!("(br_if 0 (local.tee {counter} (i32.sub (local.get {counter}) (i32.const 1))))");
+    format!("(local.set {counter} (i32.const {count})) (loop {body} {again})")
+}
+
 /// The same value, but for a NaN, whose bits the specification leaves open.
 fn without_nan(shape: Shape, value: &str) -> String {
     let ty = type_name(shape);
@@ -164,8 +169,7 @@ impl Kernel<'_> {
             }
             12 | 13 => {
                 let (count, body) = (1 + self.tape.below(5), self.statements(depth - 1));
-                let again = format!("(br_if 0 (local.tee $n{depth} (i32.sub (local.get $n{depth}) (i32.const 1))))");
-                format!("(local.set $n{depth} (i32.const {count})) (loop {body} {again})")
+                repeated(&format!("$n{depth}"), count, &body)
             }
             14 => self.switch(depth - 1),
             15 => self.state_machine(depth),
@@ -221,10 +225,7 @@ impl Kernel<'_> {
     /// Code that looks as if something in it could be moved or shared, and that must stay as it is. It adds to a checksum.
     fn near_miss(&mut self) -> String {
         let add = |value: &str| format!("(local.set $sum (i32.add (i32.rotl (local.get $sum) (i32.const 3)) {value}))");
-        let thrice = |body: String| {
-            let again = "(br_if 0 (local.tee $left (i32.sub (local.get $left) (i32.const 1))))";
-            format!("(local.set $left (i32.const 3)) (loop {body} {again})")
-        };
+        let thrice = |body: String| repeated("$left", 3, &body);
         let [a, b] = [(); 2].map(|()| self.leaf(Shape::I32));
         let place = format!("offset={} (local.get $p{})", self.tape.below(3) * 4, self.tape.below(2));
         let (load, overwrite) = (format!("(i32.load {place})"), format!("(i32.store {place} (local.get $sum))"));

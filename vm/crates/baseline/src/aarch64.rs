@@ -5,13 +5,13 @@
 
 use mimeo_code::abi::PROBE_INTERVAL;
 use mimeo_code::tables::FrameOffset;
-use mimeo_code::{CallProfile, Mark, RelocationKind, Symbol};
+use mimeo_code::{CallProfile, Mark, RegSet, RelocationKind, Symbol};
 use mimeo_templates::aarch64::{data, flow, frame, wide};
 use mimeo_templates::{Arch, Class, Code, Condition, Reg, Snippet};
 
 use super::assembler::{Assembler, Label, Link, Reach};
 use super::backend::{Backend, Saved, Transfer};
-use super::value::{RegSet, Slot, Ty};
+use super::value::{Slot, Ty};
 
 const fn x(number: u8) -> Reg {
     Reg::int(number)

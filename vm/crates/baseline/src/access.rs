@@ -1,12 +1,13 @@
 //! Loads and stores at an address that has been worked out, in whichever mode the architecture has for it.
 
+use mimeo_code::RegSet;
 use mimeo_runtime::Trap;
 use mimeo_templates::{AddressMode, Op, Reg};
 
 use super::backend::Backend;
 use super::function::Function;
 use super::plan::{AccessSteps, Choice, Lowering, Plan, Step};
-use super::value::{Place, RegSet, Ty, Value};
+use super::value::{Place, Ty, Value};
 
 /// The sum of a base, an index if there is one, and a displacement.
 #[derive(Clone, Copy)]

@@ -1,11 +1,11 @@
 //! What the compiler needs from an architecture, beyond the snippets of the opcodes.
 
-use mimeo_code::Symbol;
 use mimeo_code::tables::FrameOffset;
+use mimeo_code::{RegSet, Symbol};
 use mimeo_templates::{Arch, Code, Condition, Reg};
 
 use super::assembler::{Assembler, Label, Link};
-use super::value::{RegSet, Slot, Ty};
+use super::value::{Slot, Ty};
 
 /// The registers that a function saves for its caller.
 #[derive(Clone, Copy, Debug, Default)]

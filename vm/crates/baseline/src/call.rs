@@ -1,7 +1,7 @@
 //! Calls to functions and to the runtime.
 
 use mimeo_code::abi::{self, Place};
-use mimeo_code::{RuntimeCall, Stub, Symbol, TypeTag};
+use mimeo_code::{RegSet, RuntimeCall, Stub, Symbol, TypeTag};
 use mimeo_module::opcode::{BR_IF, DROP, I32_EQZ, IF, LOCAL_SET};
 use mimeo_module::{FuncIndex, ModuleOffset, Signature, TableIndex, TypeIndex, ValType};
 use mimeo_runtime::Trap;
@@ -13,7 +13,7 @@ use super::assembler::Label;
 use super::backend::{Backend, Transfer};
 use super::function::Function;
 use super::sites::SlowPath;
-use super::value::{self, RegSet, Ty, Value};
+use super::value::{self, Ty, Value};
 
 /// Values on their way to registers.
 pub type Moves = SmallVec<[(Reg, Value); 16]>;

@@ -4,6 +4,7 @@
 //! an `if`, lie in the slots for their positions.
 
 use cranelift_entity::packed_option::PackedOption;
+use mimeo_code::RegSet;
 use mimeo_code::tables::HandlerId;
 use mimeo_module::{Module, ModuleOffset, TypeIndex, ValType, opcode};
 use mimeo_templates::{Class, Condition, Reg};
@@ -14,7 +15,7 @@ use super::dispatch::Dispatch;
 use super::function::Function;
 use super::locals::MayState;
 use super::switch::Tables;
-use super::value::{Place, RegSet, Ty, Value};
+use super::value::{Place, Ty, Value};
 
 /// What a conditional instruction depends on. Nothing between the test and its use may change the flags or allocate.
 #[derive(Clone, Copy)]

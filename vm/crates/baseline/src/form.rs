@@ -1,12 +1,13 @@
 //! Compiling any opcode that has a block: choosing one of its forms, and giving that form the registers it asks for.
 
+use mimeo_code::RegSet;
 use mimeo_code::tables::{CodeOffset, TrapSite};
 use mimeo_templates::{AddressMode, Condition, Form, Op, Operand, Reg, Role, Shape, slot};
 
 use super::access::Address;
 use super::backend::Backend;
 use super::function::Function;
-use super::value::{Place, RegSet, Ty, Value};
+use super::value::{Place, Ty, Value};
 
 /// The operands of an instruction, by their number in its forms. For a memory opcode the first stands for nothing.
 type Inputs = [Value; 3];

@@ -1,8 +1,8 @@
 //! The frame: its slots, which are given out as they are needed, and the code that builds it and takes it down.
 
-use mimeo_code::Mark;
 use mimeo_code::abi::{self, Place};
 use mimeo_code::tables::{CodeOffset, SideTables};
+use mimeo_code::{Mark, RegSet};
 use mimeo_runtime::context::{ContextOffset, StoreOffset};
 use mimeo_templates::{Class, Code, Reg};
 use smallvec::SmallVec;
@@ -11,7 +11,7 @@ use super::backend::Backend;
 use super::call::{param_register, result_register};
 use super::function::{Function, Refusal};
 use super::locals::{TRACKED, bit};
-use super::value::{RegSet, Slot, Ty, Value};
+use super::value::{Slot, Ty, Value};
 
 #[derive(Default)]
 pub struct FrameLayout {

@@ -5,6 +5,7 @@
 
 use std::hint::select_unpredictable;
 
+use mimeo_code::RegSet;
 use mimeo_module::{Module, Signature, ValType, opcode};
 use mimeo_templates::Reg;
 
@@ -12,7 +13,7 @@ use super::backend::{Backend, Saved};
 use super::function::Function;
 use super::reader::Reader;
 use super::scan::COUNTED_LOCALS;
-use super::value::{Place, RegSet, Slot, Ty, Value};
+use super::value::{Place, Slot, Ty, Value};
 
 /// How many locals are tracked, one bit each. The others get a slot when first met, and a first value unless renamed.
 pub const TRACKED: u32 = u64::BITS;

@@ -1,5 +1,6 @@
 //! Which locals get registers: for the whole function, and again for each innermost loop without calls.
 
+use mimeo_code::RegSet;
 use mimeo_module::ModuleOffset;
 use mimeo_templates::{Class, Reg};
 use smallvec::SmallVec;
@@ -8,7 +9,7 @@ use super::backend::{Backend, Saved};
 use super::function::Function;
 use super::locals::MayState;
 use super::scan::Loop;
-use super::value::{RegSet, Ty};
+use super::value::Ty;
 
 /// The use from which a local is worth saving a preserved register for.
 const WORTH_SAVING: u32 = 4;

@@ -4,11 +4,12 @@
 //! settled, and so is everything under the top [`WINDOW`] values, which bounds every search.
 //! In suspendable code a constant has to be in its slot too.
 
+use mimeo_code::RegSet;
 use mimeo_templates::{Class, Reg};
 
 use super::backend::Backend;
 use super::function::Function;
-use super::value::{Place, RegSet, Ty, Value};
+use super::value::{Place, Ty, Value};
 
 /// How many values at the top of the stack may be unsettled.
 pub const WINDOW: usize = 16;

@@ -1,5 +1,6 @@
 //! What the compiler knows about an operand: its type, and where it is.
 
+use mimeo_code::RegSet;
 use mimeo_module::ValType;
 use mimeo_templates::{Class, Reg, Shape};
 
@@ -197,78 +198,5 @@ impl Value {
     /// The same bits under another type of the same size.
     pub const fn retyped(self, ty: Ty) -> Self {
         Self::new(self.place(), ty, self.reg(), self.bits())
-    }
-}
-
-/// A set of registers of both classes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct RegSet(u64);
-
-impl RegSet {
-    pub const EMPTY: Self = Self(0);
-    /// How many registers there can be.
-    pub const CAPACITY: usize = u64::BITS as usize;
-
-    #[inline(always)]
-    pub const fn of(regs: &[Reg]) -> Self {
-        let (mut bits, mut index) = (0, 0);
-        while index < regs.len() {
-            bits |= 1 << (regs[index].0 % 64);
-            index += 1;
-        }
-        Self(bits)
-    }
-
-    /// Every register of a class.
-    #[inline(always)]
-    pub const fn class(class: Class) -> Self {
-        Self((u32::MAX as u64) << (32 * class as u32))
-    }
-
-    #[inline(always)]
-    pub const fn has(self, reg: Reg) -> bool {
-        self.0 >> (reg.0 % 64) & 1 != 0
-    }
-
-    #[inline(always)]
-    pub const fn is_empty(self) -> bool {
-        self.0 == 0
-    }
-
-    #[inline(always)]
-    pub fn insert(&mut self, reg: Reg) {
-        self.0 |= 1 << (reg.0 % 64);
-    }
-
-    #[inline(always)]
-    pub fn remove(&mut self, reg: Reg) {
-        self.0 &= !(1 << (reg.0 % 64));
-    }
-
-    #[inline(always)]
-    pub const fn union(self, other: Self) -> Self {
-        Self(self.0 | other.0)
-    }
-
-    #[inline(always)]
-    pub const fn within(self, other: Self) -> Self {
-        Self(self.0 & other.0)
-    }
-
-    #[inline(always)]
-    pub const fn without(self, other: Self) -> Self {
-        Self(self.0 & !other.0)
-    }
-}
-
-/// Takes the members out, lowest first.
-impl Iterator for RegSet {
-    type Item = Reg;
-
-    #[inline(always)]
-    fn next(&mut self) -> Option<Reg> {
-        let lowest = (self.0 != 0).then(|| Reg(self.0.trailing_zeros() as u8))?;
-        self.0 &= self.0 - 1;
-        Some(lowest)
     }
 }

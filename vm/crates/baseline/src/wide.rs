@@ -1,12 +1,13 @@
 //! Wide arithmetic, whose instructions give two results.
 
+use mimeo_code::RegSet;
 use mimeo_templates::Reg;
 use wasmparser::Operator;
 
 use super::assembler::Assembler;
 use super::backend::Backend;
 use super::function::Function;
-use super::value::{RegSet, Ty, Value};
+use super::value::{Ty, Value};
 
 impl<B: Backend> Function<'_, B> {
     /// Compiles `operator` if it is one of them.

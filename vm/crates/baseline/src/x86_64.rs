@@ -2,13 +2,13 @@
 
 use mimeo_code::abi::PROBE_INTERVAL;
 use mimeo_code::tables::FrameOffset;
-use mimeo_code::{CallProfile, Mark, RelocationKind, Symbol};
+use mimeo_code::{CallProfile, Mark, RegSet, RelocationKind, Symbol};
 use mimeo_templates::x86_64::{data, flow, frame, wide};
 use mimeo_templates::{Arch, Code, Condition, Reg, Snippet};
 
 use super::assembler::{Assembler, Label, Link};
 use super::backend::{Backend, Saved, Transfer};
-use super::value::{RegSet, Slot, Ty};
+use super::value::{Slot, Ty};
 
 const RAX: Reg = Reg::int(0);
 const RCX: Reg = Reg::int(1);

@@ -8,6 +8,8 @@ use cranelift_codegen::ir::{Function, InstructionData, SourceLoc, Value};
 use mimeo_code::tables::Position;
 use smallvec::SmallVec;
 
+use super::position_of;
+
 /// The instructions that can trap themselves and may also hold a load. Each gets a source location of its own.
 #[derive(Default)]
 pub struct MergedLoads(Vec<MergedLoad>);
@@ -29,8 +31,7 @@ impl MergedLoads {
     /// The position of the code at `location`, or with `of_fault`, that of the access in it.
     pub fn position(&self, location: SourceLoc, of_fault: bool) -> Option<Position> {
         let merged = location.bits().checked_sub(Self::FIRST).and_then(|index| self.0.get(index as usize));
-        let location = merged.map_or(location, |merged| if of_fault { merged.load } else { merged.user });
-        (!location.is_default()).then(|| Position(location.bits()))
+        position_of(merged.map_or(location, |merged| if of_fault { merged.load } else { merged.user }))
     }
 }
 

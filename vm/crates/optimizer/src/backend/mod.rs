@@ -20,8 +20,9 @@ use std::time::Instant;
 use anyhow::{Result, anyhow};
 use cranelift_codegen::Context;
 use cranelift_codegen::control::ControlPlane;
-use cranelift_codegen::ir::Function;
+use cranelift_codegen::ir::{Function, SourceLoc};
 use cranelift_entity::{EntityRef, SecondaryMap};
+use mimeo_code::tables::Position;
 use serde::{Deserialize, Serialize};
 
 pub use self::isa::IsaOptions;
@@ -74,6 +75,11 @@ impl Job {
         Budget::check_optimized(&context)?;
         Ok(lower(context, &self.weights, self.isa, self.wants_marks)?)
     }
+}
+
+/// The position that the translator has put in a source location, if any.
+fn position_of(location: SourceLoc) -> Option<Position> {
+    (!location.is_default()).then(|| Position(location.bits()))
 }
 
 /// A table that has all its entries from the start, which is much faster than to grow it by one at a time.

@@ -5,13 +5,14 @@
 
 use cranelift_codegen::ir::SourceLoc;
 use cranelift_entity::PrimaryMap;
+use mimeo_code::RegSet;
 use mimeo_module::indices;
 use mimeo_runtime::Trap;
 use mimeo_templates::{Class, Form, Reg};
 use smallvec::SmallVec;
 
 use super::encoding::{Alu, Field, Flags, Immediate, Opcode, Size};
-use super::registers::RegSet;
+use super::registers::VOLATILE;
 use crate::translate::{ScopeId, SymbolId};
 
 indices! {
@@ -115,7 +116,7 @@ impl Inst {
     /// The registers that keep no value through it. They include each that an operand must be in.
     pub fn clobbers(&self) -> RegSet {
         if self.op.is_call() {
-            return RegSet::VOLATILE;
+            return VOLATILE;
         }
         let fixed = self.operands.iter().filter_map(|operand| match operand.role {
             Role::UseIn(reg) | Role::DefIn(reg) => Some(reg),

@@ -68,7 +68,7 @@ fn follow(step: Step, insts: &[Inst], allocation: &Allocation, contents: &mut Co
     for (index, operand) in inst.operands.iter().enumerate() {
         let others = inst.operands.iter().enumerate().filter(|&(other, it)| other != index && it.reg == operand.reg);
         let mut sharing = others.map(|(_, other)| other);
-        let is_unharmed = operand.reg.is_some_and(|reg| !clobbers.contains(reg));
+        let is_unharmed = operand.reg.is_some_and(|reg| !clobbers.has(reg));
         let is_allowed = match operand.role {
             Role::UseIn(reg) | Role::DefIn(reg) => operand.reg == Some(reg),
             Role::Use => is_unharmed,
@@ -86,7 +86,7 @@ fn follow(step: Step, insts: &[Inst], allocation: &Allocation, contents: &mut Co
         let place = operand.reg.map_or_else(|| slot(operand.vreg), |reg| Place::Register(reg.0));
         assert_eq!(contents.get(&place), Some(&operand.vreg), "{operand:?} is not where it is read");
     }
-    clobbers.iter().for_each(|reg| _ = contents.remove(&Place::Register(reg.0)));
+    clobbers.for_each(|reg| _ = contents.remove(&Place::Register(reg.0)));
     for operand in inst.defs() {
         contents.retain(|_, vreg| *vreg != operand.vreg);
         contents.extend(operand.reg.map(|reg| (Place::Register(reg.0), operand.vreg)));

@@ -1,11 +1,12 @@
 //! Decides where the values are at the start of a block, and makes each predecessor leave them there.
 
 use cranelift_entity::PrimaryMap;
+use mimeo_code::RegSet;
 use smallvec::SmallVec;
 
 use super::super::ir::{BlockId, Function, Op};
 use super::super::liveness::Live;
-use super::super::registers::RegSet;
+use super::super::registers::allocatable;
 use super::file::{Held, State, find};
 use super::moves::{Move, move_at_once};
 use super::{Allocator, Step};
@@ -84,7 +85,7 @@ impl Allocator<'_> {
         wanted.sort_by(|left, right| right.urgency.total_cmp(&left.urgency));
         let mut taken = state.iter().fold(self.destroyed_in_loops[header], |taken, held| taken | held.reg);
         for &Live { vreg, urgency, .. } in wanted {
-            if let Some(reg) = (self.class_of(vreg) - taken).first() {
+            if let Some(reg) = (self.class_of(vreg) - taken).lowest() {
                 state.push(Held { vreg, reg, is_dirty: false, urgency });
                 taken |= reg;
             }
@@ -94,16 +95,15 @@ impl Allocator<'_> {
     /// The end of a loop says which values deserve registers. Any will do that is as safe as the one that it names.
     fn stay_as_outside(&self, state: &mut [Held], outside: &[Held], destroyed: RegSet) {
         let as_safe_as = |held: &Held| {
-            RegSet::of_class(held.reg.class()) - if destroyed.contains(held.reg) { RegSet::EMPTY } else { destroyed }
+            allocatable(held.reg.class()) - if destroyed.has(held.reg) { RegSet::EMPTY } else { destroyed }
         };
         for index in 0..state.len() {
             let own = state[index];
-            let Some(wanted) = find(outside, own.vreg).map(|it| it.reg).filter(|&it| as_safe_as(&own).contains(it))
-            else {
+            let Some(wanted) = find(outside, own.vreg).map(|it| it.reg).filter(|&it| as_safe_as(&own).has(it)) else {
                 continue;
             };
             match state.iter_mut().find(|other| other.reg == wanted) {
-                Some(other) if as_safe_as(other).contains(own.reg) => other.reg = own.reg,
+                Some(other) if as_safe_as(other).has(own.reg) => other.reg = own.reg,
                 Some(_) => continue,
                 None => {}
             }

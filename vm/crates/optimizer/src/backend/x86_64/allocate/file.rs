@@ -1,10 +1,10 @@
 //! What each register holds at one point.
 
 use cranelift_entity::PrimaryMap;
+use mimeo_code::RegSet;
 use mimeo_templates::Reg;
 
 use super::super::ir::{Function, VReg};
-use super::super::registers::{REGISTER_COUNT, RegSet};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Held {
@@ -24,7 +24,7 @@ pub fn find(state: &[Held], vreg: VReg) -> Option<&Held> {
 
 pub struct RegisterFile {
     /// Only the entries of occupied registers mean anything.
-    held: [Held; REGISTER_COUNT],
+    held: [Held; RegSet::CAPACITY],
     occupied: RegSet,
     places: PrimaryMap<VReg, Option<Reg>>,
 }
@@ -32,7 +32,7 @@ pub struct RegisterFile {
 impl RegisterFile {
     pub fn new(function: &Function) -> Self {
         let nothing = Held { vreg: VReg(0), reg: Reg::default(), is_dirty: false, urgency: 0.0 };
-        Self { held: [nothing; REGISTER_COUNT], occupied: RegSet::EMPTY, places: function.for_each_vreg(None) }
+        Self { held: [nothing; RegSet::CAPACITY], occupied: RegSet::EMPTY, places: function.for_each_vreg(None) }
     }
 
     pub fn occupied(&self) -> RegSet {
@@ -45,7 +45,7 @@ impl RegisterFile {
 
     /// What is in those of the registers that are occupied.
     pub fn among(&self, registers: RegSet) -> impl Iterator<Item = Held> {
-        (self.occupied & registers).iter().map(|reg| self.held[usize::from(reg.0)])
+        (self.occupied & registers).map(|reg| self.held[usize::from(reg.0)])
     }
 
     pub fn get_mut(&mut self, vreg: VReg) -> Option<&mut Held> {
@@ -53,7 +53,7 @@ impl RegisterFile {
     }
 
     pub fn insert(&mut self, held: Held) {
-        assert!(!self.occupied.contains(held.reg) && self.places[held.vreg].is_none());
+        assert!(!self.occupied.has(held.reg) && self.places[held.vreg].is_none());
         self.occupied |= held.reg;
         (self.held[usize::from(held.reg.0)], self.places[held.vreg]) = (held, Some(held.reg));
     }
@@ -71,7 +71,7 @@ impl RegisterFile {
     }
 
     pub fn restore(&mut self, state: &[Held]) {
-        self.occupied.iter().for_each(|reg| _ = self.remove(self.held[usize::from(reg.0)].vreg));
+        self.occupied.for_each(|reg| _ = self.remove(self.held[usize::from(reg.0)].vreg));
         state.iter().for_each(|&held| self.insert(held));
     }
 }

@@ -1,10 +1,11 @@
 //! Finds the registers for one instruction.
 
+use mimeo_code::RegSet;
 use mimeo_templates::Reg;
 use smallvec::SmallVec;
 
 use super::super::ir::{BlockId, Inst, Op, Operand, Role, VReg};
-use super::super::registers::RegSet;
+use super::super::registers::{PRESERVED, allocatable};
 use super::file::Held;
 use super::moves::{Move, move_at_once};
 use super::{Allocator, Step};
@@ -43,7 +44,7 @@ impl Allocator<'_> {
     }
 
     pub(super) fn class_of(&self, vreg: VReg) -> RegSet {
-        RegSet::of_class(self.function.kinds[vreg].class())
+        allocatable(self.function.kinds[vreg].class())
     }
 
     /// Places the inputs that may be in any register, outside `clobbers`. Gives the registers that they are in.
@@ -55,7 +56,7 @@ impl Allocator<'_> {
             for operand in inst.operands.iter_mut().filter(|operand| operand.role == role) {
                 let allowed = self.class_of(operand.vreg) - clobbers - read;
                 operand.reg = match self.file.place_of(operand.vreg) {
-                    Some(reg) if !clobbers.contains(reg) => Some(reg),
+                    Some(reg) if !clobbers.has(reg) => Some(reg),
                     None if role == Role::UseAnywhere && !self.is_worth_loading(operand, allowed) => None,
                     _ => Some(self.fetch(operand, allowed)),
                 };
@@ -111,7 +112,7 @@ impl Allocator<'_> {
                 reg
             } else {
                 let allowed = self.class_of(operand.vreg) - clobbers - written - (read - shareable);
-                let is_vacated = |reg: &Reg| (allowed - self.file.occupied()).contains(*reg);
+                let is_vacated = |reg: &Reg| (allowed - self.file.occupied()).has(*reg);
                 let vacated = inst.uses().filter_map(|input| input.reg).find(is_vacated);
                 self.take_register(&operand, allowed, vacated)
             };
@@ -125,7 +126,7 @@ impl Allocator<'_> {
     /// The best of the allowed registers for a value, which is free afterwards. An input has just `vacated` one.
     fn take_register(&mut self, operand: &Operand, allowed: RegSet, vacated: Option<Reg>) -> Reg {
         let (vreg, free) = (operand.vreg, allowed - self.file.occupied());
-        if let Some(anchor) = self.anchors[vreg].filter(|&reg| free.contains(reg)) {
+        if let Some(anchor) = self.anchors[vreg].filter(|&reg| free.has(reg)) {
             return anchor;
         }
         let traffic = self.traffic[vreg];
@@ -135,8 +136,7 @@ impl Allocator<'_> {
         {
             return reg;
         }
-        let wanted =
-            [self.last_places[vreg], operand.hint, vacated].into_iter().flatten().find(|&reg| free.contains(reg));
+        let wanted = [self.last_places[vreg], operand.hint, vacated].into_iter().flatten().find(|&reg| free.has(reg));
         wanted.or_else(|| self.least_wanted(free)).unwrap_or_else(|| {
             let victim = self.least_urgent(allowed).expect("no instruction needs all registers");
             self.evict(victim.vreg);
@@ -146,8 +146,8 @@ impl Allocator<'_> {
 
     /// The one of these registers that other values are least likely to want.
     fn least_wanted(&self, free: RegSet) -> Option<Reg> {
-        let volatile = free - RegSet::PRESERVED;
-        [volatile - self.anchored, free - self.anchored, volatile, free].into_iter().find_map(RegSet::first)
+        let volatile = free - PRESERVED;
+        [volatile - self.anchored, free - self.anchored, volatile, free].into_iter().find_map(RegSet::lowest)
     }
 
     fn least_urgent(&self, allowed: RegSet) -> Option<Held> {
@@ -161,9 +161,9 @@ impl Allocator<'_> {
 
     /// A preserved register for a value that outlives calls: a free one, or one whose value gains much less from it.
     fn take_preserved(&mut self, vreg: VReg, urgency: f32, allowed: RegSet) -> Option<Reg> {
-        let candidates = allowed & RegSet::PRESERVED;
+        let candidates = allowed & PRESERVED;
         let free = candidates - self.file.occupied();
-        let usual = [self.anchors[vreg], self.last_places[vreg]].into_iter().flatten().find(|&reg| free.contains(reg));
+        let usual = [self.anchors[vreg], self.last_places[vreg]].into_iter().flatten().find(|&reg| free.has(reg));
         usual.or_else(|| self.least_wanted(free)).or_else(|| {
             let scores = self.file.among(candidates).map(|held| (self.traffic[held.vreg].gain() * held.urgency, held));
             let (score, victim) = scores.min_by(|left, right| left.0.total_cmp(&right.0))?;
@@ -192,7 +192,7 @@ impl Allocator<'_> {
             let allowed = self.class_of(held.vreg) - taken;
             let is_worthwhile = held.urgency > WORTH_A_MOVE * self.clock.urgency()
                 || held.is_dirty && 2.0 * self.traffic[held.vreg].definitions > self.frequency;
-            let refuge = match (allowed - RegSet::PRESERVED).is_empty() {
+            let refuge = match (allowed - PRESERVED).is_empty() {
                 _ if !is_worthwhile => None,
                 true => self.take_preserved(held.vreg, held.urgency, allowed),
                 false => self.least_wanted(allowed - self.file.occupied()),
@@ -210,7 +210,7 @@ impl Allocator<'_> {
 
     /// A handler finds every value in its slot.
     fn spill_for_handler(&mut self, handler: BlockId) {
-        for reg in self.file.occupied().iter() {
+        for reg in self.file.occupied() {
             let held = self.file.among(reg.into()).next().expect("it is occupied");
             if held.is_dirty && self.liveness.urgency(handler, held.vreg).is_some() {
                 self.steps.push(Step::Spill(held.vreg, reg));

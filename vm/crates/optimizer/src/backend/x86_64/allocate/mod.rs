@@ -15,6 +15,7 @@ mod moves;
 mod outlook;
 
 use cranelift_entity::PrimaryMap;
+use mimeo_code::RegSet;
 use mimeo_templates::Reg;
 
 use self::file::{RegisterFile, State};
@@ -22,7 +23,6 @@ pub use self::frame::Frame;
 use self::outlook::{Clock, Traffic};
 use super::ir::{BlockId, Function, Kind, VReg};
 use super::liveness::Liveness;
-use super::registers::RegSet;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {

@@ -1,10 +1,11 @@
 //! Orders moves that are meant to happen at once.
 
 use cranelift_entity::PrimaryMap;
+use mimeo_code::RegSet;
 use mimeo_templates::{Class, Reg};
 
 use super::super::ir::{Kind, VReg};
-use super::super::registers::{FLOAT_SCRATCH, RegSet};
+use super::super::registers::FLOAT_SCRATCH;
 use super::Step;
 
 /// A value goes to a register, from another or else from its slot.
@@ -21,7 +22,7 @@ pub fn move_at_once(moves: &mut [Move], kinds: &PrimaryMap<VReg, Kind>, steps: &
     loop {
         let sources: RegSet = moves.iter().filter_map(pending).collect();
         let Some(blocked) = moves.iter().find(|it| pending(it).is_some()).copied() else { break };
-        if let Some(ready) = moves.iter_mut().find(|it| pending(it).is_some() && !sources.contains(it.to)) {
+        if let Some(ready) = moves.iter_mut().find(|it| pending(it).is_some() && !sources.has(it.to)) {
             steps.extend(ready.from.replace(ready.to).map(|from| Step::Copy {
                 to: ready.to,
                 from,

@@ -10,7 +10,7 @@ mod layout;
 use cranelift_codegen::ir::SourceLoc;
 use cranelift_entity::PrimaryMap;
 use mimeo_code::RelocationKind;
-use mimeo_code::tables::{CodeOffset, Position};
+use mimeo_code::tables::CodeOffset;
 use mimeo_runtime::Trap;
 use mimeo_templates::{Code, Reg};
 
@@ -20,6 +20,7 @@ use super::allocate::{Allocation, Step};
 use super::encoding::Size;
 use super::ir::{BlockId, Call, Function, Op};
 use crate::backend::object::{self, Object, Reference};
+use crate::backend::position_of;
 use crate::translate::SymbolId;
 
 const UD2: [u8; 2] = [0x0f, 0x0b];
@@ -144,13 +145,12 @@ impl<'a> Emitter<'a> {
     fn finish(mut self, end_of_code: Spot) -> Object {
         let ((code, offsets), frame_size) = (self.asm.finish(), self.allocation.frame.size);
         let at = |spot| CodeOffset(offsets.of(spot));
-        let known = |location: SourceLoc| (!location.is_default()).then(|| Position(location.bits()));
         let placed = |list: Vec<(Spot, SourceLoc)>| {
-            list.into_iter().filter_map(|(spot, location)| Some((at(spot), known(location)?))).collect::<Vec<_>>()
+            list.into_iter().filter_map(|(spot, location)| Some((at(spot), position_of(location)?))).collect::<Vec<_>>()
         };
         let calls = self.calls.iter().map(|&(spot, call, location, handler)| object::Call {
             return_address: at(spot),
-            position: known(location),
+            position: position_of(location),
             landing: call.scope.zip(handler.map(|handler| at(self.asm.spot(handler)))),
             live_refs: call.live_refs.iter().map(|depth| frame_size - depth).collect(),
         });
@@ -173,7 +173,7 @@ impl<'a> Emitter<'a> {
                 .iter()
                 .map(|&(spot, symbol)| Reference { at: at(spot), kind, symbol })
                 .collect(),
-            traps: self.traps.iter().map(|&(spot, trap, location)| (at(spot), known(location), trap)).collect(),
+            traps: self.traps.iter().map(|&(spot, trap, location)| (at(spot), position_of(location), trap)).collect(),
             calls: calls.collect(),
             marks,
             branches: placed(self.back_edges),

@@ -6,7 +6,7 @@ use mimeo_templates::Reg;
 use smallvec::SmallVec;
 
 use super::super::ir::{Call, Kind, Op, Role, Target, VReg};
-use super::super::registers::{CALL_TARGET, INT_PARAMS, INT_RESULTS, RegSet};
+use super::super::registers::{CALL_TARGET, INT_PARAMS, INT_RESULTS, PRESERVED};
 use super::Selector;
 use crate::translate::{ScopeId, SymbolId};
 
@@ -47,7 +47,7 @@ impl Selector<'_> {
     }
 
     fn preserved_registers(&mut self, role: fn(Reg) -> Role) {
-        for (index, reg) in RegSet::PRESERVED.iter().enumerate() {
+        for (index, reg) in PRESERVED.enumerate() {
             self.arg(self.preserved[index], role(reg));
         }
     }

@@ -207,7 +207,7 @@ impl Selector<'_> {
     /// The first choice if the test holds, and otherwise the second.
     pub(super) fn choose(&mut self, result: VReg, choices: [VReg; 2], test: impl FnOnce(&mut Self) -> Test) {
         self.emit(|this| {
-            let size = this.function.kinds[result].size();
+            let size = this.size_for(result);
             choices.into_iter().for_each(|choice| _ = this.anywhere(choice, size));
             let test = test(this);
             this.arg(result, Role::Def);

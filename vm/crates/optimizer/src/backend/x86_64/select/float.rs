@@ -51,7 +51,7 @@ impl Selector<'_> {
 
     pub(super) fn float_to_bits(&mut self, result: VReg, source: VReg) {
         self.emit(|this| {
-            let opcode = Opcode::float_to_bits(this.function.kinds[result].size());
+            let opcode = Opcode::float_to_bits(this.size_for(result));
             Op::Plain(Plain::new(opcode, this.arg(source, Role::Use), this.arg(result, Role::Def)))
         });
     }

@@ -62,10 +62,6 @@ impl Selector<'_> {
         Ok(())
     }
 
-    fn size_for(&self, result: VReg) -> Size {
-        self.function.kinds[result].size()
-    }
-
     pub(super) fn sign_extend(&mut self, result: VReg, source: Value) {
         let (from, to) = (self.size_of(source), self.size_for(result));
         self.emit(|this| {

@@ -26,7 +26,7 @@ use self::usage::Usage;
 use super::Unsupported;
 use super::graph::{Graph, Origin};
 use super::ir::{Function, Inst, Kind, Op, Operands, VReg};
-use super::registers::RegSet;
+use super::registers::PRESERVED;
 use crate::backend::{IsaOptions, filled};
 
 struct Selector<'a> {
@@ -72,7 +72,7 @@ pub fn select(context: &Context, Graph { blocks, origins }: Graph, isa: IsaOptio
         isa,
         usage: Usage::of(context),
         stack_slots: stack_slots.collect(),
-        preserved: RegSet::PRESERVED.iter().map(|_| function.kinds.push(Kind::Int64)).collect(),
+        preserved: PRESERVED.map(|_| function.kinds.push(Kind::Int64)).collect(),
         function,
         vregs: filled(source.dfg.num_values()),
         needs_zeros: EntitySet::new(),

@@ -27,6 +27,10 @@ impl<'a> Selector<'a> {
         size_of(self.type_of(value))
     }
 
+    pub(super) fn size_for(&self, vreg: VReg) -> Size {
+        self.function.kinds[vreg].size()
+    }
+
     /// The size at which an integer is computed.
     pub(super) fn register_size(&self, value: Value) -> Size {
         self.size_of(value).max(Size::Dword)
@@ -196,7 +200,7 @@ impl<'a> Selector<'a> {
 
     /// An operand of which `size` bytes are read, from its slot if that has as many.
     pub(super) fn anywhere(&mut self, vreg: VReg, size: Size) -> Arg {
-        self.arg(vreg, if size <= self.function.kinds[vreg].size() { Role::UseAnywhere } else { Role::Use })
+        self.arg(vreg, if size <= self.size_for(vreg) { Role::UseAnywhere } else { Role::Use })
     }
 
     pub(super) fn value_anywhere(&mut self, value: Value, size: Size) -> Arg {

@@ -72,7 +72,7 @@ impl Selector<'_> {
 
     pub(super) fn lea(&mut self, result: VReg, sum: Sum) {
         self.emit(|this| {
-            let (address, size) = (this.address_of(sum), this.function.kinds[result].size());
+            let (address, size) = (this.address_of(sum), this.size_for(result));
             Op::Plain(Plain::new(Opcode::lea(size), this.arg(result, Role::Def), address))
         });
     }
