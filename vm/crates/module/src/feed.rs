@@ -50,38 +50,55 @@ pub fn validate(
 #[inline(always)]
 fn visit_frequent<'a, V: VisitOperator<'a>>(visitor: &mut V, window: [u8; 8]) -> Option<(u32, V::Output)> {
     let ([opcode, second, ..], word) = (window, u64::from_le_bytes(window));
-    let index = || (second < 0x80).then_some(u32::from(second));
     let number = |most: u64| short_number(word >> 8).filter(|&(value, _)| value <= most);
+    let long_index = || number(u32::MAX.into()).map(|(index, len)| (1 + len, index as u32));
+    let index = || if second < 0x80 { Some((2, u32::from(second))) } else { long_index() };
     let access = |max_align: u8| {
         let (offset, len) = short_number(word >> 16).filter(|_| second <= max_align)?;
         Some((2 + len, MemArg { align: second, max_align, offset, target: MemArgTarget::Memory(0), ordering: None }))
     };
     match opcode {
-        LOCAL_GET => Some((2, visitor.visit_local_get(index()?))),
-        LOCAL_SET => Some((2, visitor.visit_local_set(index()?))),
-        LOCAL_TEE => Some((2, visitor.visit_local_tee(index()?))),
-        GLOBAL_GET => Some((2, visitor.visit_global_get(index()?))),
-        GLOBAL_SET => Some((2, visitor.visit_global_set(index()?))),
+        LOCAL_GET => index().map(|(len, local)| (len, visitor.visit_local_get(local))),
+        LOCAL_SET => index().map(|(len, local)| (len, visitor.visit_local_set(local))),
+        LOCAL_TEE => index().map(|(len, local)| (len, visitor.visit_local_tee(local))),
+        GLOBAL_GET => index().map(|(len, global)| (len, visitor.visit_global_get(global))),
+        GLOBAL_SET => index().map(|(len, global)| (len, visitor.visit_global_set(global))),
         I32_CONST => number(i32::MAX as u64).map(|(_, len)| (1 + len, visitor.visit_i32_const(0))),
         I64_CONST => number(u64::MAX).map(|(_, len)| (1 + len, visitor.visit_i64_const(0))),
+        DROP => Some((1, visitor.visit_drop())),
+        SELECT => Some((1, visitor.visit_select())),
 
         I32_EQZ => Some((1, visitor.visit_i32_eqz())),
         I32_EQ..=I32_GE_U | I32_ADD..=I32_ROTR => Some((1, visitor.visit_i32_add())),
+        I64_EQZ | I32_WRAP_I64 => Some((1, visitor.visit_i64_eqz())),
+        I64_EQ..=I64_GE_U => Some((1, visitor.visit_i64_eq())),
         I64_ADD..=I64_ROTR => Some((1, visitor.visit_i64_add())),
+        I64_EXTEND_I32_S | I64_EXTEND_I32_U => Some((1, visitor.visit_i64_extend_i32_u())),
 
         I32_LOAD | I32_LOAD8_S..=I32_LOAD16_U => {
             let max_align = if opcode == I32_LOAD { 2 } else { (opcode - I32_LOAD8_S) / 2 };
             access(max_align).map(|(len, memarg)| (len, visitor.visit_i32_load(memarg)))
         }
-        I64_LOAD => access(3).map(|(len, memarg)| (len, visitor.visit_i64_load(memarg))),
-        I32_STORE => access(2).map(|(len, memarg)| (len, visitor.visit_i32_store(memarg))),
-        I32_STORE8 => access(0).map(|(len, memarg)| (len, visitor.visit_i32_store(memarg))),
-        I64_STORE => access(3).map(|(len, memarg)| (len, visitor.visit_i64_store(memarg))),
+        I64_LOAD | I64_LOAD8_S..=I64_LOAD32_U => {
+            let max_align = if opcode == I64_LOAD { 3 } else { (opcode - I64_LOAD8_S) / 2 };
+            access(max_align).map(|(len, memarg)| (len, visitor.visit_i64_load(memarg)))
+        }
+        I32_STORE | I32_STORE8 | I32_STORE16 => {
+            let max_align = if opcode == I32_STORE { 2 } else { opcode - I32_STORE8 };
+            access(max_align).map(|(len, memarg)| (len, visitor.visit_i32_store(memarg)))
+        }
+        I64_STORE | I64_STORE8..=I64_STORE32 => {
+            let max_align = if opcode == I64_STORE { 3 } else { opcode - I64_STORE8 };
+            access(max_align).map(|(len, memarg)| (len, visitor.visit_i64_store(memarg)))
+        }
 
-        CALL => number(u32::MAX.into()).map(|(callee, len)| (1 + len, visitor.visit_call(callee as u32))),
+        CALL => long_index().map(|(len, callee)| (len, visitor.visit_call(callee))),
         BLOCK if second == EMPTY_BLOCK => Some((2, visitor.visit_block(BlockType::Empty))),
-        BR => Some((2, visitor.visit_br(index()?))),
-        BR_IF => Some((2, visitor.visit_br_if(index()?))),
+        LOOP if second == EMPTY_BLOCK => Some((2, visitor.visit_loop(BlockType::Empty))),
+        IF if second == EMPTY_BLOCK => Some((2, visitor.visit_if(BlockType::Empty))),
+        BR => index().map(|(len, depth)| (len, visitor.visit_br(depth))),
+        BR_IF => index().map(|(len, depth)| (len, visitor.visit_br_if(depth))),
+        RETURN => Some((1, visitor.visit_return())),
         END => Some((1, visitor.visit_end())),
         _ => None,
     }
@@ -120,7 +137,7 @@ mod tests {
         &[0x40, 1, 0],
     ];
     /// Local 0 is an `i32`, and local 1 an `i64`.
-    const OPERANDS: [&[u8]; 7] = [&[], &[0], &[1], &[0, 0], &[0, 1], &[1, 0], &[1, 1]];
+    const OPERANDS: [&[u8]; 9] = [&[], &[0], &[1], &[0, 0], &[0, 1], &[1, 0], &[1, 1], &[1, 1, 0], &[0, 1, 0]];
 
     #[test]
     fn every_first_byte_gets_the_verdict_of_wasmparser_alone() {
