@@ -47,6 +47,27 @@ fn the_optimized_tier_makes_no_baseline_code() {
 }
 
 #[test]
+fn a_cycle_that_a_folded_branch_cuts_off_is_no_failure() {
+    let text = r#"(module (memory 1)
+        (func (export "run") (param $x i32) (result i32) (local $state i32) (local $y i32) (local $n i32)
+            (local.set $state (i32.load (i32.const 12)))
+            (loop $outer
+                (local.set $y (i32.add (local.get $x) (i32.const 0)))
+                (if (i32.add (i32.const 0) (i32.const 0)) (then
+                    (local.set $y (i32.add (local.get $y) (i32.const 5)))
+                    (loop $dispatch
+                        (block (block (br_table 0 1 (local.get $state)))
+                            (i32.store (i32.const 0) (i32.mul (local.get $y) (local.get $y))))
+                        (i32.store (i32.const 4) (i32.mul (local.get $y) (local.get $x)))
+                        (if (i32.load (i32.const 8)) (then (local.set $state (i32.const 0)) (br $dispatch))))))
+                (br_if $outer (i32.lt_u (local.tee $n (i32.add (local.get $n) (i32.const 1))) (i32.const 10))))
+            (local.get $n)))"#;
+    let mut guest = Guest::new(Config::new().tier(Tier::Optimized), text);
+    assert_eq!(guest.call("run", 1).unwrap(), 10);
+    assert_eq!(guest.engine.statistics().failed_functions, 0);
+}
+
+#[test]
 fn a_changed_target_crosses_its_guard() {
     let text = r#"(module
         (type $get (func (result i32)))

@@ -36,6 +36,10 @@ pub struct Merge {
 impl Simplifier<'_> {
     /// Says whether anything may lead to the block.
     pub(super) fn enter(&mut self, block: Block) -> bool {
+        // A cycle with several entries would otherwise seem to lead to itself.
+        if self.domtree.idom(block).is_some_and(|dominator| self.exits[dominator].is_none()) {
+            return false;
+        }
         let (mut arrivals, mut closes_loop, mut has_other_entry) = (SmallVec::<[Arrival; 4]>::new(), false, false);
         for edge in self.cfg.pred_iter(block) {
             let (from, branch) = (edge.block, edge.inst);
