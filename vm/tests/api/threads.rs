@@ -39,7 +39,29 @@ const WORKER: &str = r#"(import "" "memory" (memory 1 400 shared)) (export "memo
             (i32.store (i32.sub (i32.shl (local.get $size) (i32.const 16)) (i32.const 4)) (local.get $size))
             (memory.fill (i32.sub (i32.shl (local.get $size) (i32.const 16)) (i32.const 8)) (i32.const 1) (i32.const 4))
             (br_if $again (i32.lt_u (local.get $size) (local.get $pages))))
-        (local.get $size))"#;
+        (local.get $size))
+    ;; Each says that it has come, and waits for a flag as C does for one that is `volatile`.
+    (func (export "spin") (param $at i32) (result i32)
+        (i32.store offset=4 (local.get $at) (i32.const 1))
+        (if (i32.eqz (i32.load (local.get $at))) (then (loop (br_if 0 (i32.eqz (i32.load (local.get $at)))))))
+        (i32.load (local.get $at)))
+    (func (export "spin_after_a_fence") (param $at i32) (result i32)
+        (i32.store offset=4 (local.get $at) (i32.const 1))
+        (atomic.fence)
+        (if (i32.eqz (i32.load (local.get $at))) (then (loop (br_if 0 (i32.eqz (i32.load (local.get $at)))))))
+        (i32.load (local.get $at)))
+    (func (export "spin_by_dispatch") (param $at i32) (result i32) (local $state i32)
+        (loop $dispatch
+            (block $waiting (block $start (br_table $start $waiting (local.get $state)))
+                (i32.store offset=4 (local.get $at) (i32.const 1))
+                (drop (i32.load (local.get $at))))
+            (if (i32.eqz (i32.load (local.get $at))) (then (local.set $state (i32.const 1)) (br $dispatch))))
+        (i32.load (local.get $at)))
+    (func (export "release") (param $at i32) (result i32)
+        (loop (br_if 0 (i32.eqz (i32.atomic.load offset=4 (local.get $at)))))
+        (drop (memory.atomic.wait32 (local.get $at) (i32.const 0) (i64.const 20_000_000)))
+        (i32.store (local.get $at) (i32.const 9))
+        (i32.const 0))"#;
 
 struct Team {
     memory: SharedMemory,
@@ -86,6 +108,16 @@ fn atomics_and_a_lock_lose_no_count() {
         let team = Team::new(engine)?;
         team.run([("count", 15_000); 4]);
         assert_eq!([4, 8, 16].map(|address| team.word(address)), [60_000, 60_000, 65_536 - 60_000]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_loop_of_plain_loads_sees_the_store_of_another_thread() {
+    on_every_tier(|engine| {
+        for name in ["spin", "spin_after_a_fence", "spin_by_dispatch"] {
+            assert_eq!(Team::new(engine)?.run([(name, 64), ("release", 64)]), [9, 0], "{name}");
+        }
         Ok(())
     });
 }

@@ -75,6 +75,7 @@ impl Translator<'_, '_> {
         }
         match &self.control[construct].kind {
             Kind::Loop { reentries, .. } if let Some(&reentry) = reentries.get(&block) => {
+                self.forget_shared_memory();
                 let Some(request) = self.poll_request_in_a_cycle() else {
                     self.ins().jump(reentry, &[]);
                     self.reachable = false;

@@ -222,6 +222,7 @@ impl Translator<'_, '_> {
         self.stack.truncate(self.stack.len() - params.len());
         self.push_params(header, &params);
         self.enter_loop(preheader, invariants);
+        self.forget_shared_memory();
         self.store_fuel();
         self.poll();
     }

@@ -2,7 +2,7 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I8, I32, I64};
-use cranelift_codegen::ir::{InstBuilder, Value};
+use cranelift_codegen::ir::{InstBuilder, StackSlotData, StackSlotKind, Value};
 use mimeo_code::RuntimeCall;
 use mimeo_module::MemoryIndex;
 use mimeo_runtime::context::ContextLayout;
@@ -43,6 +43,20 @@ impl Translator<'_, '_> {
     /// Traps unless the last of `len` bytes is in bounds.
     pub(super) fn touch_end(&mut self, start: Address, len: u64) {
         self.ins().load(I8, start.flags, start.pointer, start.offset + len as i32 - 1);
+    }
+
+    /// Keeps a load in a cycle from being replaced by an earlier one, if another thread may write the memory.
+    ///
+    /// The language allows that, but C's `volatile` becomes a plain load, and a loop that waits on one would never end.
+    /// The IR has no barrier that is free, so this is a store to the frame that claims to be one to memory.
+    pub(super) fn forget_shared_memory(&mut self) {
+        if self.module.memories.values().any(|memory| memory.shared) {
+            let new_slot =
+                || self.builder.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, 4, 2));
+            let slot = *self.decoy_slot.get_or_insert_with(new_slot);
+            let (pointer, zero) = (self.ins().stack_addr(I64, slot, 0), self.ins().iconst(I32, 0));
+            self.store(Region::Memory, zero, pointer, 0);
+        }
     }
 
     fn is_guarded(&self, memory: MemoryIndex) -> bool {

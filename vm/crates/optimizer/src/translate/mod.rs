@@ -130,6 +130,8 @@ struct Translator<'a, 'f> {
     /// The values that the collector must find.
     managed: EntitySet<Value>,
     states: States,
+    /// Where [`Self::forget_shared_memory`] writes.
+    decoy_slot: Option<ir::StackSlot>,
 
     /// Bytes of callees that may still be inlined.
     inlining_allowance: u32,
@@ -173,6 +175,7 @@ impl<'a, 'f> Translator<'a, 'f> {
             facts: Facts::default(),
             managed: EntitySet::new(),
             states: States::default(),
+            decoy_slot: None,
             array_loops_left: array_ranges::MOST_LOOPS,
             bodies: FxHashMap::default(),
             spare_variables: FxHashMap::default(),
