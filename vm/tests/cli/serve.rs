@@ -277,6 +277,16 @@ fn bad_requests_are_refused() {
 }
 
 #[test]
+fn the_limit_on_headers_is_exact() {
+    let server = Server::start("--max-header-size 10000");
+    let status_for = |size: usize| {
+        let head = |value: &str| format!("GET / HTTP/1.0\r\nhost: h\r\nx: {value}\r\n\r\n");
+        reply(server.send(&head(&"x".repeat(size - head("").len())))).0
+    };
+    assert_eq!([10_000, 10_001, 11_000].map(status_for), [200, 431, 431]);
+}
+
+#[test]
 fn a_signal_lets_a_request_in_flight_finish() {
     for mut server in Server::both("") {
         let mut stream = BufReader::new(server.send("POST /echo HTTP/1.0\r\nhost: h\r\ncontent-length: 4\r\n\r\nab"));

@@ -112,6 +112,10 @@ impl Handler {
 
     /// The guest is stopped if this is dropped before it has answered, unless it is serving others too.
     pub async fn respond(&'static self, mut request: Request<Incoming>, _busy: Busy) -> Response<WasiBody> {
+        // For HTTP/1.1, hyper tests the limit only between reads, each of which may double what it has.
+        if head_size(&request) > self.options.max_header_size as usize {
+            return refusal(StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE);
+        }
         let Ok(_permit) = self.requests.try_acquire() else { return refusal(StatusCode::SERVICE_UNAVAILABLE) };
         self.options.headers.iter().for_each(|(name, _)| _ = request.headers_mut().remove(name));
         self.options.headers.iter().for_each(|(name, value)| _ = request.headers_mut().append(name, value.clone()));
@@ -171,6 +175,13 @@ impl Subject {
         };
         self.fail(StatusCode::INTERNAL_SERVER_ERROR, &cause)
     }
+}
+
+/// The bytes of the method, the path and the headers, as HTTP/1.1 sends them.
+fn head_size(request: &Request<Incoming>) -> usize {
+    let path = request.uri().path_and_query().map_or(0, |path| path.as_str().len());
+    let headers = request.headers().iter().map(|(name, value)| name.as_str().len() + ": \r\n".len() + value.len());
+    request.method().as_str().len() + path + "  HTTP/1.1\r\n\r\n".len() + headers.sum::<usize>()
 }
 
 pub fn refusal(status: StatusCode) -> Response<WasiBody> {
