@@ -42,6 +42,10 @@ fn keys_that_limit_are_honoured() {
         ("-W max-memories=0", "memories"),
         ("-W max-tables=0", "tables"),
         ("-O pooling-allocator,pooling-max-memory-size=0x100", "256 bytes"),
+        ("-O pooling-table-elements=0", "limit of 0"),
+        ("-O pooling-total-core-instances=0", "0 for core instances"),
+        ("-O pooling-total-memories=0", "0 for memories"),
+        ("-O pooling-total-tables=0", "0 for tables"),
         ("-O memory-may-move=n,memory-reservation=1024", "1024 bytes"),
     ] {
         scratch.vm(&format!("{options} app.wat")).assert_fails(134, &[phrase]);

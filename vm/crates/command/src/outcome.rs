@@ -1,7 +1,10 @@
 //! Turns the way in which a command ended into a message and an exit status.
 
 use anyhow::Error;
-use mimeo_core::{LimitExceeded, MemoryFault, ThrownException, Trap, UnknownImportError, WasmBacktrace, WasmCoreDump};
+use mimeo_core::{
+    LimitExceeded, MemoryFault, PoolConcurrencyLimitError, ThrownException, Trap, UnknownImportError, WasmBacktrace,
+    WasmCoreDump,
+};
 use mimeo_wasi::I32Exit;
 
 use crate::control_c;
@@ -75,5 +78,6 @@ fn describe(error: &Error, is_trap: bool) -> (Status, String) {
 fn is_trap(error: &Error) -> bool {
     // A backtrace tells the call of an import that was linked as a trap from a failure to link.
     let called_missing_import = error.is::<UnknownImportError>() && error.is::<WasmBacktrace>();
-    error.is::<Trap>() || error.is::<ThrownException>() || error.is::<LimitExceeded>() || called_missing_import
+    let met_limit = error.is::<LimitExceeded>() || error.is::<PoolConcurrencyLimitError>();
+    error.is::<Trap>() || error.is::<ThrownException>() || met_limit || called_missing_import
 }

@@ -57,7 +57,11 @@ impl Table {
 
     /// Grows to `size`, and adds the growth to `store_total`.
     fn grow_to(&mut self, size: u64, fill: Ref, engine_limit: u64, store_total: &mut u64) -> anyhow::Result<()> {
-        let limit = self.limit().min(engine_limit);
+        ensure!(
+            size <= engine_limit,
+            super::LimitExceeded(format!("a table of {size} elements exceeds the engine's limit of {engine_limit}"))
+        );
+        let limit = self.limit();
         ensure!(size <= limit, "a table of {size} elements is larger than the limit of {limit}");
         let total = *store_total + size - self.elements.len() as u64;
         ensure!(total <= MAX_STORE_ELEMENTS, "the store's tables would hold more than {MAX_STORE_ELEMENTS} elements");
