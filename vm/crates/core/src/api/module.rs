@@ -242,8 +242,8 @@ impl Module {
 pub(super) fn refuse_precompiled(bytes: &[u8]) -> Result<(), InvalidModule> {
     let Some(kind) = Engine::detect_precompiled(bytes) else { return Ok(()) };
     let cause = format!(
-        "this is a precompiled file, which holds machine code; if you trust it, run it with `--allow-precompiled`, or \
-        load it with `{kind:?}::deserialize`"
+        "this is a precompiled file, which holds machine code; if you trust it, run it with `vm run --allow-precompiled`, \
+        or load it with `{kind:?}::deserialize`"
     );
     Err(InvalidModule::new(0, cause))
 }
