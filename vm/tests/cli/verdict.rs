@@ -49,6 +49,22 @@ fn an_invalid_module_has_no_effect_whatever_it_does() {
 }
 
 #[test]
+fn a_snapshot_waits_for_the_verdict() {
+    let start = [&read("(i32.const 0)"), "(loop (br 0))"].concat();
+    for when in ["--suspend-at stdin", "--suspend-after 1ms"] {
+        let command = format!("run --no-cache --suspend-to saved {when} app.wasm");
+        let files = |scratch: &Scratch| fs::read_dir(scratch.path("")).unwrap().count();
+        let invalid = large(&start, "drop");
+        let before = files(&invalid);
+        invalid.vm(&command).assert_fails(1, &["app.wasm", "type mismatch"]);
+        assert_eq!(files(&invalid), before);
+
+        let valid = large(&start, "");
+        assert_eq!((valid.vm(&command).status, valid.path("saved").exists()), (Some(75), true));
+    }
+}
+
+#[test]
 fn an_invalid_module_takes_no_input() {
     let outcome = large(&read("(i32.const 0)"), "drop").in_shell(r#"{ "$@"; cat; } < kept"#, "run app.wasm");
     assert_eq!(outcome.stdout, "contents", "{outcome:?}");

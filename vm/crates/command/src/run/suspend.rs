@@ -136,6 +136,8 @@ impl Session<'_> {
     }
 
     fn save(&self, store: &mut Store<Host>, stage: Stage) -> Result<()> {
+        // The module may yet prove invalid, and must then leave no file.
+        store.data_mut().state.allow_effects();
         let options = self.options;
         let arguments = options.arguments().iter().filter(|_| options.invoke.is_some());
         let plan = Plan {

@@ -11,12 +11,9 @@ use crate::input::{self, Program};
 use crate::options::Run;
 use crate::{outcome, process};
 
-/// A timeout could not end the wait for the verdict, and a snapshot or a profile is not written through WASI.
+/// A timeout could not end the wait for the verdict, and a profile is not written through WASI.
 pub fn may_follow(options: &Run) -> bool {
-    options.engine.timeout().is_none()
-        && options.suspending.suspend_to.is_none()
-        && options.profile.is_empty()
-        && options.preload.is_empty()
+    options.engine.timeout().is_none() && options.profile.is_empty() && options.preload.is_empty()
 }
 
 pub fn load(options: &Run, engine: &Engine) -> Result<(Program, Option<PendingVerdict>)> {
