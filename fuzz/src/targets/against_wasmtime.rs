@@ -9,8 +9,8 @@ use crate::finding::{exhausted_resources, script};
 use crate::programs::{Genome, Program};
 use crate::{Case, Mode, Outcome, Rules, Value, observe};
 
-const OPTIONS: &str =
-    "-Wgc,function-references,exceptions,threads,shared-memory -Oopt-level=0 -Ccache=n -Cparallel-compilation=n";
+const OPTIONS: &str = "-Wgc,function-references,exceptions,threads,shared-memory,custom-page-sizes,wide-arithmetic \
+    -Oopt-level=0 -Ccache=n -Cparallel-compilation=n";
 
 /// Writes down what Mimeo's interpreter does with a case, and has `wasmtime wast` check that script.
 ///
