@@ -90,7 +90,7 @@ fn memory_opcodes_match_their_definitions() {
 #[test]
 fn programs_agree_on_every_tier() {
     let [total, finished, entered, low] = [0; 4].map(Cell::new);
-    check(200, 0, Genome::strategy(), |genome| {
+    check(1000, 0, Genome::strategy(), |genome| {
         Program::new(&genome).check().map(|summary| {
             total.update(|count| count + 1);
             finished.update(|count| count + u32::from(summary.ran_to_the_end));
