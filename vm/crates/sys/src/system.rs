@@ -96,8 +96,8 @@ pub(crate) trait System {
         None
     }
 
-    /// Moves the calling thread to another processor, if it is allowed one. It is free to come back.
-    fn leave_processor(_processor: usize) {}
+    /// Moves the calling thread off each of these processors in turn, while it is allowed another. It is free to come back.
+    fn leave_processors(_processors: &[usize]) {}
 
     /// Has the handlers called at every `fork` from now on.
     fn watch_forks(_handlers: ForkHandlers) {}

@@ -1,5 +1,6 @@
 //! The threads that work beside the caller's.
 
+use std::cell::Cell;
 use std::sync::OnceLock;
 use std::thread::{self, Builder};
 
@@ -11,7 +12,7 @@ use crate::system::System;
 pub struct Threads {
     /// The most that work beside the caller's; absent for one less than there are processors.
     pub background: Option<usize>,
-    /// Whether a new thread leaves the processor of the one that started it.
+    /// Whether a new thread leaves the guest's processor, and that of the thread that started it.
     ///
     /// Linux may start it there although another is idle, and take several milliseconds to move it.
     pub spread: bool,
@@ -45,11 +46,11 @@ impl Threads {
     ) -> Vec<R> {
         let (beside, work) = (if wanted > 1 { self.most_beside().min(wanted - 1) } else { 0 }, &work);
         thread::scope(|scope| {
-            let spawn = |origin: Origin| {
+            let spawn = |origin| {
                 Builder::new()
                     .name(name.into())
                     .stack_size(Self::STACK_SIZE)
-                    .spawn_scoped(scope, || origin.leave_for(work))
+                    .spawn_scoped(scope, move || away_from(origin, work))
             };
             let others: Vec<_> = (0..beside).map_while(|_| self.start(spawn).ok()).collect();
             let own = own();
@@ -61,11 +62,11 @@ impl Threads {
 
     /// Starts a thread that nothing waits for, and says whether it could.
     pub fn detach(self, builder: Builder, work: impl FnOnce() + Send + 'static) -> bool {
-        self.start(|origin| builder.spawn(|| origin.leave_for(work))).is_ok()
+        self.start(|origin| builder.spawn(move || away_from(origin, work))).is_ok()
     }
 
-    fn start<T>(self, spawn: impl FnOnce(Origin) -> T) -> T {
-        let spawned = spawn(Origin(self.spread.then(Host::current_processor).flatten()));
+    fn start<T>(self, spawn: impl FnOnce(Option<Origin>) -> T) -> T {
+        let spawned = spawn(self.spread.then(Origin::here).flatten());
         if self.spread {
             // If the new thread waits for this processor, it needs a moment on it in which to leave.
             thread::yield_now();
@@ -74,14 +75,33 @@ impl Threads {
     }
 }
 
-/// The processor that a new thread should leave, if any.
-struct Origin(Option<usize>);
+thread_local! {
+    /// On a thread that was spread, the processor of the first of its forebears that was not.
+    static GUESTS_PROCESSOR: Cell<Option<usize>> = const { Cell::new(None) };
+}
+
+/// The processors that a new thread should leave.
+#[derive(Clone, Copy)]
+struct Origin {
+    guest: usize,
+    starter: usize,
+}
 
 impl Origin {
-    fn leave_for<R>(self, work: impl FnOnce() -> R) -> R {
-        if let Some(processor) = self.0.filter(|_| self.0 == Host::current_processor()) {
-            Host::leave_processor(processor);
-        }
-        work()
+    fn here() -> Option<Self> {
+        Host::current_processor().map(|starter| Self { guest: GUESTS_PROCESSOR.get().unwrap_or(starter), starter })
     }
+
+    fn leave(self) {
+        GUESTS_PROCESSOR.set(Some(self.guest));
+        let taken = [self.guest, self.starter];
+        if Host::current_processor().is_some_and(|own| taken.contains(&own)) {
+            Host::leave_processors(&taken);
+        }
+    }
+}
+
+fn away_from<R>(origin: Option<Origin>, work: impl FnOnce() -> R) -> R {
+    origin.into_iter().for_each(Origin::leave);
+    work()
 }

@@ -58,9 +58,8 @@ impl PendingVerdict {
         #[cfg(native)]
         let entry = self.module.program().entry.as_ref().inspect(|entry| _ = entry.hash());
         self.finish(threads)?;
-        // A thread that this one started would leave its processor, and so go to the guest's.
         #[cfg(native)]
-        entry.into_iter().for_each(|entry| entry.list_and_write());
+        entry.into_iter().for_each(|entry| entry.list());
         Ok(())
     }
 }

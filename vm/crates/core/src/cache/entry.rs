@@ -120,26 +120,15 @@ impl Entry {
         Some(code)
     }
 
-    /// Has the writer's thread look at it.
+    /// Has the writer's thread look at it. Nothing is written for a module until that is known to be valid.
     pub fn list(self: &Arc<Self>) {
-        if self.claim_listing() {
-            self.cache.list(self, self.settings.threads);
-        }
-    }
-
-    /// The same for a thread that has no other work, and so can be the writer's.
-    pub fn list_and_write(self: &Arc<Self>) {
-        if self.claim_listing() {
-            self.cache.list_and_write(self);
-        }
-    }
-
-    /// Nothing is written for a module until that is known to be valid.
-    fn claim_listing(&self) -> bool {
-        self.settings.threads.background != Some(0)
+        if self.settings.threads.background != Some(0)
             && self.module.is_validated()
             && fork::is_current(self.incarnation)
             && !self.is_listed.swap(true, SeqCst)
+        {
+            self.cache.list(self, self.settings.threads);
+        }
     }
 
     /// Writes what has come so far, on the writer's thread.

@@ -32,30 +32,14 @@ struct State {
 impl Cache {
     /// If no thread can start, the entry is written when it is flushed.
     pub(super) fn list(&self, entry: &Arc<Entry>, threads: Threads) {
-        self.list_with(entry, || {
-            let cache = self.clone();
-            threads.detach(Builder::new().name("mimeo-cache".into()), move || cache.write_listed())
-        });
-    }
-
-    /// Makes this thread the writer, unless there is one, and returns when that has nothing more to do.
-    pub(super) fn list_and_write(&self, entry: &Arc<Entry>) {
-        if self.list_with(entry, || true) {
-            self.write_listed();
-        }
-    }
-
-    /// Says whether `find_writer` was needed, and has found one.
-    fn list_with(&self, entry: &Arc<Entry>, find_writer: impl FnOnce() -> bool) -> bool {
         let mut state = self.0.writer.0.lock();
-        let lacks_writer = !state.thread.is_some_and(fork::is_current);
-        if lacks_writer {
+        if !state.thread.is_some_and(fork::is_current) {
             // What is listed with no thread is a parent's, or was left when none could start.
             state.listed.clear();
-            state.thread = find_writer().then(fork::incarnation);
+            let (cache, thread) = (self.clone(), Builder::new().name("mimeo-cache".into()));
+            state.thread = threads.detach(thread, move || cache.write_listed()).then(fork::incarnation);
         }
         state.listed.push(Arc::downgrade(entry));
-        lacks_writer && state.thread.is_some()
     }
 
     fn write_listed(&self) {

@@ -128,10 +128,14 @@ impl System for Linux {
         Some(sched_getcpu()).filter(|&processor| processor < CpuSet::MAX_CPU)
     }
 
-    fn leave_processor(processor: usize) {
+    fn leave_processors(processors: &[usize]) {
         let Ok(allowed) = sched_getaffinity(None) else { return };
         let mut others = allowed;
-        others.unset(processor);
+        for &processor in processors {
+            if others.count() > 1 {
+                others.unset(processor);
+            }
+        }
         _ = sched_setaffinity(None, &others).and_then(|()| sched_setaffinity(None, &allowed));
     }
 
