@@ -53,6 +53,12 @@ impl Writer<'_> {
         }
     }
 
+    /// Ends the function with a tail call to an element that is of another type, null, or outside its table.
+    pub fn failing_tail_call(&mut self, way: usize) {
+        let results = clause("result", &self.own.results);
+        self.line(format!("i32.const 0 i32.const {} return_call_indirect $fixed_table (param i32){results}", 8 + way));
+    }
+
     /// Writes a statement that changes the target of later virtual calls.
     pub fn retarget(&mut self) {
         let (table, ty) = self.table(false);

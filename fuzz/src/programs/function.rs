@@ -113,6 +113,7 @@ impl<'a> Writer<'a> {
         };
         writer.choose_signature(index == 0);
         let (uninitialized, is_one_loop) = (writer.tape.seed(), writer.tape.one_in(3));
+        let fails_to_leave = (writer.risks() && writer.tape.one_in(2)).then(|| writer.tape.below(3));
         let statements = |writer: &mut Self| {
             for bytes in tapes.iter().skip(2).filter(|bytes| !bytes.is_empty()) {
                 writer.tape = Tape(bytes);
@@ -132,7 +133,10 @@ impl<'a> Writer<'a> {
             .into_iter()
             .for_each(|(ty, index)| writer.line(format!("(call $see_{0} (local.get ${0}_{index}))", ty.name())));
         writer.tape = tape(1);
-        writer.ending();
+        match fails_to_leave {
+            Some(way) => writer.failing_tail_call(way),
+            None => writer.ending(),
+        }
         let text = writer.text(uninitialized);
         (writer.own, text)
     }
