@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use anyhow::Result;
 use corosensei::stack::StackPointer;
+use crossbeam_utils::atomic::AtomicCell;
 use mimeo_native::FiberStack;
 use mimeo_sys::ForkSafeMutex;
 
@@ -31,7 +32,11 @@ unsafe impl corosensei::stack::Stack for Area {
 }
 
 #[derive(Default)]
-pub(in crate::api) struct Stacks(ForkSafeMutex<Spare>);
+pub(in crate::api) struct Stacks {
+    /// The one that was given back last, so that a series of calls takes no lock.
+    latest: AtomicCell<Option<Stack>>,
+    spare: ForkSafeMutex<Spare>,
+}
 
 /// They are kept apart, or after one burst of calls the stack that is used again and again would be trimmed each time.
 #[derive(Default)]
@@ -48,7 +53,7 @@ impl Spare {
 
 impl Stacks {
     pub(super) fn take(&self, engine: &Engine) -> Result<(Stack, Area)> {
-        let spare = self.0.lock().pop();
+        let spare = self.latest.take().or_else(|| self.spare.lock().pop());
         let stack = spare.map(Ok).unwrap_or_else(|| {
             let executor = engine.executor();
             let guest_size = if executor.is_compiling() { executor.settings.stack_size() } else { 0 };
@@ -61,17 +66,18 @@ impl Stacks {
     /// # Safety
     /// No call may be in progress on the stack.
     pub(super) unsafe fn keep(&self, stack: Stack) {
-        let mut spare = self.0.lock();
         if !stack.is_worth_keeping() {
             return;
         }
+        let Some(stack) = self.latest.swap(Some(stack)) else { return };
+        let mut spare = self.spare.lock();
         if spare.untrimmed.len() < MOST_UNTRIMMED {
             spare.untrimmed.push(stack);
         } else if spare.trimmed.len() < MOST_SPARE - MOST_UNTRIMMED {
             drop(spare);
-            // SAFETY: The caller's promise.
+            // SAFETY: The promise of the caller that gave it back.
             unsafe { stack.trim() };
-            self.0.lock().trimmed.push(stack);
+            self.spare.lock().trimmed.push(stack);
         }
     }
 }
