@@ -88,6 +88,13 @@ fn memory_opcodes_match_their_definitions() {
 }
 
 #[test]
+fn failed_loads_of_operands_keep_their_places() {
+    for op in Op::ALL {
+        opcodes::check_failed_loads(op).unwrap();
+    }
+}
+
+#[test]
 fn programs_agree_on_every_tier() {
     let [total, finished, entered, low] = [0; 4].map(Cell::new);
     check(1000, 0, Genome::strategy(), |genome| {

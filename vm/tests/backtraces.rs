@@ -177,6 +177,44 @@ fn a_failed_access_is_not_blamed_on_the_load_that_gave_its_address() {
     }
 }
 
+/// Vector arithmetic and atomics send a function to Cranelift, which merges loads into the instructions that use them.
+#[test]
+fn a_failed_load_keeps_its_place_when_it_is_merged() {
+    let uses = [
+        "(global.set $sum (i64.xor (i64x2.extract_lane 0 (i8x16.splat (i32.load8_u FIRST))) (global.get $sum)))",
+        "(global.set $sum (i64.add (i64.mul (i64.load FIRST) (local.get $n)) (i64.mul (i64.load SECOND) (local.get $n))))",
+        "(global.set $lanes (i32x4.add (i32x4.splat (i32.load FIRST)) (i32x4.splat (i32.load SECOND))))",
+        "(global.set $lanes (i32x4.extmul_low_i16x8_s (v128.load FIRST) (v128.load SECOND)))",
+        "(global.set $lanes (f32x4.mul (f32x4.sqrt (v128.load FIRST)) (v128.load SECOND)))",
+        "(global.set $sum (i64.extend_i32_u (i32.atomic.load FIRST)))",
+        "(global.set $sum (i64.extend_i32_u (i32.atomic.load8_u FIRST)))",
+    ];
+    for body in uses {
+        for second in ["offset=65536 (local.get 0)", "offset=16 (local.get 0)"] {
+            let body = body.replace("FIRST", "offset=70000 (local.get 0)").replace("SECOND", second);
+            let text = format!(
+                r#"(memory 1) (global $sum (mut i64) (i64.const 0)) (global $lanes (mut v128) (v128.const i64x2 0 0))
+                (func $guilty (export "run") (param i32) (local $n i64) atomic.fence (local.set $n (global.get $sum))
+                    {body})"#
+            );
+            assert_eq!(names_of_frames(&text), ["guilty"], "{body}");
+        }
+    }
+}
+
+#[test]
+fn a_failed_store_is_not_blamed_on_a_narrower_load_from_its_address() {
+    for (load, store) in [("i64.load8_u", "i64.store"), ("i64.load8_s", "i64.store32"), ("i32.load16_u", "i32.store")] {
+        for start in ["nop", "atomic.fence"] {
+            let text = format!(
+                r#"(memory 1) (func $guilty (export "run") (param i32) {start}
+                    ({store} offset=65534 (local.get 0) ({load} offset=65534 (local.get 0))))"#
+            );
+            assert_eq!(names_of_frames(&text), ["guilty"], "{start} {store}");
+        }
+    }
+}
+
 #[test]
 fn a_failed_store_is_not_blamed_on_the_one_that_would_overwrite_it() {
     let text = r#"(memory 0)

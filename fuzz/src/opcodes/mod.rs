@@ -1,6 +1,7 @@
 //! Holds each opcode of `mimeo-templates` to its `eval`, wherever its operands are.
 
 mod access;
+mod faults;
 mod probe;
 
 use mimeo::Tier;
@@ -8,6 +9,7 @@ use mimeo_templates::{Arch, Features, Form, Immediate, Op};
 use proptest::collection::vec;
 use proptest::strategy::Strategy;
 
+pub use self::faults::check_failed_loads;
 pub use self::probe::Probe;
 use crate::case::Source;
 use crate::{Case, Finding, Mode, Outcome, Rules, Trace, hold_to};

@@ -1,10 +1,11 @@
 //! Keeps the position of a load that instruction selection merges into the instruction that uses it.
 //!
-//! The merged instruction is reported at its user's position, which after inlining may be in another function. Only
-//! the last load before a user can be merged, as a load never moves past anything that has an effect.
+//! The merged instruction is reported at its user's position, which after inlining may be in another function. A load
+//! never moves past anything that has an effect, but for a later load that is merged too. A sequence point, which takes
+//! no code, rules that out, so that only the last load before a user can be merged.
 
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
-use cranelift_codegen::ir::{Function, InstructionData, SourceLoc, Value};
+use cranelift_codegen::ir::{Function, InstBuilder, InstructionData, Opcode, SourceLoc, Value};
 use mimeo_code::tables::Position;
 use smallvec::SmallVec;
 
@@ -37,9 +38,24 @@ impl MergedLoads {
 
 struct LastLoad {
     position: SourceLoc,
-    address: (Value, i32),
+    instruction: InstructionData,
     /// Its result, and what has been computed from that.
     values: SmallVec<[Value; 4]>,
+}
+
+impl LastLoad {
+    /// Whether the instruction may be the store of an update in place, which cannot fault if its load has not.
+    fn is_updated_by(&self, function: &Function, data: InstructionData) -> bool {
+        let InstructionData::Store { opcode: Opcode::Store, args: [value, pointer], offset, .. } = data else {
+            return false;
+        };
+        let InstructionData::Load { opcode: Opcode::Load, arg, offset: loaded_at, .. } = self.instruction else {
+            return false;
+        };
+        let dfg = &function.dfg;
+        (pointer, offset, dfg.value_type(value)) == (arg, loaded_at, dfg.value_type(self.values[0]))
+            && data.memflags_trap_code(dfg).is_some()
+    }
 }
 
 /// Instruction selection looks no deeper than this many instructions for a load.
@@ -62,26 +78,24 @@ pub fn mark(function: &mut Function) -> MergedLoads {
             {
                 if opcode.can_trap() {
                     function.set_srcloc(inst, merged.add(MergedLoad { user: position, load: load.position }));
-                } else if !accesses || stores_to(function, data, load.address) {
+                } else if !accesses || load.is_updated_by(function, data) {
                     function.set_srcloc(inst, load.position);
                     if load.values.len() < DEEPEST_PATTERN {
                         load.values.extend_from_slice(function.dfg.inst_results(inst));
                     }
                 }
             }
-            if let InstructionData::Load { arg, offset, .. } = data {
-                let (address, values) = ((arg, offset.into()), function.dfg.inst_results(inst).into());
-                last = data.memflags_trap_code(&function.dfg).map(|_| LastLoad { position, address, values });
+            if matches!(data, InstructionData::Load { .. }) || opcode == Opcode::AtomicLoad {
+                let (can_fault, values) =
+                    (data.memflags_trap_code(&function.dfg), function.dfg.inst_results(inst).into());
+                if last.is_some() {
+                    cursor.ins().sequence_point();
+                }
+                last = can_fault.map(|_| LastLoad { position, instruction: data, values });
             } else if accesses || opcode.can_trap() || opcode.is_call() {
                 last = None;
             }
         }
     }
     merged
-}
-
-/// Whether the instruction may be the store of an update in place, which cannot fault if its load has not.
-fn stores_to(function: &Function, data: InstructionData, (loaded, displacement): (Value, i32)) -> bool {
-    let InstructionData::Store { args: [_, pointer], offset, .. } = data else { return false };
-    pointer == loaded && i32::from(offset) == displacement && data.memflags_trap_code(&function.dfg).is_some()
 }
