@@ -24,7 +24,13 @@ pub fn check_failed_loads(op: Op) -> Result<(), Finding> {
     let operation = shapes.iter().enumerate().map(load).collect::<String>() + &instruction_text(op, "", 0);
     let bodies = match info.result.map(type_name) {
         Some(ty) => {
-            vec![format!("(result {ty}) START {operation}"), format!("START local.get 0 {operation} {ty}.store")]
+            let add = if ty == "v128" { "i32x4" } else { ty };
+            vec![
+                format!("(result {ty}) START {operation}"),
+                format!("START local.get 0 {operation} {ty}.store"),
+                // A later load that is merged no longer stands between the opcode and its own.
+                format!("(result {ty}) START {operation} local.get 0 {ty}.load offset=128 {add}.add"),
+            ]
         }
         None => vec![format!("START {operation}")],
     };
