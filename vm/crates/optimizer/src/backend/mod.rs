@@ -3,6 +3,7 @@
 //! [`simplify`] and [`x86_64`] take what they can. The rest goes through Cranelift, which the other passes here steer.
 
 mod fault_positions;
+mod frame_addresses;
 mod isa;
 mod known;
 mod live_stores;
@@ -110,6 +111,7 @@ pub fn optimize(mut function: Function, isa: IsaOptions) -> Result<Context> {
 /// Selects instructions, allocates registers and emits the code.
 fn lower(mut context: Context, weights: &Weights, isa: IsaOptions, wants_marks: bool) -> Result<Object> {
     let isa = isa.get()?;
+    frame_addresses::recompute(&mut context.func);
     let merged_loads = fault_positions::mark(&mut context.func);
     context.verify_if(&*isa)?;
     let (function, domtree) = (&context.func, &context.domtree);
