@@ -9,6 +9,9 @@ use cranelift_codegen::ir::{Function, InstBuilder, InstructionData, Value};
 use smallvec::SmallVec;
 
 pub fn recompute(function: &mut Function) {
+    if function.sized_stack_slots.is_empty() {
+        return;
+    }
     let mut cursor = FuncCursor::new(function);
     while cursor.next_block().is_some() {
         while let Some(inst) = cursor.next_inst() {
