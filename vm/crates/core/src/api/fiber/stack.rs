@@ -11,7 +11,8 @@ use mimeo_sys::ForkSafeMutex;
 
 use crate::api::Engine;
 
-/// Spare stacks beyond this many give back the pages that deep calls have touched, at the price of system calls.
+/// Spare stacks beyond this many give back the pages that deep calls have touched, at the price of system calls. Neither
+/// limit counts the latest stack.
 const MOST_UNTRIMMED: usize = 8;
 const MOST_SPARE: usize = 256;
 
