@@ -57,6 +57,16 @@ pub(super) fn overflow_cell(shared: &VmStoreContext, cell: u32) -> *mut RawVal {
     shared.overflow.get().cast::<RawVal>().wrapping_add(cell as usize)
 }
 
+/// The store that the entry has lent to the guest. The read is a plain one, so that two of them become one.
+///
+/// # Safety
+/// That guest must be suspended in a stub on this thread.
+#[inline(always)]
+pub(super) unsafe fn lent_store(shared: &VmStoreContext) -> *mut Store {
+    // SAFETY: Only the thread that runs the guest writes the pointer.
+    unsafe { shared.store.as_ptr().read() }
+}
+
 /// Runs `work` for the stub that has just recorded its frame in `shared`.
 ///
 /// The cause is boxed so that the result fits in registers. Each rare case ends in a call of its own, so that simple
@@ -81,7 +91,7 @@ pub(super) unsafe fn leave_guest(
         if shared.interrupted.load(Relaxed) {
             return stop(shared);
         }
-        let store = &mut *shared.store.load(Relaxed);
+        let store = &mut *lent_store(shared);
         let exit = Exit { store, shared, context, instance, module: code.module(), code };
         match catch_unwind(AssertUnwindSafe(|| work(exit))) {
             Ok(Ok(value)) if shared.is_watched.load(Relaxed) => {

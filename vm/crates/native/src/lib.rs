@@ -31,7 +31,7 @@ pub use self::dispatch::shared_code_of;
 pub use self::entry::{Callee, call, prepare};
 pub use self::fiber::FiberStack;
 pub use self::probe::function_at;
-pub use self::shortcut::with_shortcut;
+pub use self::shortcut::{Detours, with_shortcut};
 pub use self::suspension::{check_resumable, resume};
 pub use self::tools::{register_stubs, sampler};
 pub use self::walk::NativeFrames;

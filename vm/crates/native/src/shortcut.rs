@@ -6,10 +6,10 @@
 use mimeo_code::abi::{self, Place, Places};
 use mimeo_module::{Signature, ValType};
 use mimeo_runtime::context::VmStoreContext;
-use mimeo_runtime::{HostCallback, HostFunc, KnownTypes, RawVal};
+use mimeo_runtime::{Cause, HostCallback, HostFunc, InstanceId, KnownTypes, RawVal, Store};
 
 use super::dispatch::Arguments;
-use super::exit::{Exit, Outcome, leave_guest};
+use super::exit::{Exit, Outcome, leave_guest, lent_store};
 
 /// How many integer arguments have to leave their registers for a wide handler's own two.
 pub(super) const DISPLACED: usize = if cfg!(target_arch = "x86_64") { 2 } else { 0 };
@@ -34,13 +34,23 @@ const fn is_narrow((params, results): (&[ValType], &[ValType])) -> bool {
     fit(params, NARROW_INTS, FLOATS) && results.len() <= 1 && fit(results, 1, 1)
 }
 
+/// Tells when a callback has rare work to do around its own, such as calling a hook.
+///
+/// A handler asks first, and leaves such calls to a second one. The callback's own test then folds away, and with it the
+/// calls for whose sake registers would be saved. A wrong answer costs only speed.
+pub trait Detours {
+    /// # Safety
+    /// The store must hold the function that was given to [`with_shortcut`].
+    unsafe fn are_due(store: &mut Store) -> bool;
+}
+
 /// Gives a host function its shortcut, unless it takes a vector or has very many values.
-pub fn with_shortcut<K: KnownTypes, F: HostCallback>(mut func: HostFunc<F>) -> HostFunc<F> {
+pub fn with_shortcut<K: KnownTypes, D: Detours, F: HostCallback>(mut func: HostFunc<F>) -> HostFunc<F> {
     let Signature { params, results } = func.ty.signature();
     assert!(K::TYPES.is_none_or(|known| known == (&params[..], &results[..])));
     // The constant tests keep a handler that cannot be chosen from being compiled.
     if const { !matches!(K::TYPES, Some(types) if !is_narrow(types)) } && is_narrow((params, results)) {
-        func.shortcut = handler::<K, F> as *const () as usize;
+        func.shortcut = handler::<K, D, F, true> as *const () as usize;
     } else if const { !matches!(K::TYPES, Some(types) if is_narrow(types)) }
         && func.cells <= MOST_VALUES
         && !params.contains(&ValType::V128)
@@ -52,9 +62,13 @@ pub fn with_shortcut<K: KnownTypes, F: HostCallback>(mut func: HostFunc<F>) -> H
 
 /// A [`Handler`](super::exit::Handler) that also reads the float arguments, which its stub leaves in their registers.
 ///
+/// The `DIRECT` one has the callback inlined, and passes on to the other when [`Detours`] are due. One whose types
+/// are unknown saves registers anyway, and does not ask.
+///
 /// # Safety
 /// Only a stub may call this, for a function whose callback is an `F`.
-unsafe extern "C" fn handler<K: KnownTypes, F: HostCallback>(
+#[inline(never)]
+unsafe extern "C" fn handler<K: KnownTypes, D: Detours, F: HostCallback, const DIRECT: bool>(
     i0: u64,
     i1: u64,
     i2: u64,
@@ -70,6 +84,13 @@ unsafe extern "C" fn handler<K: KnownTypes, F: HostCallback>(
     f6: f64,
     f7: f64,
 ) -> Outcome {
+    // SAFETY: The caller's promise. The store is borrowed only for the question.
+    unsafe {
+        if const { DIRECT && K::TYPES.is_some() } && D::are_due(&mut *lent_store(shared)) {
+            std::hint::cold_path();
+            return handler::<K, D, F, false>(i0, i1, i2, i3, i4, shared, f0, f1, f2, f3, f4, f5, f6, f7);
+        }
+    }
     let (ints, floats) = ([i0, i1, i2, i3, i4], [f0, f1, f2, f3, f4, f5, f6, f7]);
     let work = |exit: Exit<'_>| {
         // SAFETY: The stub has found this handler in that function, which therefore has a callback of type `F`. The
@@ -77,11 +98,25 @@ unsafe extern "C" fn handler<K: KnownTypes, F: HostCallback>(
         let func = unsafe { &*exit.header().host_callee.cast::<HostFunc<F>>() };
         let (params, _) = types_of::<K, F>(func);
         let mut cells = gather::<{ NARROW_INTS + FLOATS }>(&exit, params, &ints, &floats);
-        let result = (func.callback)(exit.store, Some(exit.instance), &mut cells);
+        let result = match DIRECT {
+            true => (func.callback)(exit.store, Some(exit.instance), &mut cells),
+            false => call_indirectly(func, exit.store, exit.instance, &mut cells),
+        };
         result.map(|()| cells[0].low).inspect_err(|_| exit.store.make_ready())
     };
     // SAFETY: The caller's promise.
     unsafe { leave_guest(shared, work) }
+}
+
+/// Keeps a callback from being compiled once more.
+#[inline(never)]
+fn call_indirectly(
+    func: &HostFunc,
+    store: &mut Store,
+    caller: InstanceId,
+    cells: &mut [RawVal],
+) -> Result<(), Box<Cause>> {
+    (func.callback)(store, Some(caller), cells)
 }
 
 /// Takes the arguments where the guest's convention has put them, and leaves the results as a dispatcher does.

@@ -68,6 +68,25 @@ pub(super) enum Frames {
     Movable,
 }
 
+/// [`Frames`] that are known when a host function's handler is compiled.
+pub(super) trait KnownFrames: 'static {
+    const FRAMES: Frames;
+}
+
+pub(super) struct PinnedFrames;
+
+impl KnownFrames for PinnedFrames {
+    const FRAMES: Frames = Frames::Pinned;
+}
+
+#[cfg(feature = "async")]
+pub(super) struct MovableFrames;
+
+#[cfg(feature = "async")]
+impl KnownFrames for MovableFrames {
+    const FRAMES: Frames = Frames::Movable;
+}
+
 impl<T> Store<T> {
     /// Has `hook` called whenever control passes between host and guest. An error from it fails the call.
     pub fn call_hook(
@@ -114,9 +133,7 @@ pub(super) fn call_host<T, R>(
     work: impl FnOnce(StoreContextMut<'_, T>) -> Result<R>,
 ) -> Result<R> {
     let core = store.as_context_mut().core();
-    // Movable frames change nothing for a fiber.
-    let is_plain = core.state().hooks.call.is_none() & (frames == Frames::Movable || !core.is_on_fiber());
-    let outer = if is_plain { None } else { Some(core.before_host_function(frames)?) };
+    let outer = if core.has_detours(frames) { Some(core.before_host_function(frames)?) } else { None };
     let result = work(store.as_context_mut());
     if let Some(outer) = outer {
         store.core().after_host_function(outer)?;
@@ -137,6 +154,12 @@ impl Core {
             self.cross(CallHook::ReturningFromWasm)?;
         }
         result
+    }
+
+    /// Whether a hook or a fiber has to be told of a host function. Movable frames change nothing for a fiber.
+    #[inline(always)]
+    pub(super) fn has_detours(&self, frames: Frames) -> bool {
+        self.state().hooks.call.is_some() || self.is_on_fiber() && frames == Frames::Pinned
     }
 
     #[cold]

@@ -11,7 +11,7 @@ pub use mimeo_runtime::snapshot::{LoadObject, SaveObject};
 #[cfg(feature = "async")]
 pub use super::fiber::{Fiber, Resumed, await_host, block_on, can_block, can_suspend, on_fiber, suspend};
 pub use super::func::RawFunc;
-use super::hooks::{self, Frames};
+use super::hooks::{self, Frames, PinnedFrames};
 use super::store::HostFunction;
 use super::{Func, FuncType, StoreContext, StoreContextMut};
 
@@ -119,6 +119,8 @@ pub unsafe fn new_func(
     assert!(ty.results().all(|ty| ty.is_num()), "only a number is valid whatever its bits");
     // An exception does not pass through a component's border, so none is thrown on.
     let failed = |error| Box::new(mimeo_runtime::Cause::Error(error));
-    let func = HostFunction::new::<(), _>(ty.0.clone(), move |store, _, cells| func(store, cells).map_err(failed));
+    let func = HostFunction::new::<(), PinnedFrames, _>(ty.0.clone(), move |store, _, cells| {
+        func(store, cells).map_err(failed)
+    });
     Func::from_host(store, &func)
 }

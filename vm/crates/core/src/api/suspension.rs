@@ -10,6 +10,7 @@ use mimeo_runtime::suspension::{HostCall, Suspended};
 use mimeo_runtime::{Cause, HostFunc, InstanceId, RawVal, Ref};
 use smallvec::SmallVec;
 
+use super::hooks::PinnedFrames;
 use super::raw::AnyStore;
 use super::store::{Core, HostFunction};
 use super::{AsContext, AsContextMut, Store, SuspendHandle, Val};
@@ -95,13 +96,14 @@ impl Core {
     #[cold]
     pub(super) fn add_repeatable(&mut self, func: Arc<HostFunc>) -> Ref {
         let own = self.next_host_func();
-        let repeatable = HostFunction::new::<(), _>(func.ty.clone(), move |store: AnyStore<'_>, caller, cells| {
-            let core = store.core();
-            match caller.filter(|_| !std::mem::take(&mut core.suspension.is_starting)) {
-                Some(caller) => core.call_repeatably(&func, own, caller, cells),
-                None => core.call_counted(&func, caller, cells),
-            }
-        });
+        let repeatable =
+            HostFunction::new::<(), PinnedFrames, _>(func.ty.clone(), move |store: AnyStore<'_>, caller, cells| {
+                let core = store.core();
+                match caller.filter(|_| !std::mem::take(&mut core.suspension.is_starting)) {
+                    Some(caller) => core.call_repeatably(&func, own, caller, cells),
+                    None => core.call_counted(&func, caller, cells),
+                }
+            });
         self.new_host_func(repeatable.into_raw())
     }
 

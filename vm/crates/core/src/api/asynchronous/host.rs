@@ -5,7 +5,7 @@ use async_trait::async_trait;
 
 use crate::api::fiber::{Fibers, await_host};
 use crate::api::func::{dynamic, typed};
-use crate::api::hooks::Frames;
+use crate::api::hooks::{Frames, MovableFrames};
 use crate::api::interrupt::Deadlines;
 use crate::api::store::HostFunction;
 use crate::api::*;
@@ -72,9 +72,11 @@ fn typed_async<T: 'static, F, Params: WasmTyList, R: WasmRet>(func: F) -> HostFu
 where
     F: for<'a> Fn(Caller<'a, T>, Params) -> Box<dyn Future<Output = R> + Send + 'a> + Send + Sync + 'static,
 {
-    typed(Frames::Movable, move |caller, params| {
-        caller.block_on(|caller| Box::into_pin(func(caller, params)))?.into_result()
-    })
+    typed(
+        MovableFrames,
+        #[inline(always)]
+        move |caller, params| caller.block_on(|caller| Box::into_pin(func(caller, params)))?.into_result(),
+    )
 }
 
 fn dynamic_async<T: 'static, F>(ty: FuncType, func: F) -> HostFunction<T>

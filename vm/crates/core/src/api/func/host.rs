@@ -7,7 +7,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::values::{Values, for_each_tuple};
 use super::{Caller, WasmResults, WasmTy};
-use crate::api::hooks::{Frames, call_host};
+use crate::api::hooks::{Frames, KnownFrames, PinnedFrames, call_host};
 use crate::api::store::HostFunction;
 use crate::api::{AsContextMut, FuncType, StoreContextMut, Val};
 
@@ -56,7 +56,7 @@ macro_rules! closure {
             F: Fn($($param),*) -> R + Send + Sync + 'static,
         {
             fn into_host_function(self) -> HostFunction<T> {
-                typed(Frames::Pinned, move |_, params: ($($param,)*)| self($(params.$position),*).into_result())
+                typed(PinnedFrames, move |_, params: ($($param,)*)| self($(params.$position),*).into_result())
             }
         }
 
@@ -66,7 +66,7 @@ macro_rules! closure {
             F: Fn(Caller<'_, T>, $($param),*) -> R + Send + Sync + 'static,
         {
             fn into_host_function(self) -> HostFunction<T> {
-                typed(Frames::Pinned, move |caller, params: ($($param,)*)| self(caller, $(params.$position),*).into_result())
+                typed(PinnedFrames, move |caller, params: ($($param,)*)| self(caller, $(params.$position),*).into_result())
             }
         }
     };
@@ -79,17 +79,22 @@ impl<Params: Values, Results: Values> KnownTypes for Typed<Params, Results> {
     const TYPES: Option<(&'static [ValType], &'static [ValType])> = Some((Params::TYPES, Results::TYPES));
 }
 
-pub(in crate::api) fn typed<T: 'static, Params: Values, Results: Values>(
-    frames: Frames,
+pub(in crate::api) fn typed<T: 'static, Params: Values, Results: Values, Kind: KnownFrames>(
+    _: Kind,
     func: impl Fn(Caller<'_, T>, Params) -> Result<Results> + Send + Sync + 'static,
 ) -> HostFunction<T> {
     let signature = Signature { params: Params::TYPES.into(), results: Results::TYPES.into() };
-    scoped::<T, Typed<Params, Results>>(
+    scoped::<T, Typed<Params, Results>, Kind>(
         TypeHandle::of_signature(signature),
         #[inline(always)]
         move |mut store, instance, cells| {
             let params = Params::lift_all(store.as_context_mut().core(), cells);
-            let results = call_host(store.as_context_mut(), frames, |store| func(Caller { store, instance }, params))?;
+            let results = call_host(
+                store.as_context_mut(),
+                Kind::FRAMES,
+                #[inline(always)]
+                |store| func(Caller { store, instance }, params),
+            )?;
             results.lower_all(store.core(), cells)
         },
     )
@@ -101,7 +106,7 @@ pub(in crate::api) fn dynamic<T: 'static>(
     frames: Frames,
     func: impl Fn(Caller<'_, T>, &[Val], &mut [Val]) -> Result<()> + Send + Sync + 'static,
 ) -> HostFunction<T> {
-    scoped::<T, ()>(ty.0.clone(), move |mut store, instance, cells| {
+    scoped::<T, (), PinnedFrames>(ty.0.clone(), move |mut store, instance, cells| {
         let (signature, core) = (ty.0.signature(), store.as_context_mut().core());
         let params = signature.params.iter().zip(&*cells).map(|(&ty, &cell)| Val::lift(core, cell, ty));
         let params: SmallVec<[Val; 8]> = params.collect();
@@ -116,12 +121,12 @@ pub(in crate::api) fn dynamic<T: 'static>(
     })
 }
 
-/// A host function whose roots are released when it returns.
-pub(super) fn scoped<T: 'static, K: KnownTypes>(
+/// A host function whose roots are released when it returns. `Kind` counts only if the types are known.
+pub(super) fn scoped<T: 'static, K: KnownTypes, Kind: KnownFrames>(
     ty: TypeHandle,
     body: impl Fn(StoreContextMut<'_, T>, Option<InstanceId>, &mut [RawVal]) -> Result<()> + Send + Sync + 'static,
 ) -> HostFunction<T> {
-    HostFunction::new::<K, _>(
+    HostFunction::new::<K, Kind, _>(
         ty,
         #[inline(always)]
         move |mut store, instance, cells| {

@@ -11,7 +11,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::host::{dynamic, scoped};
 use super::{Caller, Func, TypedFunc, WasmParams, WasmResults};
-use crate::api::hooks::{Frames, call_host};
+use crate::api::hooks::{Frames, PinnedFrames, call_host};
 use crate::api::store::{Core, HostFunction};
 use crate::api::{AsContext, AsContextMut, FuncType, Linker, Val, ValType};
 
@@ -268,7 +268,7 @@ unsafe fn untyped<T: 'static>(
             Ok(())
         });
     }
-    scoped::<T, ()>(ty.0, move |store, instance, cells| {
+    scoped::<T, (), PinnedFrames>(ty.0, move |store, instance, cells| {
         let cells = &mut cells[..needed];
         // SAFETY: A cell has the fields of a `ValRaw`, and at least its alignment.
         let raw = unsafe { &mut *(std::ptr::from_mut(cells) as *mut [ValRaw]) };

@@ -14,6 +14,7 @@ use mimeo_runtime::{self as runtime, Cause, HostFunc, InstanceId, KnownTypes, Me
 
 use super::State;
 use crate::api::Engine;
+use crate::api::hooks::KnownFrames;
 use crate::executor::Executor;
 
 /// Stops `T` from being coerced to a subtype or a supertype.
@@ -272,6 +273,18 @@ impl<'a, T> StoreContextMut<'a, T> {
     }
 }
 
+#[cfg(native)]
+struct DetoursOf<Kind>(Kind);
+
+#[cfg(native)]
+impl<Kind: KnownFrames> mimeo_native::Detours for DetoursOf<Kind> {
+    #[inline]
+    unsafe fn are_due(store: &mut runtime::Store) -> bool {
+        // SAFETY: `add_to` has put the function only in cores.
+        unsafe { Core::around(store) }.has_detours(Kind::FRAMES)
+    }
+}
+
 /// A host function that can be added to any store whose data is a `T`.
 pub struct HostFunction<T> {
     func: Arc<HostFunc>,
@@ -280,7 +293,7 @@ pub struct HostFunction<T> {
 
 impl<T: 'static> HostFunction<T> {
     #[cfg_attr(not(native), allow(clippy::extra_unused_type_parameters))]
-    pub(in crate::api) fn new<K: KnownTypes, F>(ty: TypeHandle, callback: F) -> Self
+    pub(in crate::api) fn new<K: KnownTypes, Kind: KnownFrames, F>(ty: TypeHandle, callback: F) -> Self
     where
         F: Fn(StoreContextMut<'_, T>, Option<InstanceId>, &mut [RawVal]) -> Result<(), Box<Cause>>
             + Send
@@ -297,7 +310,7 @@ impl<T: 'static> HostFunction<T> {
             },
         );
         #[cfg(native)]
-        let func = mimeo_native::with_shortcut::<K, _>(func);
+        let func = mimeo_native::with_shortcut::<K, DetoursOf<Kind>, _>(func);
         Self { func: Arc::new(func), data: PhantomData }
     }
 
